@@ -7,24 +7,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bdx.api import search
+    from bdx import sklearn as sklearn
+    from bdx.api import evaluate, search, train
     from bdx.errors import BdxError
-    from bdx.model import Model, load
+    from bdx.experiments.inspection import inspect
+    from bdx.model import Diagnosis, Model, load
     from bdx.readers import read
     from bdx.recording import Recording
 
-__all__ = ["BdxError", "Model", "Recording", "load", "read", "search"]
+__all__ = [
+    "BdxError",
+    "Diagnosis",
+    "Model",
+    "Recording",
+    "evaluate",
+    "inspect",
+    "load",
+    "read",
+    "search",
+    "train",
+]
 _HOMES = {
+    **dict.fromkeys(("evaluate", "search", "train"), "api"),
+    **dict.fromkeys(("Diagnosis", "Model", "load"), "model"),
     "BdxError": "errors",
-    "Model": "model",
     "Recording": "recording",
-    "load": "model",
+    "inspect": "experiments.inspection",
     "read": "readers",
-    "search": "api",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sklearn":
+        return import_module("bdx.sklearn")
     if name not in _HOMES:
         raise AttributeError(f"module 'bdx' has no attribute {name!r}")
     return getattr(import_module(f"bdx.{_HOMES[name]}"), name)

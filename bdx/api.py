@@ -5,16 +5,79 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bdx.experiments import search as job
-from bdx.experiments.config import override, preset
+from bdx import methods
+from bdx.datasets import manifest
+from bdx.datasets.manifest import Given, Inputs
+from bdx.experiments import batch
+from bdx.experiments import config as search_config
+from bdx.experiments import search as search_job
+from bdx.experiments import train as train_job
 from bdx.experiments.results import SearchResult
+from bdx.experiments.settings import override
+from bdx.heads.attributes import Classes
+from bdx.model import Model
 from bdx.recording import Recording
+
+Data = str | PathLike[str] | Sequence[Recording]
+
+
+def train(
+    data: Data,
+    *,
+    method: str = methods.DEFAULT,
+    window: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    sample_rate_hz: float | None = None,
+    rpm: float | None = None,
+    channels: Sequence[str] = (),
+    seed: int = 0,
+) -> Model:
+    """Train a model, as `bdx train` does. Its `summary` has the held-out figures.
+
+    Args:
+        data: A manifest, a folder with one sub-folder per label, or labelled recordings.
+        method: gcnn, ckam, dscnn, sadbn or mlzsl.
+        window: Samples per window; by default the method's own.
+        settings: Changes by dotted name, such as `{"method.training.epochs": 60}`.
+        sample_rate_hz: For recordings that do not state their rate.
+        rpm: For recordings that do not state the shaft's speed.
+        channels: The channels to use.
+        seed: Fixes the split, the initial weights and the batches.
+    """
+    changes = {**({} if window is None else {"data.window": window}), **(settings or {})}
+    config = override(train_job.preset(method), changes)
+    recordings = manifest.load(_data(data), Given(sample_rate_hz, rpm, channels))
+    return train_job.run(method, config, recordings, seed)
+
+
+def evaluate(
+    model: Model,
+    data: Data,
+    *,
+    classes: Classes | str | PathLike[str] | None = None,
+    snr_db: float | None = None,
+    sample_rate_hz: float | None = None,
+    channels: Sequence[str] = (),
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Return the figures of `bdx evaluate`. A bad recording raises `BdxError`.
+
+    Args:
+        classes: For zero-shot use, the candidates: a CSV, or each label's attributes.
+        snr_db: Adds white noise at this ratio first, drawn from `seed`.
+    """
+    items = _data(data)
+    described = manifest.classes(Path(classes)) if isinstance(classes, str | PathLike) else classes
+    listed = manifest.entries(items) if isinstance(items, Path) else items
+    given = Given(sample_rate_hz, None, channels)
+    return batch.evaluate(model, listed, given, described, snr_db, seed)
 
 
 def search(
-    data: str | PathLike[str] | Sequence[Recording] | None = None,
+    data: Data | None = None,
     *,
     config: str = "own",
+    method: str = "dscnn",
     settings: Mapping[str, Any] | None = None,
     workdir: str | PathLike[str] | None = None,
     data_dir: str | PathLike[str] | None = None,
@@ -22,26 +85,24 @@ def search(
     channels: Sequence[str] = (),
     seed: int = 0,
 ) -> SearchResult:
-    """Tune and train a dual-scale CNN, as `bdx search` does.
+    """Tune and train a method's network, as `bdx search` does. See `train` for the other arguments.
 
     Args:
-        data: A manifest, a folder with one sub-folder per label, or labelled recordings.
         config: A preset. Without `data` it also chooses the recordings: demo, cwru or seu.
         settings: Changes to the preset by dotted name, such as `{"swarm.size": 4}`.
         workdir: Where results go; by default under `runs/`. A second call resumes.
         data_dir: A folder with the public data set's files, instead of a download.
-        sample_rate_hz: For recordings that do not state their rate.
-        channels: The channels to use.
-        seed: Fixes the swarm, the initial weights and the batches.
     """
-    result = job.run(
-        override(preset(config), settings or {}),
-        data=Path(data) if isinstance(data, str | PathLike) else data,
-        data_dir=Path(data_dir) if data_dir else None,
-        sample_rate_hz=sample_rate_hz,
-        channels=channels,
+    own = None if data is None else _data(data)
+    result = search_job.run(
+        override(search_config.preset(config, method), settings or {}),
+        Inputs(own, Path(data_dir) if data_dir else None, Given(sample_rate_hz, None, channels)),
         folder=Path(workdir) if workdir else None,
         seed=seed,
     )
     assert result is not None
     return result
+
+
+def _data(data: Data) -> Path | Sequence[Recording]:
+    return Path(data) if isinstance(data, str | PathLike) else list(data)

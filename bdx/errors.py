@@ -26,3 +26,8 @@ def nearest(word: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the closest of `known`, or nothing."""
     close = difflib.get_close_matches(word, list(known))
     return f" Did you mean {' or '.join(close)}?" if close else ""
+
+
+def require_seed(seed: int) -> None:
+    """Refuse a seed that some generator would not take."""
+    require(0 <= seed < 2**31, "--seed", seed, "from 0 to 2147483647")

@@ -9,7 +9,7 @@ import io
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flax import traverse_util
@@ -18,38 +18,73 @@ from bdx import files
 from bdx.errors import BdxError
 
 FORMAT_VERSION = 1
+READ_ERRORS = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile)
+REPORT = "report.html"
 _DESCRIPTION = "model.json"
 
 
-def save(folder: Path, description: dict[str, Any], variables: dict[str, Any]) -> None:
-    """Write a JSON description and a nested dict of arrays."""
+class Content(NamedTuple):
+    """What a model's folder holds."""
+
+    description: dict[str, Any]  # as JSON
+    arrays: dict[str, Any]  # nested
+    report: str = ""
+
+
+def save(folder: Path, content: Content, *, overwrite: bool) -> None:
+    """Write a new folder, or replace the model in one."""
+    require_free(folder, overwrite=overwrite)
     if (folder / _DESCRIPTION).is_file():
-        _write(folder, description, variables)
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BdxError(f"{folder} already holds something that is no model. Choose another folder.")
+        _write(folder, content)
     else:
-        with files.staged(folder.absolute()) as draft:
-            _write(draft, description, variables)
+        with files.staged(folder.resolve()) as draft:
+            _write(draft, content)
 
 
-def load(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def load(folder: Path) -> Content:
     """Return what `save` was given."""
     if not (folder / _DESCRIPTION).is_file():
         raise BdxError(
-            f"{folder} has no {_DESCRIPTION}. Give the model/ folder that a search left."
+            f"{folder} is no model, or a damaged one: it has no {_DESCRIPTION}. Give the folder "
+            "that train wrote, or a search's model/."
         )
     try:
         description = json.loads((folder / _DESCRIPTION).read_bytes())
         require_version(folder, description["format_version"], FORMAT_VERSION)
-        weights = _weights_path(folder, description["weights_sha256"])
+        weights, report = _weights_path(folder, description["weights_sha256"]), folder / REPORT
         if files.sha256(weights) != description["weights_sha256"]:
             raise ValueError("the weights have changed")
-        with np.load(weights, allow_pickle=False) as arrays:
-            return description, traverse_util.unflatten_dict(dict(arrays), sep="/")
+        page = report.read_text("utf-8", "replace") if report.is_file() else ""
+        return Content(description, read_arrays(weights), page)
     except BdxError:
         raise
-    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+    except READ_ERRORS as error:
         raise BdxError(damaged(folder, error)) from error
+
+
+def as_npz(arrays: dict[str, Any]) -> bytes:
+    """Return a nested dict of arrays as the content of an NPZ file."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **traverse_util.flatten_dict(arrays, sep="/"))
+    return buffer.getvalue()
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    """Undo `as_npz`."""
+    with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+        return traverse_util.unflatten_dict(dict(arrays), sep="/")
+
+
+def require_free(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a place that holds anything, unless that is a model and may be overwritten."""
+    if (folder / _DESCRIPTION).is_file():
+        if not overwrite:
+            raise BdxError(
+                f"{folder} already holds a model. Choose another folder, or replace the model "
+                "with --overwrite."
+            )
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BdxError(f"{folder} already holds something that is no model. Choose another folder.")
 
 
 def require_version(folder: Path, found: int, newest: int) -> None:
@@ -67,13 +102,14 @@ def _weights_path(folder: Path, digest: str) -> Path:
     return folder / f"weights-{bytes.fromhex(digest)[:8].hex()}.npz"
 
 
-def _write(folder: Path, description: dict[str, Any], variables: dict[str, Any]) -> None:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **traverse_util.flatten_dict(variables, sep="/"))
-    digest = hashlib.sha256(buffer.getvalue()).hexdigest()
+def _write(folder: Path, content: Content) -> None:
+    archive = as_npz(content.arrays)
+    digest = hashlib.sha256(archive).hexdigest()
     weights = _weights_path(folder, digest)
-    files.write_atomically(weights, buffer.getvalue())
-    whole = {"format_version": FORMAT_VERSION, **description, "weights_sha256": digest}
+    files.write_atomically(weights, archive)
+    whole = {"format_version": FORMAT_VERSION, **content.description, "weights_sha256": digest}
     files.write_atomically(folder / _DESCRIPTION, json.dumps(whole, indent=1))
-    for stale in set(folder.glob("weights-*.npz")) - {weights}:
-        stale.unlink()
+    for stale in {folder / REPORT, *folder.glob("weights-*.npz")} - {weights}:
+        stale.unlink(missing_ok=True)
+    if content.report:
+        files.write_atomically(folder / REPORT, content.report)

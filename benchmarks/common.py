@@ -57,10 +57,11 @@ def run_search(flags, settings=None, cache=None):
 def load_dataset(name, folder, seed):
     """Return the windows that the command with `data_flags` trains on."""
     from bdx.datasets import sources
+    from bdx.datasets.manifest import Inputs
 
     if name == "cwru":
-        return sources.load(sources.DataConfig("cwru"), data_dir=folder, seed=seed)
-    return sources.load(sources.DataConfig(), data=folder / name / "manifest.csv", seed=seed)
+        return sources.load(sources.DataConfig("cwru"), Inputs(data_dir=folder), seed)
+    return sources.load(sources.DataConfig(), Inputs(folder / name / "manifest.csv"), seed)
 
 
 def export_task(path, dataset, seed, steps=300, checkpoints=10):

@@ -22,9 +22,9 @@ import torch
 
 from bdx.datasets import simulate, sources
 from bdx.methods.dscnn import SpaceConfig
+from bdx.methods.recipe import tasks_of
 from bdx.training.placement import PlacementConfig, Population
 from bdx.training.schedule import Schedule
-from bdx.training.trainer import Examples
 from bdx.tuning.fitness import Fitness
 from benchmarks import common, torch_peer
 
@@ -33,7 +33,7 @@ def simulated():
     rig, faults = simulate.Rig(channels=1), simulate.FAULTS
     runs = [simulate.simulate(faults[i % len(faults)], 2**18, seed=i, rig=rig) for i in range(10)]
     labelled = [replace(run, label=str(i)) for i, run in enumerate(runs)]
-    return sources.load(sources.DataConfig(), data=labelled)
+    return sources.cut(sources.DataConfig(), labelled, 0)
 
 
 def timed(name, job, scale=1.0, **facts):
@@ -61,8 +61,7 @@ def main():
     candidates = [(*member.widths.values(), member.learning_rate) for member in members]
     schedule = Schedule(arguments.steps, max(1, arguments.steps // 30))
 
-    parts = (Examples(*part[:2]) for part in (dataset.train, dataset.validation.sample(320)))
-    population = Population(space.family(10), *parts, PlacementConfig("vmap"))
+    population = Population(space.family(10), tasks_of(dataset, 320), PlacementConfig("vmap"))
     score = Fitness(320, schedule.checkpoints)
     rows = [timed("bdx", lambda: [score(o.errors) for _, o in population.run(members, schedule)])]
 

@@ -27,15 +27,15 @@ def _start_worker():
 
 
 @cache
-def _pool():
+def pool():
     # Keeping freed memory saves PyTorch a quarter of its time. Only the workers get this.
     tuning = dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**30))
     os.environ.update(tuning)
-    pool = ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _start_worker)
-    list(pool.map(time.sleep, [1] * CORES))
+    workers = ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _start_worker)
+    list(workers.map(time.sleep, [1] * CORES))
     for name in tuning:
         del os.environ[name]
-    return pool
+    return workers
 
 
 def _train(path, setup, candidate):
@@ -49,7 +49,7 @@ def _train(path, setup, candidate):
 
 def seconds_per_candidate(path, setup, candidates):
     """Return the wall time per candidate, as if no core ever fell idle, and each one's fitness."""
-    seconds, fitness = zip(*_pool().map(partial(_train, path, setup), candidates), strict=True)
+    seconds, fitness = zip(*pool().map(partial(_train, path, setup), candidates), strict=True)
     return float(np.mean(seconds)) / CORES, fitness
 
 
@@ -60,10 +60,14 @@ def sample(history, count):
     return [(row["stem_channels"], row["block_channels"], row["learning_rate"]) for row in chosen]
 
 
+def precisions():
+    """Return the values that `bfloat16` may take on this CPU."""
+    return (False, True) if "avx512_bf16" in Path("/proc/cpuinfo").read_text() else (False,)
+
+
 def setups(try_compile=False):
     """Return the ways to run PyTorch on this CPU."""
-    precisions = (False, True) if "avx512_bf16" in Path("/proc/cpuinfo").read_text() else (False,)
-    eager = [{"bfloat16": low, "pad": pad} for low in precisions for pad in (1, 16)]
+    eager = [{"bfloat16": low, "pad": pad} for low in precisions() for pad in (1, 16)]
     return eager + [setup | {"compile": True} for setup in eager[1::2] if try_compile]
 
 
@@ -129,7 +133,7 @@ def optuna_search(path, setup, pruner, seconds, seed):
         journal = Path(folder, "journal")
         study = _study(journal)
         work = partial(_optimize, path, setup, journal, pruner, seconds)
-        list(_pool().map(work, range(seed * CORES, (seed + 1) * CORES)))
+        list(pool().map(work, range(seed * CORES, (seed + 1) * CORES)))
         best = study.best_trial
         return {
             "fitness": best.value,

@@ -1,12 +1,13 @@
 """The swarm search beside PyTorch and Optuna, on real recordings.
 
-    python -m benchmarks.swarm DATA_FOLDER [--only unpruned pruned optuna]
+    python -m benchmarks.swarm DATA_FOLDER [--only unpruned pruned optuna] [--reuse_optuna]
 
 DATA_FOLDER holds the CWRU files at any depth, and hit/manifest.csv. All three parts take about
 70 minutes on two cores. bdx's time is always that of the whole command.
 """
 
 import argparse
+import json
 import statistics
 import tempfile
 from pathlib import Path
@@ -21,8 +22,9 @@ PILOT_S, PILOT_SEED = 40, 100
 
 
 class Bench:
-    def __init__(self, data, scratch):
-        self.data, self.scratch = data, scratch
+    def __init__(self, data, scratch, recorded=None):
+        """`recorded` holds earlier figures of Optuna, to use in place of running it."""
+        self.data, self.scratch, self.recorded = data, scratch, recorded
         self.cache = scratch / "compiled"
 
     def task(self, name, seed, **schedule):
@@ -68,21 +70,29 @@ class Bench:
         return {"runs": [self.beside_torch(setup, name, seed, {}) for name, seed in cases]}
 
     def optuna(self, setup):
-        task = self.task("cwru", PILOT_SEED)
-        pilots = [
-            say(pruner=pruner, **peers.optuna_search(task, setup, pruner, PILOT_S, PILOT_SEED))
-            for pruner in peers.PRUNERS
-        ]
+        pilots = self.recorded["pilots"] if self.recorded else self.pilots(setup)
         pruner = min(pilots, key=lambda pilot: pilot["fitness"])["pruner"]
         runs, medians = [], {}
         for name in ("cwru", "hit"):
             runs += [self.race(setup, pruner, name, seed) for seed in range(5)]
             # A run that gave up counts as never arriving.
             medians[name] = statistics.median(run["sooner"] for run in runs[-5:])
-        return {"pilots": pilots, "pruner": pruner, "runs": runs, "median_sooner": say(**medians)}
+        peer = {"optuna_reused": bool(self.recorded), "pilots": pilots, "pruner": pruner}
+        return peer | {"runs": runs, "median_sooner": say(**medians)}
+
+    def pilots(self, setup):
+        task = self.task("cwru", PILOT_SEED)
+        return [
+            say(pruner=pruner, **peers.optuna_search(task, setup, pruner, PILOT_S, PILOT_SEED))
+            for pruner in peers.PRUNERS
+        ]
 
     def race(self, setup, pruner, name, seed):
-        peer = peers.optuna_search(self.task(name, seed), setup, pruner, OPTUNA_S, seed)
+        if self.recorded:
+            [row] = [r for r in self.recorded["runs"] if (r["data"], r["seed"]) == (name, seed)]
+            peer = {key: row[f"optuna_{key}"] for key in ("fitness", "found_s", "trials")}
+        else:
+            peer = peers.optuna_search(self.task(name, seed), setup, pruner, OPTUNA_S, seed)
         settings = {"swarm.race": True, "swarm.iterations": 1000, "time_limit_s": GIVE_UP_S}
         # Optuna trains no final model, so bdx's gets just one candidate's steps.
         settings |= {"target_fitness": peer["fitness"], "train.final_steps": 300}
@@ -105,9 +115,11 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--try_compile", action="store_true", help="also time torch.compile")
+    parser.add_argument("--reuse_optuna", action="store_true", help="take its recorded results")
     arguments = parser.parse_args()
+    recorded = arguments.reuse_optuna and json.loads((common.RESULTS / "optuna.json").read_text())
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.data.absolute(), Path(scratch))
+        bench = Bench(arguments.data.absolute(), Path(scratch), recorded)
         short = bench.task("cwru", 0, steps=30, checkpoints=1)
         setup, timings = peers.best_setup(short, arguments.try_compile)
         starts = [bench.warm_up(name) for name in ("cwru", "hit")]

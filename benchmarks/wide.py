@@ -15,11 +15,11 @@ import numpy as np
 
 from bdx.datasets import simulate, sources
 from bdx.methods.dscnn import SpaceConfig
+from bdx.methods.recipe import tasks_of
 from bdx.training import runtime
 from bdx.training.padding import Member
 from bdx.training.placement import Population
 from bdx.training.schedule import Schedule
-from bdx.training.trainer import Examples
 from benchmarks import common, peers
 
 STEPS = 60
@@ -40,9 +40,8 @@ def step_times(scratch, channels, stem, block, windows):
     """Return the wall time per network-step with every core busy, scoring included."""
     rig = simulate.Rig(channels=channels)
     recordings = [simulate.simulate(fault, 2**17, seed=0, rig=rig) for fault in simulate.FAULTS]
-    dataset = sources.load(sources.DataConfig(windows_per_class=windows), data=recordings)
-    parts = (Examples(*part[:2]) for part in (dataset.train, dataset.validation.sample(320)))
-    population = Population(SpaceConfig().family(len(dataset.classes)), *parts)
+    dataset = sources.cut(sources.DataConfig(windows_per_class=windows), recordings, 0)
+    population = Population(SpaceConfig().family(len(dataset.classes)), tasks_of(dataset, 320))
     members = [Member(1e-3, {"stem_channels": stem, "block_channels": block})] * common.CORES
     task = common.export_task(scratch / "task.npz", dataset, 0, STEPS, 2)
 

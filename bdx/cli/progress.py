@@ -1,7 +1,7 @@
-"""Showing a search's progress on standard error."""
+"""Showing progress on standard error."""
 
-import logging
 import math
+import threading
 import time
 from datetime import timedelta
 
@@ -9,22 +9,51 @@ import jax
 import rich.progress
 from rich.console import Console
 
-from bdx.cli.main import printable
-from bdx.experiments.search import Watcher
 from bdx.training import runtime
 from bdx.tuning import trials
-from bdx.tuning.loop import Search
+from bdx.tuning.loop import Search, Watcher
 from bdx.tuning.trials import Progress, Trial
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _HOURS_OF_STEPS = 10**6
 
 
-class LogHandler(logging.Handler):
-    """Prints messages above the progress bar."""
+class Stages:
+    """A bar for each running stage; in a log file, a line at its end and every quarter minute."""
 
-    def emit(self, record: logging.LogRecord) -> None:
-        console.print(printable(record.getMessage()))
+    def __init__(self) -> None:
+        self._bar = rich.progress.Progress(
+            rich.progress.TextColumn("{task.description}"),
+            rich.progress.BarColumn(bar_width=24),
+            rich.progress.TaskProgressColumn(),
+            rich.progress.TimeRemainingColumn(),
+            console=console,
+            refresh_per_second=2,
+            speed_estimate_period=600,
+            disable=not console.is_terminal,
+        )
+        self._tasks: dict[str, rich.progress.TaskID | None] = {}
+        self._lock, self._said = threading.Lock(), time.monotonic()
+
+    def __enter__(self) -> "Stages":
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if console.is_terminal:
+            self._bar.stop()
+
+    def report(self, stage: str, share: float) -> None:
+        """Show that `share` of a stage is done."""
+        with self._lock:
+            if stage not in self._tasks:
+                self._tasks[stage] = self._bar.add_task(stage, total=1)
+            if (task := self._tasks[stage]) is None:
+                return
+            self._bar.update(task, completed=share, visible=share < 1)
+            if share >= 1 or (not console.is_terminal and time.monotonic() > self._said + 15):
+                console.print(f"{stage}: {'done' if share >= 1 else format(share, '.0%')}")
+                self._tasks[stage], self._said = None if share >= 1 else task, time.monotonic()
 
 
 class Display(Watcher):

@@ -1,4 +1,4 @@
-"""Bringing recordings to one rate and one channel order, with no gaps."""
+"""Bringing recordings to one rate, one channel order and one unit, with no gaps."""
 
 import logging
 from collections.abc import Sequence
@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from bdx import units
 from bdx.errors import BdxError
 from bdx.recording import Recording
 from bdx.signal.resample import keep_band, resample, same_rate
+from bdx.signal.statistics import longest_run
 
 MAX_GAP = 8  # samples
 # Resampling leaves its filter's edge in the spectrum, and a file's rate may follow its label.
@@ -18,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def align(recordings: Sequence[Recording]) -> tuple[list[Recording], float]:
-    """Match the first recording's channels and the lowest rate.
+    """Match the first recording's channels, each channel's first stated unit, and the lowest rate.
 
     Returns:
         The recordings, and the share of the band that they keep.
@@ -28,28 +30,50 @@ def align(recordings: Sequence[Recording]) -> tuple[list[Recording], float]:
     if band < 1:
         _log.info("The sample rates differ, so all recordings are brought to %g Hz.", min(rates))
     names = recordings[0].channels
-    return [conform(recording, min(rates), names, band) for recording in recordings], band
+    ordered = [_order_channels(recording, names) for recording in recordings]
+    stated = zip(*(r.units or [""] * len(names) for r in ordered), strict=True)
+    wanted = [next(filter(units.parse, column), "") for column in stated]
+    return [conform(recording, min(rates), names, band, wanted) for recording in ordered], band
 
 
 def conform(
-    recording: Recording, rate_hz: float, channels: Sequence[str], band: float
+    recording: Recording,
+    rate_hz: float,
+    channels: Sequence[str],
+    band: float,
+    wanted_units: Sequence[str],
 ) -> Recording:
-    """Return the recording with these channels, at this rate, within this share of the band."""
+    """Return the recording with these channels and units, at this rate, within this band."""
     own_hz = _rate(recording)
     if own_hz < rate_hz and not same_rate(own_hz, rate_hz):
         raise BdxError(
             f"{recording.source}: its rate of {own_hz:g} Hz is too low for a model of "
             f"{rate_hz:g} Hz. Record at that rate or above."
         )
-    signal = _fill_gaps(_order_channels(recording, channels), recording.source)
-    if not len(signal) or (signal == signal[0]).all():
+    recording = _order_channels(recording, channels)
+    signal = _fill_gaps(_convert(recording, wanted_units), recording.source)
+    if not len(signal) or (flat := flat_channels(signal)).all():
         raise BdxError(
             f"{recording.source}: the signal is flat. Check the sensor and the channels."
         )
-    signal = resample(signal, from_hz=own_hz, to_hz=rate_hz)
+    level, signal = signal[0, flat], resample(signal, from_hz=own_hz, to_hz=rate_hz)
     if band < 1:
         signal = keep_band(signal, share=band)
-    return replace(recording, signal=signal, sample_rate_hz=rate_hz, channels=tuple(channels))
+    if flat.any():  # The filters' rounding must not bring a dead channel to life.
+        signal = signal.copy()
+        signal[:, flat] = level
+    return replace(
+        recording,
+        signal=signal,
+        sample_rate_hz=rate_hz,
+        channels=tuple(channels),
+        units=tuple(wanted_units),
+    )
+
+
+def flat_channels(signal: np.ndarray) -> np.ndarray:
+    """Return for each channel of `[time, channel]` whether it never changes."""
+    return np.array([(channel == channel[0]).all() for channel in signal.T])
 
 
 def _rate(recording: Recording) -> float:
@@ -61,18 +85,35 @@ def _rate(recording: Recording) -> float:
     return recording.sample_rate_hz
 
 
-def _order_channels(recording: Recording, channels: Sequence[str]) -> np.ndarray:
+def _order_channels(recording: Recording, channels: Sequence[str]) -> Recording:
     """Match channels by name, or else by position if no name says otherwise."""
     have, want = ([name.casefold() for name in names] for names in (recording.channels, channels))
-    if len(have) == len(want) and (have == want or not set(have) & set(want)):
-        return np.asarray(recording.signal, np.float32)
+    # A bare number is only a column's place in one file, which a time axis shifts.
+    by_place = have == want or not set(have) & set(want) or all(map(str.isdecimal, have + want))
+    if len(have) == len(want) and by_place and (have == want or set(have) != set(want)):
+        return recording
     if len(set(have)) == len(have) == len(want) and set(have) == set(want):
-        return np.asarray(recording.signal[:, [have.index(name) for name in want]], np.float32)
+        return recording.select(channels)
     raise BdxError(
         f"{recording.source}: it has the channels {', '.join(recording.channels)}, where "
         f"{', '.join(channels)} are expected. Choose matching ones with --channels or the "
         "manifest's channels column."
     )
+
+
+def _convert(recording: Recording, wanted_units: Sequence[str]) -> np.ndarray:
+    """Return the signal in the wanted units. Where either unit is unknown, it stays as it is."""
+    factors = np.ones(len(recording.channels), np.float32)
+    for i, (own, wanted) in enumerate(zip(recording.units, wanted_units, strict=False)):
+        if (have := units.parse(own)) and (want := units.parse(wanted)):
+            if have[0] != want[0]:
+                raise BdxError(
+                    f"{recording.source}: channel {recording.channels[i]} holds {have[0]} ({own}), "
+                    f"where {want[0]} ({wanted}) is expected. Export {want[0]} instead."
+                )
+            factors[i] = have[1] / want[1]
+    signal = np.asarray(recording.signal, np.float32)
+    return signal if (factors == 1).all() else signal * factors
 
 
 def _fill_gaps(signal: np.ndarray, source: str) -> np.ndarray:
@@ -83,7 +124,7 @@ def _fill_gaps(signal: np.ndarray, source: str) -> np.ndarray:
     signal = signal.copy()
     for channel in np.flatnonzero(~known.all(0)):
         places = np.flatnonzero(known[:, channel])
-        longest = np.diff(places, prepend=-1, append=len(signal)).max() - 1
+        longest = longest_run(~known[:, channel])
         if longest > MAX_GAP or len(places) < 0.9 * len(signal):
             raise BdxError(
                 f"{source}: channel {channel + 1} lacks {len(signal) - len(places)} values, up to "

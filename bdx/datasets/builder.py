@@ -19,6 +19,8 @@ from bdx.datasets.download import Source
 from bdx.errors import BdxError
 from bdx.recording import Recording
 
+_BATCH_BYTES = 2**25
+
 
 class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
     """A public data set of whole recordings, in one split called `train`.
@@ -26,6 +28,7 @@ class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
     Args:
         names: The official files to include; all by default.
         source_dir: A folder that holds them. Without it they are downloaded.
+        paths: Where they lie, if that is already known.
     """
 
     URL: ClassVar[str]
@@ -34,10 +37,15 @@ class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
     FACTS: ClassVar[dict[str, Any]]  # the features that describe a recording
 
     def __init__(
-        self, *, names: Sequence[str] = (), source_dir: Path | None = None, **kwargs: Any
+        self,
+        *,
+        names: Sequence[str] = (),
+        source_dir: Path | None = None,
+        paths: Sequence[Path] = (),
+        **kwargs: Any,
     ) -> None:
         self.names = list(names or self.SOURCES)
-        self.paths = self.locate(self.names, source_dir)
+        self.paths = paths or self.locate(self.names, source_dir)
         # TFDS trusts whatever it prepared before, so other files must lead to another folder.
         content = repr([self.names, [files.sha256(path) for path in self.paths]])
         self.root = files.cache_dir() / "tfds" / hashlib.sha256(content.encode()).hexdigest()[:16]
@@ -60,6 +68,27 @@ class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
     def parse(path: Path, name: str) -> dict[str, Any]:
         """Return the example for the official file `name`, which lies at `path`."""
 
+    @staticmethod
+    @abc.abstractmethod
+    def describe(example: dict[str, Any]) -> dict[str, Any]:
+        """Return the fields of a Recording that an example's facts give."""
+
+    @classmethod
+    def load(
+        cls, names: Sequence[str], source_dir: Path | None, channels: Sequence[str]
+    ) -> list[Recording]:
+        """Return these channels of these official files, prepared in batches of bounded size.
+
+        TFDS holds several copies of all that it prepares at once.
+        """
+        batches: list[dict[str, Path]] = [{}]
+        for name, path in zip(names, cls.locate(names, source_dir), strict=True):
+            if sum(p.stat().st_size for p in batches[-1].values()) > _BATCH_BYTES:
+                batches.append({})
+            batches[-1][name] = path
+        builders = (cls(names=list(batch), paths=list(batch.values())) for batch in batches)
+        return [r.select(channels) for builder in builders for r in builder.recordings()]
+
     def recordings(self) -> list[Recording]:
         """Prepare the data set if need be, and return its recordings in the order asked for."""
         self.root.mkdir(parents=True, exist_ok=True)
@@ -78,6 +107,8 @@ class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
                 tuple(_text(example["channels"]).split("|")),
                 _text(example["label"]),
                 str(path),
+                sample_rate_source="the data set's description",
+                **self.describe({k: _text(v) for k, v in example.items() if k in self.FACTS}),
             )
             for example, path in zip(map(examples.__getitem__, self.names), self.paths, strict=True)
         ]

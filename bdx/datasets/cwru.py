@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,6 +13,7 @@ import tensorflow_datasets as tfds
 
 from bdx.datasets.builder import RecordingsBuilder
 from bdx.datasets.download import Source
+from bdx.recording import Recording
 from bdx.signal.resample import resample
 
 SAMPLE_RATE_HZ = 12_000
@@ -55,6 +57,15 @@ def file_names(loads: Sequence[int], labels: Sequence[str] = TEN_CLASSES) -> lis
     return [f"{_NUMBERS[label][load]}.mat" for label in labels for load in loads]
 
 
+def by_load(recording: Recording) -> Recording:
+    """Make each load a class of its own, described by the fault's size, the load and its place."""
+    location, _, size = str(recording.label).partition("_")
+    attributes = {"size": size, "load": str(recording.condition), "location": location * bool(size)}
+    return replace(
+        recording, label=f"{recording.label}_{recording.condition}hp", attributes=attributes
+    )
+
+
 class Cwru(RecordingsBuilder):
     """Seeded bearing faults at four loads: the drive-end accelerometer at 12 kHz."""
 
@@ -85,3 +96,7 @@ class Cwru(RecordingsBuilder):
             "rpm": _RPM[load],
             "clipped": number in _CLIPPED,
         }
+
+    @staticmethod
+    def describe(example: dict[str, Any]) -> dict[str, Any]:
+        return {"condition": str(example["load_hp"]), "rpm": float(example["rpm"])}

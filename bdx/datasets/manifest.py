@@ -1,139 +1,188 @@
 """The user's own recordings: a manifest, or a folder with one sub-folder per label."""
 
 import logging
-import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from bdx import files, readers
 from bdx.errors import BdxError
-from bdx.readers.text import decode, split_line
+from bdx.readers import header
+from bdx.readers.lines import decode, split_line
+from bdx.readers.table import same_stated_rate
 from bdx.recording import Recording
 
-_RATE_TOLERANCE = 0.01
+_MANIFEST = "manifest.csv"
+_ATTRIBUTE = "attr_"
 _log = logging.getLogger(__name__)
 
 
-class Entry(NamedTuple):
+class Given(NamedTuple):
+    """What the user supplies for files and manifests that leave it out."""
+
+    sample_rate_hz: float | None = None
+    rpm: float | None = None
+    channels: Sequence[str] = ()
+
+    def read(self, item: "Entry | Recording") -> Recording:
+        """Return the recording of an entry, or one already in memory, with these facts."""
+        recording = (
+            item.read(self.channels) if isinstance(item, Entry) else item.select(self.channels)
+        )
+        return readers.supply(recording, self.sample_rate_hz, self.rpm)
+
+
+class Inputs(NamedTuple):
+    """Where the recordings come from: the user's own `data`, or a public set's `data_dir`."""
+
+    data: Path | Sequence[Recording] | None = None
+    data_dir: Path | None = None
+    given: Given = Given()
+
+
+@dataclass(frozen=True)
+class Entry:
     """One recording, as the user describes it."""
 
     path: Path
-    label: str
+    label: str | None = None
     sample_rate_hz: float | None = None
+    rpm: float | None = None
     channels: tuple[str, ...] = ()
+    condition: str | None = None
+    unit: str | None = None
+    attributes: dict[str, str] = field(default_factory=dict)
+
+    def read(self, channels: Sequence[str] = ()) -> Recording:
+        """Read the file's `channels`, unless the entry names its own, and add the entry's facts."""
+        recording = readers.read(self.path, channels=self.channels or channels)
+        own, listed = recording.sample_rate_hz, self.sample_rate_hz
+        if own and listed and not same_stated_rate(own, listed):
+            raise BdxError(
+                f"{self.path}: the file is at {own:g} Hz, but the manifest says {listed:g} Hz. "
+                "Correct one of them."
+            )
+        if listed:
+            recording = replace(recording, sample_rate_hz=listed, sample_rate_source="the manifest")
+        facts = {name: getattr(self, name) for name in ("label", "condition", "unit", "attributes")}
+        return replace(recording, rpm=self.rpm or recording.rpm, **facts)
 
 
-def load(
-    data: Path, *, sample_rate_hz: float | None = None, channels: Sequence[str] = ()
-) -> list[Recording]:
-    """Read every recording. The arguments supply what the files and the manifest leave out."""
+def entries(data: Path, *, labelled: bool = True) -> list[Entry]:
+    """List the recordings of a manifest or a folder. A folder's own manifest.csv comes first."""
     if not data.exists():
-        raise BdxError(f"--data: {data} does not exist. Give a manifest or a folder of labels.")
+        raise BdxError(f"{data} does not exist. Give a manifest or a folder of recordings.")
+    if (data / _MANIFEST).is_file():
+        data /= _MANIFEST
+        _log.info("Reading the recordings that %s lists.", data)
     try:
-        entries = list(_walk(data) if data.is_dir() else _parse(data))
+        return _walk(data, labelled) if data.is_dir() else list(_parse(data, labelled))
     except (BdxError, OSError) as error:
         raise BdxError(f"{data}: {error}") from None
-    recordings = [_read(entry, channels) for entry in entries]
-    for recording in recordings:
-        if sample_rate_hz and _contradicts(recording.sample_rate_hz, sample_rate_hz):
-            _log.warning(
-                "%s is at %g Hz, so --sample_rate_hz does not apply to it.",
-                recording.source,
-                recording.sample_rate_hz,
-            )
-    return [replace(r, sample_rate_hz=r.sample_rate_hz or sample_rate_hz) for r in recordings]
 
 
-def _contradicts(stated_hz: float | None, given_hz: float) -> bool:
-    return bool(stated_hz and not math.isclose(stated_hz, given_hz, rel_tol=_RATE_TOLERANCE))
+def load(data: Path | Sequence[Recording], given: Given = Given()) -> list[Recording]:
+    """Return every labelled recording of a manifest, a folder or a list."""
+    return [given.read(item) for item in (entries(data) if isinstance(data, Path) else data)]
 
 
-def _read(entry: Entry, channels: Sequence[str]) -> Recording:
-    recording = readers.read(entry.path, channels=entry.channels or channels)
-    if entry.sample_rate_hz and _contradicts(recording.sample_rate_hz, entry.sample_rate_hz):
-        raise BdxError(
-            f"{entry.path}: the file is at {recording.sample_rate_hz:g} Hz, but the manifest says "
-            f"{entry.sample_rate_hz:g} Hz. Correct one of them."
-        )
-    rate = entry.sample_rate_hz or recording.sample_rate_hz
-    return replace(recording, label=entry.label, sample_rate_hz=rate)
+def classes(path: Path) -> dict[str, dict[str, str]]:
+    """Return each label's attributes, from a CSV with `label` and `attr_<name>` columns."""
+    found: dict[str, dict[str, str]] = {}
+    try:
+        for number, row in _rows(path, ("label",)):
+            if found.setdefault(row["label"], _attributes(row)) != _attributes(row):
+                raise BdxError(f"line {number} describes {row['label']!r} anew. Keep one row.")
+    except (BdxError, OSError) as error:
+        raise BdxError(f"--classes: {path}: {error}") from None
+    return found
 
 
-def _walk(folder: Path) -> Iterator[Entry]:
-    paths = files.walk(folder)
-    entries, skipped = [], []
-    for path in paths:
+def _walk(folder: Path, labelled: bool) -> list[Entry]:
+    found, skipped = [], []
+    for path in files.walk(folder):
         parts = path.relative_to(folder).parts
-        if len(parts) > 1 and not any(part.startswith((".", "__MACOSX")) for part in parts):
-            if path.suffix.lower() in readers.FORMATS:
-                entries.append(Entry(path, parts[0]))
-            else:
-                skipped.append(path)
-    if not entries:
+        if any(part.startswith((".", "__MACOSX", "~$")) for part in parts):
+            continue
+        if path.suffix.lower() not in readers.FORMATS or (labelled and len(parts) == 1):
+            skipped.append(path)
+        else:
+            found.append(Entry(path, parts[0] if labelled else None))
+    if not found:
         raise BdxError(
-            f"no sub-folder holds a {', '.join(readers.FORMATS)} file. Make one sub-folder per "
-            "label, or give a manifest CSV as --data."
+            f"no {'sub-folder' if labelled else 'folder'} in it holds a "
+            f"{', '.join(readers.FORMATS)} file. "
+            f"{'Make one sub-folder per label' if labelled else 'Check the path'}, or give a "
+            "manifest CSV."
         )
     if skipped:
-        _log.warning("Left out %d files of other types, such as %s.", len(skipped), skipped[0])
-    yield from entries
+        why = "of other types or outside a label's folder" if labelled else "of other types"
+        _log.warning("Left out %d files %s, such as %s.", len(skipped), why, skipped[0])
+    return found
 
 
-def _parse(manifest: Path) -> Iterator[Entry]:
-    lines = decode(manifest).split("\n")
-    start, separator, names = _find_header(lines)
-    spellings: dict[str, str] = {}
+def _parse(manifest: Path, labelled: bool) -> Iterator[Entry]:
+    for line, row in _rows(manifest, ("path", "label") if labelled else ("path",)):
+        numbers = {}
+        for name, unit in (("sample_rate_hz", "hz"), ("rpm", "rpm")):
+            cell = row.get(name, "").lower().removesuffix(unit)
+            try:
+                numbers[name] = header.number(cell) if cell else None
+            except BdxError as error:
+                raise BdxError(f"line {line}: the {name} {error}") from None
+        if numbers["sample_rate_hz"] == 0:
+            raise BdxError(f"line {line}: the sample_rate_hz is 0. Give it in Hz.")
+        yield Entry(
+            manifest.parent / row["path"].replace("\\", "/"),
+            row.get("label") or None,
+            *numbers.values(),  # type: ignore[arg-type]
+            channels=tuple(filter(None, map(str.strip, row.get("channels", "").split("|")))),
+            condition=row.get("condition") or None,
+            unit=row.get("unit") or None,
+            attributes=_attributes(row),
+        )
+
+
+def _attributes(row: dict[str, str]) -> dict[str, str]:
+    own = {name: cell for name, cell in row.items() if name.startswith(_ATTRIBUTE)}
+    return {name.removeprefix(_ATTRIBUTE): cell for name, cell in own.items()}
+
+
+def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+    """Return each filled row with its line's number. Names that differ only in case are one."""
+    lines = decode(path).split("\n")
+    start, separator, names = _find_header(lines, required)
+    spellings: dict[tuple[str, str], str] = {}
+    rows = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = split_line(line, separator)
         if not any(cells):
             continue
-        row = dict(zip(names, cells, strict=False))
         if any(cells[len(names) :]):
             raise BdxError(f"line {number} has more cells than the header. Quote or remove some.")
-        if not row.get("path") or not row.get("label"):
-            raise BdxError(f"line {number} lacks its path or its label. Fill both in.")
-        yield Entry(
-            manifest.parent / row["path"].replace("\\", "/"),
-            spellings.setdefault(row["label"].casefold(), row["label"]),
-            _parse_rate(row.get("sample_rate_hz", ""), number),
-            tuple(name.strip() for name in row.get("channels", "").split("|") if name.strip()),
-        )
-    if not spellings:
-        raise BdxError("the manifest lists no recordings. Add a row for each file.")
+        row = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+        if not all(row[name] for name in required):
+            raise BdxError(f"line {number} lacks its {' or its '.join(required)}. Fill it in.")
+        for name in row.keys() - {"path", "channels"}:
+            row[name] = spellings.setdefault((name, row[name].casefold()), row[name])
+        rows.append((number, row))
+    if not rows:
+        raise BdxError("it lists nothing. Add rows below the header.")
+    return rows
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines[:50]):
         for separator in ",;\t|":
             cells = split_line(line[:10_000].replace("\0", ""), separator)
             names = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in cells]
-            if "path" in names and "label" in names:
+            if set(required) <= set(names):
                 if len(set(filter(None, names))) < len(list(filter(None, names))):
                     raise BdxError("its header names a column twice. Keep one of the two.")
                 return index, separator, names
     raise BdxError(
-        "a manifest needs a header with the columns path and label, and this file has none. "
-        "Add the header, then a row for each recording."
+        f"it needs a header with the column{'s' * (len(required) > 1)} {' and '.join(required)}, "
+        "and has none. Add the header above the rows."
     )
-
-
-def _parse_rate(cell: str, line: int) -> float | None:
-    if not cell:
-        return None
-    number = re.sub(r"\s|hz$", "", cell.lower())
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number):
-        raise BdxError(
-            f"line {line}: the sample rate {cell!r} may have decimals or a thousands separator. "
-            "Write it without separators, as in 12000."
-        )
-    if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", number):
-        number = re.sub(r"[.,](?=.*[.,])", "", number)
-    number = number.replace(",", ".")
-    if not re.fullmatch(r"\d+\.?\d*(e\+?\d{1,2})?", number) or not float(number):
-        raise BdxError(
-            f"line {line}: the sample rate {cell!r} is no positive number. Give it in Hz."
-        )
-    return float(number)

@@ -68,3 +68,7 @@ class Seu(RecordingsBuilder):
             "subset": Path(name).parent.name,
             "condition": condition,
         }
+
+    @staticmethod
+    def describe(example: dict[str, Any]) -> dict[str, Any]:
+        return {"condition": example["condition"]}

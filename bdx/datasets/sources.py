@@ -1,11 +1,11 @@
 """The choice of data, and loading it."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
-from bdx.datasets import simulate, windows
+from bdx.datasets import manifest, simulate, windows
+from bdx.datasets.manifest import Inputs
+from bdx.datasets.preprocessing import SCALINGS
 from bdx.errors import BdxError, require, require_choice
 from bdx.recording import Recording
 
@@ -18,7 +18,7 @@ class DataConfig:
     """Which recordings to use, and how to cut them into windows."""
 
     source: str = "own"
-    protocol: str = "blocked"  # or "paper", which leaks
+    protocol: str = "blocked"  # or "grouped", or "paper", which leaks
     window: int = 1024  # samples
     windows_per_class: int = 600
     fitness_windows: int = 320  # at most this many validation windows score each checkpoint
@@ -29,8 +29,8 @@ class DataConfig:
 
     def __post_init__(self) -> None:
         require_choice("data.source", self.source, SOURCES)
-        require_choice("data.protocol", self.protocol, ("blocked", "paper"))
-        require_choice("data.scaling", self.scaling, ("dataset", "window"))
+        require_choice("data.protocol", self.protocol, windows.PROTOCOLS)
+        require_choice("data.scaling", self.scaling, SCALINGS)
         require_choice("data.seu_set", self.seu_set, ("gearset", "bearingset"))
         for name, known in (("cwru_loads", range(4)), ("seu_conditions", ("20_0", "30_2"))):
             chosen = getattr(self, name)
@@ -42,56 +42,15 @@ class DataConfig:
         require(self.fitness_windows >= 1, "data.fitness_windows", self.fitness_windows, "positive")
 
 
-def load(
-    config: DataConfig,
-    *,
-    data: Path | Sequence[Recording] | None = None,
-    data_dir: Path | None = None,
-    sample_rate_hz: float | None = None,
-    channels: Sequence[str] = (),
-    seed: int = 0,
-) -> windows.Dataset:
-    """Return the windows of `data`, the user's own, or else of the configured source."""
-    if sample_rate_hz is not None:
-        require(0 < sample_rate_hz < math.inf, "--sample_rate_hz", sample_rate_hz, "positive")
-    if data_dir and config.source not in ("seu", "cwru"):
-        raise BdxError("--data_dir is for --config=seu or cwru. Give your own files as --data.")
-    # The loaders are imported as needed: TFDS and pandas are slow to load, and may be absent.
-    if isinstance(data, Path):
-        from bdx.datasets import manifest
+def load(config: DataConfig, inputs: Inputs = Inputs(), seed: int = 0) -> windows.Dataset:
+    """Return the windows of the user's own data, or else of the configured source."""
+    return cut(config, recordings(config, inputs, seed), seed)
 
-        recordings = manifest.load(data, sample_rate_hz=sample_rate_hz, channels=channels)
-    elif data is not None:
-        recordings = [
-            replace(_select(r, channels), sample_rate_hz=r.sample_rate_hz or sample_rate_hz)
-            for r in data
-        ]
-    elif config.source == "seu":
-        from bdx.datasets import seu
 
-        names = seu.file_names(config.seu_set, config.seu_conditions)
-        seu.Seu.locate(names, data_dir)  # names every missing file at once
-        # One file at a time, since TFDS holds several copies of all that it prepares.
-        each = (seu.Seu(names=[name], source_dir=data_dir).recordings()[0] for name in names)
-        recordings = [_select(r, channels or seu.CHANNELS[-3:]) for r in each]
-    elif config.source == "cwru":
-        from bdx.datasets import cwru
-
-        whole = cwru.Cwru(
-            names=cwru.file_names(config.cwru_loads), source_dir=data_dir
-        ).recordings()
-        recordings = [_select(r, channels) for r in whole]
-    elif config.source == "own":
-        raise BdxError(
-            "Say what to search on: --config=demo, cwru or seu, or your own --data=PATH."
-        )
-    else:
-        runs = (
-            simulate.simulate(fault, _SIMULATED_SAMPLES, seed=seed) for fault in simulate.FAULTS
-        )
-        recordings = [_select(r, channels) for r in runs]
+def cut(config: DataConfig, labelled: Sequence[Recording], seed: int) -> windows.Dataset:
+    """Return the windows of these recordings."""
     return windows.build(
-        recordings,
+        labelled,
         protocol=config.protocol,
         window=config.window,
         windows_per_class=config.windows_per_class,
@@ -100,10 +59,26 @@ def load(
     )
 
 
-def _select(recording: Recording, channels: Sequence[str]) -> Recording:
-    if not channels:
-        return recording
-    for name in channels:
-        require_choice(f"{recording.source}: a name in --channels", name, recording.channels)
-    columns = [recording.channels.index(name) for name in channels]
-    return replace(recording, signal=recording.signal[:, columns], channels=tuple(channels))
+def recordings(config: DataConfig, inputs: Inputs, seed: int = 0) -> list[Recording]:
+    """Return the user's own recordings, or else those of the configured source."""
+    data, data_dir, given = inputs
+    if data_dir and (data is not None or config.source not in ("seu", "cwru")):
+        raise BdxError("--data_dir is for the public sets, seu and cwru. Give your own as --data.")
+    if data is not None:
+        return manifest.load(data, given)
+    # The builders are imported as needed: TFDS is slow to load, and may be absent.
+    if config.source == "seu":
+        from bdx.datasets import seu
+
+        names = seu.file_names(config.seu_set, config.seu_conditions)
+        return seu.Seu.load(names, data_dir, given.channels or seu.CHANNELS[-3:])
+    if config.source == "cwru":
+        from bdx.datasets import cwru
+
+        return cwru.Cwru.load(cwru.file_names(config.cwru_loads), data_dir, given.channels)
+    if config.source == "own":
+        raise BdxError(
+            "Say what to search on: --config=demo, cwru or seu, or your own --data=PATH."
+        )
+    runs = (simulate.simulate(fault, _SIMULATED_SAMPLES, seed=seed) for fault in simulate.FAULTS)
+    return [run.select(given.channels) for run in runs]

@@ -1,6 +1,7 @@
 """Which windows go to training, validation and test. Only positions are handled here."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,19 @@ import numpy as np
 from bdx.errors import BdxError
 
 PARTS = ("train", "validation", "test")
-SHARES = np.array([0.6, 0.2, 0.2])
+SHARES = (0.6, 0.2, 0.2)
+# What each way of holding out a test part shows, and what it does not.
+MEANINGS = {
+    "units": "Whole units were held out, so the test is on bearings or machines that training "
+    "never saw. It says nothing about other types of machine, other sensors or other conditions.",
+    "recordings": "Whole recordings were held out. They may come from the same bearings and "
+    "machines as the training ones, so the accuracy says nothing about others.",
+    "blocks": "Blocks of time were held out. They share no sample with training, but come from the "
+    "same recordings, so the accuracy says nothing about another day, machine or condition.",
+    "shuffled": "The paper protocol shuffles overlapping windows, so it leaks: test samples also "
+    "lie in training windows, and the accuracy is too high.",
+}
+_TRIES = 20
 
 
 class Stretch(NamedTuple):
@@ -27,7 +40,9 @@ class Part(NamedTuple):
     without_overlap: int  # how many windows its stretches would hold end to end
 
 
-def blocked(lengths: dict[int, int], window: int, count: int) -> list[Part]:
+def blocked(
+    lengths: dict[int, int], window: int, count: int, shares: Sequence[float] = SHARES
+) -> list[Part]:
     """Cut one class's recordings in time, then place windows. No two parts share a sample.
 
     A recording too short to cut goes whole to the part that is furthest below its share.
@@ -36,16 +51,17 @@ def blocked(lengths: dict[int, int], window: int, count: int) -> list[Part]:
         lengths: Samples by recording index; each is at least `window`.
         window: Samples per window.
         count: Windows wanted in all. They overlap within a part as far as that needs.
+        shares: Of each part, in order of time. The first is the largest.
     """
-    parts: list[list[Stretch]] = [[], [], []]
-    filled = np.zeros(3)
+    parts: list[list[Stretch]] = [[] for _ in shares]
+    filled = np.zeros(len(shares))
     for recording, length in sorted(lengths.items(), key=lambda item: -item[1]):
-        if length >= 3 * window:
-            held = max(window, int(SHARES[1] * length))
-            edges = itertools.pairwise((0, length - 2 * held, length - held, length))
-            cuts = dict(enumerate(edges))
+        if length >= len(shares) * window:
+            held = [max(window, int(share * length)) for share in shares[1:]]
+            edges = itertools.accumulate((0, length - sum(held), *held))
+            cuts = dict(enumerate(itertools.pairwise(edges)))
         else:
-            cuts = {int((filled / SHARES).argmin()): (0, length)}
+            cuts = {int((filled / shares).argmin()): (0, length)}
         for part, (start, stop) in cuts.items():
             parts[part].append(Stretch(recording, start, stop))
             filled[part] += stop - start
@@ -53,28 +69,74 @@ def blocked(lengths: dict[int, int], window: int, count: int) -> list[Part]:
         raise BdxError(
             f"it is too short for one window of {window} samples in each of training, validation "
             f"and test: it has {sum(lengths.values())} samples. Give one recording of at least "
-            f"{3 * window} samples, or three of {window}, or lower --config.data.window."
+            f"{3 * window} samples, or three of {window}, or use a smaller window."
         )
-    counts = np.maximum(_apportion(count, SHARES), 1)
+    counts = np.maximum(_apportion(count, shares), 1)
     return [_place(part, window, wanted) for part, wanted in zip(parts, counts, strict=True)]
 
 
 def shuffled(
-    lengths: dict[int, int], window: int, count: int, rng: np.random.Generator
+    lengths: dict[int, int],
+    window: int,
+    count: int,
+    rng: np.random.Generator,
+    shares: Sequence[float] = SHARES,
 ) -> list[Part]:
     """The papers' protocol: place windows, then deal them at random. Overlap makes it leak."""
-    whole = _place([Stretch(index, 0, length) for index, length in lengths.items()], window, count)
+    whole = spread(lengths, window, count)
     if len(whole.places) < 3:
         raise BdxError(f"it is too short for three windows of {window} samples. Record for longer.")
-    ends = np.cumsum(1 + _apportion(len(whole.places) - 3, SHARES))
+    ends = np.cumsum(1 + _apportion(len(whole.places) - 3, shares))
     parts = np.split(rng.permutation(whole.places), ends[:-1])
-    return list(map(Part, parts, _apportion(whole.without_overlap, SHARES).tolist()))
+    return list(map(Part, parts, _apportion(whole.without_overlap, shares).tolist()))
+
+
+def spread(lengths: dict[int, int], window: int, count: int) -> Part:
+    """Place about `count` windows evenly over whole recordings."""
+    return _place([Stretch(index, 0, length) for index, length in lengths.items()], window, count)
+
+
+def held_out(
+    labels: Sequence[object], units: Sequence[str | None], rng: np.random.Generator
+) -> tuple[str, set[int]]:
+    """Choose whole units to test on, else whole recordings, else none.
+
+    Returns:
+        The key in `MEANINGS`, and the indices of the test recordings.
+    """
+    groupings: list[tuple[str, Sequence[object]]] = [("recordings", range(len(labels)))]
+    for split, groups in [("units", units), *groupings][not all(units) :]:
+        for _ in range(_TRIES):
+            if chosen := _draw_groups(labels, groups, rng):
+                return split, {index for index, group in enumerate(groups) if group in chosen}
+    return "blocks", set()
+
+
+def _draw_groups(
+    labels: Sequence[object], groups: Sequence[object], rng: np.random.Generator
+) -> set[object]:
+    """Return about a fifth of each label's groups, or none if a label would lack a part.
+
+    A group may hold several labels, as a machine does before and after a fault.
+    """
+    holds: dict[object, set[object]] = {}
+    for label, group in zip(labels, groups, strict=True):
+        holds.setdefault(group, set()).add(label)
+    total = Counter(label for own in holds.values() for label in own)
+    taken: Counter[object] = Counter()
+    chosen, names = set(), list(holds)
+    for group in (names[i] for i in rng.permutation(len(names))):
+        wanted = any(taken[k] < max(1, round(SHARES[2] * total[k])) for k in holds[group])
+        if wanted and all(taken[k] + 1 < total[k] for k in holds[group]):
+            taken.update(holds[group])
+            chosen.add(group)
+    return chosen if len(taken) == len(total) else set()
 
 
 def _place(stretches: Sequence[Stretch], window: int, count: int) -> Part:
-    """Spread up to `count` distinct windows evenly over the stretches."""
+    """Spread about `count` distinct windows evenly over the stretches, at least one on each."""
     sizes = np.array([stretch.stop - stretch.start for stretch in stretches])
-    counts = np.minimum(_apportion(count, sizes / sizes.sum()), sizes - window + 1)
+    counts = _apportion(count, sizes / sizes.sum()).clip(1, sizes - window + 1)
     places = [
         (recording, first)
         for (recording, start, stop), wanted in zip(stretches, counts, strict=True)
@@ -83,6 +145,6 @@ def _place(stretches: Sequence[Stretch], window: int, count: int) -> Part:
     return Part(np.array(places), int((sizes // window).sum()))
 
 
-def _apportion(total: int, shares: np.ndarray) -> np.ndarray:
+def _apportion(total: int, shares: Sequence[float] | np.ndarray) -> np.ndarray:
     """Return whole numbers in proportion to `shares` that add up to `total`."""
     return np.diff(np.round(total * np.cumsum(shares)).astype(int), prepend=0)

@@ -9,32 +9,12 @@ import numpy as np
 
 from bdx.datasets import splits
 from bdx.datasets.align import align
+from bdx.datasets.preprocessing import Preprocessing, fit_preprocessing, require_window
 from bdx.errors import BdxError
 from bdx.recording import Recording
 
 MAX_VALUES = 2**28  # 1 GiB of windows
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """All that turns a recording into a network's input."""
-
-    sample_rate_hz: float
-    channels: tuple[str, ...]
-    band: float  # the share of the Nyquist frequency that is kept
-    window: int  # samples
-    scaling: str  # "dataset" or "window"
-    mean: tuple[float, ...]  # per channel, over the training windows
-    deviation: tuple[float, ...]
-
-    def standardize(self, windows: np.ndarray) -> np.ndarray:
-        """Scale float32 `[window, time, channel]` in place, and return it."""
-        mean, deviation = np.array(self.mean), np.array(self.deviation)
-        if self.scaling == "window":
-            mean, deviation = (level[:, None] for level in levels(windows))
-        windows -= mean
-        windows /= np.where(deviation > 0, deviation, 1)
-        return windows
+PROTOCOLS = ("grouped", "blocked", "paper")
 
 
 class Part(NamedTuple):
@@ -54,41 +34,24 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """What a search trains, ranks and finally tests on."""
+    """What a method trains, chooses and finally tests on."""
 
     classes: tuple[str, ...]
     preprocessing: Preprocessing
+    split: str  # a key of `splits.MEANINGS`
+    digests: tuple[str, ...]  # of the recordings
     train: Part
     validation: Part
     test: Part
+    everything: Part | None = None  # under `grouped`: from all recordings, for the saved model
 
     def fingerprint(self) -> str:
         """Return a hash that differs for other data, wherever its files lie."""
-        digest = hashlib.sha256(repr((self.classes, self.preprocessing)).encode())
+        whole = hashlib.sha256(repr((self.classes, self.preprocessing)).encode())
         for part in (self.train, self.validation, self.test):
-            digest.update(part.windows.data)
-            digest.update(part.labels.data)
-        return digest.hexdigest()
-
-
-def levels(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and deviation `[window, channel]` of `[window, time, channel]`."""
-    # In pieces, so that the float64 copy stays small; time last, so that the sums run fast.
-    pieces = (
-        np.ascontiguousarray(windows[start : start + 64].swapaxes(1, 2), np.float64)
-        for start in range(0, len(windows), 64)
-    )
-    mean, deviation = np.concatenate([(piece.mean(-1), piece.std(-1)) for piece in pieces], axis=1)
-    return mean, deviation
-
-
-def require_window(recording: Recording, window: int) -> None:
-    """Refuse a recording that holds no whole window."""
-    if len(recording.signal) < window:
-        raise BdxError(
-            f"{recording.source}: it is too short, with {len(recording.signal)} samples where one "
-            f"window needs {window}. Record for longer, or train with a smaller window."
-        )
+            whole.update(part.windows.data)
+            whole.update(part.labels.data)
+        return whole.hexdigest()
 
 
 def build(
@@ -97,45 +60,64 @@ def build(
     protocol: str,
     window: int,
     windows_per_class: int,
-    scaling: str,
-    seed: int,
+    scaling: str = "dataset",
+    seed: int = 0,
+    shares: Sequence[float] = splits.SHARES,
 ) -> Dataset:
-    """Split by `protocol`, blocked or paper, and standardise by the training part alone."""
+    """Split by one of `PROTOCOLS`, and standardise by the training part alone."""
     classes = _classes(recordings)
     if len(classes) * windows_per_class * window * len(recordings[0].channels) > MAX_VALUES:
         raise BdxError(
             "The windows would take more than 1 GiB. Lower --config.data.windows_per_class, or "
             "keep fewer channels."
         )
-    recordings, band = align(recordings)
+    given, (recordings, band) = recordings, align(recordings)
     _refuse_copies(recordings)
-    rng = np.random.default_rng(seed)
+    for recording in recordings:
+        require_window(recording, window)
+    rng, count = np.random.default_rng(seed), windows_per_class
+    split, tested = "shuffled" if protocol == "paper" else "blocks", set[int]()
+    if protocol == "grouped":
+        labels, units = zip(*((r.label, r.unit) for r in recordings), strict=True)
+        split, tested = splits.held_out(labels, units, rng)
+
+    def place(lengths: dict[int, int]) -> list[splits.Part]:
+        if split == "shuffled":
+            return splits.shuffled(lengths, window, count, rng, shares)
+        if not tested:
+            return splits.blocked(lengths, window, count, shares)
+        kept, held = ({i: n for i, n in lengths.items() if (i in tested) == t} for t in (0, 1))
+        inner = [share / sum(shares[:2]) for share in shares[:2]]
+        test = splits.spread(held, window, round(shares[2] * count))
+        return [*splits.blocked(kept, window, round(sum(shares[:2]) * count), inner), test]
+
     by_class = []
     for label in classes:
-        own = {i: recording for i, recording in enumerate(recordings) if recording.label == label}
-        lengths = {i: len(recording.signal) for i, recording in own.items()}
+        lengths = {i: len(r.signal) for i, r in enumerate(recordings) if r.label == label}
         try:
-            for recording in own.values():
-                require_window(recording, window)
-            if protocol == "blocked":
-                by_class.append(splits.blocked(lengths, window, windows_per_class))
-            else:
-                by_class.append(splits.shuffled(lengths, window, windows_per_class, rng))
+            by_class.append(place(lengths))
         except BdxError as error:
             raise BdxError(f"Class {label!r}: {error}") from None
+        if protocol == "grouped":
+            by_class[-1].append(splits.spread(lengths, window, round(shares[0] * count)))
     parts = [_cut(recordings, pieces, window) for pieces in zip(*by_class, strict=True)]
-
-    means, deviations = levels(parts[0].windows)
-    first = recordings[0]
-    assert first.sample_rate_hz is not None
-    preprocessing = Preprocessing(
-        *(first.sample_rate_hz, first.channels, band, window, scaling),
-        mean=tuple(means.mean(0).tolist()),
-        deviation=tuple(np.sqrt((deviations**2).mean(0) + means.var(0)).tolist()),
-    )
+    steps = fit_preprocessing(recordings, band, parts[0].windows, scaling)
     for part in parts:
-        preprocessing.standardize(part.windows)
-    return Dataset(classes, preprocessing, *parts)
+        steps.standardize(part.windows)
+    return Dataset(classes, steps, split, tuple(map(digest, given)), *parts)
+
+
+def cover(recordings: Sequence[Recording], steps: Preprocessing, count: int) -> np.ndarray:
+    """Return about `count` standardised windows, spread over recordings that are in no part."""
+    recordings = [steps.prepare(recording) for recording in recordings]
+    lengths = {i: len(recording.signal) for i, recording in enumerate(recordings)}
+    part = _cut(recordings, [splits.spread(lengths, steps.window, count)], steps.window)
+    return steps.standardize(part.windows)
+
+
+def digest(recording: Recording) -> str:
+    """Return a short hash of the signal."""
+    return hashlib.sha256(np.ascontiguousarray(recording.signal).data).hexdigest()[:16]
 
 
 def _classes(recordings: Sequence[Recording]) -> tuple[str, ...]:
@@ -147,7 +129,7 @@ def _classes(recordings: Sequence[Recording]) -> tuple[str, ...]:
     classes = tuple(sorted({str(recording.label) for recording in recordings}))
     if len(classes) < 2:
         raise BdxError(
-            f"A search needs at least two classes, and the data has {list(classes)}. "
+            f"Training needs at least two classes, and the data has {list(classes)}. "
             "Add recordings with another label."
         )
     return classes
@@ -155,15 +137,14 @@ def _classes(recordings: Sequence[Recording]) -> tuple[str, ...]:
 
 def _refuse_copies(recordings: Sequence[Recording]) -> None:
     """A copy could land in another part than its original, or carry another label."""
-    seen: dict[bytes, Recording] = {}
+    seen: dict[str, Recording] = {}
     for recording in recordings:
-        digest = hashlib.sha256(np.ascontiguousarray(recording.signal).data).digest()
-        if digest in seen:
+        if (own := digest(recording)) in seen:
             raise BdxError(
-                f"{recording.source} holds the same signal as {seen[digest].source}. "
+                f"{recording.source} holds the same signal as {seen[own].source}. "
                 "Keep one of the two."
             )
-        seen[digest] = recording
+        seen[own] = recording
 
 
 def _cut(recordings: Sequence[Recording], pieces: Sequence[splits.Part], window: int) -> Part:

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from bdx import files
+from bdx import files, methods, metrics
 from bdx.datasets import splits
-from bdx.datasets.windows import Dataset, levels
-from bdx.experiments.config import SearchConfig, flatten
-from bdx.methods import dscnn
+from bdx.datasets.windows import Dataset
+from bdx.experiments import notes
+from bdx.experiments.config import SearchConfig
+from bdx.experiments.settings import flatten
+from bdx.methods.recipe import Fit
 from bdx.model import Model
 from bdx.training.trainer import DIVERGED
 from bdx.tuning.loop import Search
@@ -27,12 +27,6 @@ _STOP_NOTES = {
     "time_limit": "The time limit ended the search. Run the command again to go on.",
     "interrupted": "The search was interrupted. Run the command again to go on.",
 }
-_SPLIT_NOTES = {
-    "blocked": "The test windows share no sample with training, but come from the same machines "
-    "and conditions. The accuracy says nothing about others.",
-    "paper": "The paper protocol shuffles overlapping windows, so it leaks: test samples also lie "
-    "in training windows, and the accuracy is too high.",
-}
 
 
 class Finished(NamedTuple):
@@ -44,8 +38,7 @@ class Finished(NamedTuple):
     progress: Progress
     winner: Trial
     stop_reason: str
-    model: Model
-    curve: list[tuple[int, float]]  # the winner's validation accuracy by step
+    fits: list[Fit]  # the winner to measure, and last the one to keep
 
 
 class SearchResult(NamedTuple):
@@ -65,25 +58,29 @@ def preload() -> Any:
 def write(folder: Path, done: Finished, clock: Callable[[], float]) -> SearchResult:
     """Score the winner on the test part, and write every output. `clock` gives the seconds used."""
     dataset, search, test = done.dataset, done.search, done.dataset.test
-    done.model.save(folder / "model")
+    method, measured = done.config.method, done.fits[0]
+    facts = dataset.classes, dataset.preprocessing, dataset.digests
+    model = Model(method, done.fits[-1].classifier, *facts)
+    model.save(folder / "model", overwrite=True)
     history = [_row(search, trial) for trial in done.progress.trials]
     files.write_atomically(folder / "history.csv", _as_csv(history))
 
-    probabilities, features = done.model.apply(test.windows)
-    confusion = np.zeros((len(dataset.classes),) * 2, int)
-    np.add.at(confusion, (test.labels, probabilities.argmax(1)), 1)
+    predicted = measured.classifier.probabilities(test.windows).argmax(1)
+    confusion = metrics.confusion(test.labels, predicted, len(dataset.classes))
     best = search.member(done.winner.position)
     parts = dict(zip(splits.PARTS, (dataset.train, dataset.validation, test), strict=True))
     summary = {
         "best": {**best.widths, "learning_rate": best.learning_rate},
         "fitness": search.fitness(done.winner.errors),
-        "test_accuracy": float(confusion.trace() / confusion.sum()),
+        "test_accuracy": metrics.accuracy(confusion),
+        "split": dataset.split,
+        "method": method,
         "candidates": len(history),
         "pruned": sum(row["pruned"] for row in history),
         "iterations": done.progress.iteration,
         "train_steps": sum(row["train_steps"] for row in history),
         "stop_reason": done.stop_reason,
-        "input_shape": list(dscnn.image_shape(*test.windows.shape[1:])),
+        "input_shape": list(methods.get(method).input_shape(*test.windows.shape[1:])),
         "classes": len(dataset.classes),
         "labels": list(dataset.classes),
         "confusion": confusion.tolist(),
@@ -94,47 +91,23 @@ def write(folder: Path, done: Finished, clock: Callable[[], float]) -> SearchRes
         "seed": search.schedule.seed,
         "config": flatten(done.config),
     }
-    page = preload().render(
-        summary | {"seconds": clock()}, history, done.curve, features, test.labels
+    curve, features = (
+        (measured.steps, measured.accuracy),
+        measured.classifier.features(test.windows),
     )
+    page = preload().render(summary | {"seconds": clock()}, history, curve, features, test.labels)
     files.write_atomically(folder / "report.html", page)
     summary["seconds"] = round(clock(), 2)
     files.write_atomically(folder / "result.json", json.dumps(summary, indent=1))
-    return SearchResult(done.model, summary, history, folder)
-
-
-def level_accuracy(dataset: Dataset) -> float:
-    """Return the validation accuracy of naive Bayes on each window's mean and log deviation."""
-    train, held_out = (
-        np.hstack([mean, np.log(deviation + 1e-6)])
-        for mean, deviation in map(levels, (dataset.train.windows, dataset.validation.windows))
-    )
-    costs = []
-    for label in range(len(dataset.classes)):
-        own = train[dataset.train.labels == label]
-        variance = own.var(0) + 1e-9
-        costs.append(((held_out - own.mean(0)) ** 2 / variance + np.log(variance)).sum(1))
-    return float(np.mean(np.argmin(costs, 0) == dataset.validation.labels))
+    return SearchResult(model, summary, history, folder)
 
 
 def _notes(done: Finished) -> list[str]:
-    data, test = done.config.data, done.dataset.test
-    notes = [_STOP_NOTES.get(done.stop_reason), _SPLIT_NOTES[data.protocol]]
-    if data.source == "simulated":
-        notes.append("The data is simulated.")
-    if 2 * test.without_overlap < len(test.labels):
-        notes.append(
-            f"The {len(test.labels)} test windows overlap each other: only {test.without_overlap} "
-            "would fit end to end, so the accuracy is less certain than their number suggests."
-        )
-    chance = 1 / len(done.dataset.classes)
-    if data.scaling == "dataset" and (by_level := level_accuracy(done.dataset)) > (1 + chance) / 2:
-        notes.append(
-            f"Offset and amplitude alone classify {by_level:.0%} of the validation windows, so a "
-            "change of gain or mounting may mislead the model. To hide both from it, set "
-            "--config.data.scaling=window."
-        )
-    return [note for note in notes if note]
+    simulated = "The data is simulated." * (done.config.data.source == "simulated")
+    return [
+        *filter(None, (_STOP_NOTES.get(done.stop_reason), simulated)),
+        *notes.on_model(done.dataset),
+    ]
 
 
 def _row(search: Search, trial: Trial) -> dict[str, Any]:

@@ -1,32 +1,33 @@
 """The main job: search, train the winner, test it once, and write the results."""
 
-import hashlib
-import json
+import itertools
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 
+from bdx import methods
 from bdx.datasets import sources
+from bdx.datasets.manifest import Inputs
 from bdx.datasets.windows import Dataset
-from bdx.errors import BdxError, require
-from bdx.experiments import interrupts, results, workdir
-from bdx.experiments.config import SearchConfig, flatten, override
+from bdx.errors import BdxError, require_seed
+from bdx.experiments import checkpoints, interrupts, results, workdir
+from bdx.experiments.config import SearchConfig
 from bdx.experiments.results import SearchResult
-from bdx.model import Model
-from bdx.recording import Recording
+from bdx.experiments.settings import flatten, override
+from bdx.heads import attributes
+from bdx.methods.recipe import Fit, Job, as_fit, tasks_of
 from bdx.training import hosts, runtime
 from bdx.training.placement import Population
 from bdx.training.schedule import Schedule
-from bdx.training.trainer import DIVERGED, Examples
+from bdx.training.trainer import DIVERGED
 from bdx.tuning import trials
-from bdx.tuning.loop import Search
+from bdx.tuning.loop import Search, Watcher
 from bdx.tuning.trials import Progress, Trial
 
 _MAY_CHANGE = ("swarm.iterations", "time_limit_s")
@@ -34,26 +35,10 @@ _CURVE_POINTS = 10
 _log = logging.getLogger(__name__)
 
 
-class Watcher:
-    """Hooks for a progress display; these do nothing."""
-
-    def on_progress(self, search: Search, progress: Progress) -> None:
-        """Called at the start, and after each checkpoint."""
-
-    def on_trial(self, trial: Trial) -> None:
-        """Called as each of this host's candidates ends."""
-
-    def on_search_end(self) -> None:
-        """Called before the winner's final training."""
-
-
 def run(
     config: SearchConfig,
+    inputs: Inputs,
     *,
-    data: Path | Sequence[Recording] | None = None,
-    data_dir: Path | None = None,
-    sample_rate_hz: float | None = None,
-    channels: Sequence[str] = (),
     folder: Path | None = None,
     seed: int = 0,
     cluster: hosts.Cluster | None = None,
@@ -66,20 +51,16 @@ def run(
     `bdx.search` describes the other arguments.
     """
     started = started or time.monotonic()
-    require(0 <= seed < 2**31, "--seed", seed, "from 0 to 2147483647")
-    if data is not None:
+    require_seed(seed)
+    if inputs.data is not None:
         config = override(config, {"data.source": "own"})
-    dataset = sources.load(
-        config.data,
-        data=data,
-        data_dir=data_dir,
-        sample_rate_hz=sample_rate_hz,
-        channels=channels,
-        seed=seed,
-    )
+    method, recordings = methods.get(config.method), sources.recordings(config.data, inputs, seed)
+    dataset = sources.cut(config.data, recordings, seed)
+    described = attributes.describe(recordings) if method.learns_attributes else {}
+    del recordings
     settings = {name: value for name, value in flatten(config).items() if name not in _MAY_CHANGE}
     identity = settings | {"seed": seed, "data": dataset.fingerprint()}
-    digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+    digest = workdir.digest(identity)
     folder = folder or Path("runs", f"{config.data.source}-{digest[:8]}")
     runtime.cache_compilations()
 
@@ -92,18 +73,23 @@ def run(
             leads, progress = jax.process_index() == 0, Progress()
             if leads:
                 held.enter_context(workdir.claim(folder, identity))
-                progress = workdir.restore(folder)
+                progress = checkpoints.restore(folder)
             progress = _agree(progress, f"{digest} {config.swarm.iterations}")
             earlier_s = progress.seconds
             if progress.trials:
                 _log.info("Resuming %s after %d candidates.", folder, len(progress.trials))
 
-            search = _search(config, dataset, seed, watcher, lambda: interrupted() or out_of_time())
+            search = build(config, dataset, seed)
+            search = replace(
+                search,
+                should_stop=lambda: interrupted() or out_of_time(),
+                on_trial=watcher.on_trial,
+            )
             watcher.on_progress(search, progress)
             for progress in search.run(progress):  # noqa: B020
                 if leads:
                     seconds = earlier_s + time.monotonic() - started
-                    workdir.save(folder, progress._replace(seconds=seconds))
+                    checkpoints.save(folder, progress._replace(seconds=seconds))
                 watcher.on_progress(search, progress)
             watcher.on_search_end()
         if not leads:
@@ -119,27 +105,25 @@ def run(
             reason = "time_limit" if out_of_time() else "interrupted"
         # The report's libraries take seconds to load, and only one core is busy from here on.
         threading.Thread(target=results.preload, daemon=True).start()
-        model, curve = _train_winner(search, winner, dataset, config.train.final_steps)
+        tasks = tasks_of(dataset)
+        job = Job(tasks, len(dataset.classes), 1, seed, True, [described] * len(tasks))
+        fits = train_winner(search, winner, config.train.final_steps, job)
+        fits = method.add_heads(method.config, job, fits)
         return results.write(
             folder,
-            results.Finished(config, dataset, search, progress, winner, reason, model, curve),
+            results.Finished(config, dataset, search, progress, winner, reason, fits),
             lambda: earlier_s + time.monotonic() - started,
         )
 
 
-def _search(
-    config: SearchConfig, dataset: Dataset, seed: int, watcher: Watcher, stop: Callable[[], bool]
-) -> Search:
-    held_out = dataset.validation.sample(config.data.fitness_windows)
+def build(config: SearchConfig, dataset: Dataset, seed: int) -> Search:
+    """Return the search that `config` describes, with its data on the device."""
+    family, train = config.space.family(len(dataset.classes)), config.train
     population = Population(
-        config.space.family(len(dataset.classes)),
-        Examples(dataset.train.windows, dataset.train.labels),
-        Examples(held_out.windows, held_out.labels),
-        config.placement,
+        family, tasks_of(dataset, config.data.fitness_windows), config.placement
     )
-    schedule = Schedule(config.train.steps, config.train.checkpoints, config.train.batch_size, seed)
-    space, target = config.space.build(), config.target_fitness
-    return Search(population, space, config.swarm, schedule, target, stop, watcher.on_trial)
+    schedule = Schedule(train.steps, train.checkpoints, train.batch_size, seed)
+    return Search(population, config.space.build(), config.swarm, schedule, config.target_fitness)
 
 
 def _agree(progress: Progress, identity: str) -> Progress:
@@ -150,23 +134,20 @@ def _agree(progress: Progress, identity: str) -> Progress:
     return trials.unpack(everyone[0])
 
 
-def _train_winner(
-    search: Search, winner: Trial, dataset: Dataset, steps: int
-) -> tuple[Model, list[tuple[int, float]]]:
-    """Return the winner trained afresh, and its validation accuracy by step."""
+def train_winner(search: Search, winner: Trial, steps: int, job: Job) -> list[Fit]:
+    """Train the winner afresh: each of the job's runs, on each of the search's tasks."""
     _log.info("Training the best candidate for %d steps.", steps)
     member, population = search.member(winner.position), search.population
     batch_size, seed = search.schedule.batch_size, search.schedule.seed
-    schedule = Schedule(steps, min(steps, _CURVE_POINTS), batch_size, seed, decay=True)
-    [(_, outcome)] = population.run([member], schedule)
-    if DIVERGED in outcome.errors:
+    schedule = Schedule(steps, min(steps, _CURVE_POINTS), batch_size, seed, cosine=True)
+    places = itertools.product(range(len(population.tasks)), range(job.runs))
+    members = [replace(member, task=task, seed=seed + run) for task, run in places]
+    outcomes = job.journal.train("the winner", population, members, schedule)
+    if any(DIVERGED in outcome.errors for outcome in outcomes):
         raise BdxError(
             f"Even the best candidate diverged, at a learning rate of {member.learning_rate:g}. "
             "Lower --config.space.learning_rate."
         )
-    curve = [
-        (schedule.step_at(checkpoint), 1 - errors / search.fitness.windows)
-        for checkpoint, errors in enumerate(outcome.errors, 1)
-    ]
-    network: Any = population.family.narrow(member)
-    return Model(network, outcome.variables, dataset.classes, dataset.preprocessing), curve
+    network, windows = population.family.narrow(member), search.fitness.windows
+    pairs = zip(members, outcomes, strict=True)
+    return [as_fit(network, own.task, schedule, outcome, windows) for own, outcome in pairs]

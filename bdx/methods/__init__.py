@@ -1,1 +1,18 @@
-"""One short recipe per method: its network, its search space and their frozen config."""
+"""One short recipe per method: its network, its training, its head and its search space."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bdx.errors import require_choice
+
+if TYPE_CHECKING:
+    from bdx.methods.recipe import Method
+
+NAMES = ("gcnn", "ckam", "dscnn", "sadbn", "mlzsl")
+DEFAULT = "gcnn"
+
+
+def get(name: str) -> "Method":
+    """Return the method called `name`."""
+    require_choice("--method", name, NAMES)
+    return import_module(f"bdx.methods.{name}").METHOD

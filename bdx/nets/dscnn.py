@@ -6,16 +6,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from bdx.nets.layers import ConvUnit, nested_uniform, side_by_side
+from bdx.nets.layers import ConvUnit, classify, side_by_side
 
 BRANCH_CHANNELS = 16
 
 
 class DualScaleCNN(nn.Module):
-    """A stem, two dual-scale blocks, global average pooling and a dense layer.
-
-    The pooled features are sown as `intermediates/features`.
-    """
+    """A stem, two dual-scale blocks, global average pooling and a dense layer."""
 
     classes: int
     stem_channels: int = 24
@@ -61,5 +58,4 @@ class DualScaleCNN(nn.Module):
         odd = ((0, 0), (0, self.block_channels % 2))
         pairs = point.mean((0, 1)), jnp.pad(cross.mean((0, 1)), odd)
         features = jnp.stack(pairs, axis=-1).reshape(batch, -1)[:, : self.block_channels]
-        self.sow("intermediates", "features", features)
-        return nn.Dense(self.classes, kernel_init=nested_uniform, name="head")(features)
+        return classify(self, features, self.classes)

@@ -1,4 +1,4 @@
-"""Convolution, batch norm, ReLU and max pooling as one unit.
+"""Batch norm, and convolution, batch norm, ReLU and max pooling as one unit.
 
 The unit equals those four layers in turn, but pools first, so that normalisation and ReLU see a
 quarter of the values. That is exact because both are monotonic once the sign of batch norm's
@@ -45,7 +45,55 @@ def nested_uniform(key: jax.Array, shape: tuple[int, ...], dtype: type = jnp.flo
     return weights.reshape(shape) / math.sqrt(math.prod(shape[:-1]))
 
 
-class ConvUnit(nn.Module):
+class _Normed(nn.Module):
+    """The variables and the arithmetic of batch norm."""
+
+    def _declare(self, channels: int) -> None:
+        self.scale = self.param("scale", nn.initializers.ones, (channels,))
+        self.bias = self.param("bias", nn.initializers.zeros, (channels,))
+        self.mean = self.variable("batch_stats", "mean", jnp.zeros, (channels,))
+        self.var = self.variable("batch_stats", "var", jnp.ones, (channels,))
+
+    def _normalize(
+        self, y: jax.Array, moments: Moments, train: bool, sign: jax.Array | float = 1.0
+    ) -> jax.Array:
+        """Normalise `sign * y`, given the mean and mean square of `y`."""
+        if train:
+            mean, square = barrier(moments)
+            var = jnp.maximum(square - mean * mean, 0)
+            self.mean.value = MOMENTUM * self.mean.value + (1 - MOMENTUM) * sign * mean
+            self.var.value = MOMENTUM * self.var.value + (1 - MOMENTUM) * var
+        else:
+            mean, var = sign * self.mean.value, self.var.value
+        gain = sign * self.scale * jax.lax.rsqrt(var + EPSILON)
+        gain, offset = barrier((gain, self.bias - mean * gain))
+        return y * gain + offset
+
+
+def _moments(y: jax.Array) -> Moments:
+    axes = tuple(range(y.ndim - 1))
+    return y.mean(axes), (y * y).mean(axes)
+
+
+def relu(x: jax.Array) -> jax.Array:
+    """Apply ReLU, and store the result, so that the loop before it ends here."""
+    return barrier(nn.relu(x))
+
+
+class BatchNorm(_Normed):
+    """Batch norm over all axes but the last."""
+
+    channels: int
+
+    def setup(self) -> None:
+        self._declare(self.channels)
+
+    def __call__(self, y: jax.Array, *, train: bool) -> jax.Array:
+        y = barrier(y)
+        return self._normalize(y, _moments(y), train)
+
+
+class ConvUnit(_Normed):
     """Convolution without bias, batch norm, ReLU and, if `pool`, 2x2 max pooling."""
 
     inputs: int
@@ -54,12 +102,8 @@ class ConvUnit(nn.Module):
     pool: bool = False
 
     def setup(self) -> None:
-        shape = (self.outputs,)
-        self.kernel = self.param("kernel", nested_uniform, (*self.size, self.inputs, *shape))
-        self.scale = self.param("scale", nn.initializers.ones, shape)
-        self.bias = self.param("bias", nn.initializers.zeros, shape)
-        self.mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
-        self.var = self.variable("batch_stats", "var", jnp.ones, shape)
+        self.kernel = self.param("kernel", nested_uniform, (*self.size, self.inputs, self.outputs))
+        self._declare(self.outputs)
 
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         """Map `[height, width, batch, inputs]` to `[height, width, batch, outputs]`, or half."""
@@ -74,24 +118,32 @@ class ConvUnit(nn.Module):
     def finish(self, y: jax.Array, *, train: bool) -> jax.Array:
         """Apply everything after the convolution."""
         y = barrier(y)
-        moments = y.mean((0, 1, 2)), (y * y).mean((0, 1, 2))
-        return self._activate(max_pool(y) if self.pool else y, moments, train=train)
+        return self._activate(max_pool(y) if self.pool else y, _moments(y), train=train)
 
     def _sign(self) -> jax.Array | float:
         return jnp.where(self.scale < 0, -1.0, 1.0) if self.pool else 1.0
 
     def _activate(self, y: jax.Array, moments: Moments, *, train: bool) -> jax.Array:
-        sign = self._sign()
-        if train:
-            mean, square = barrier(moments)
-            var = jnp.maximum(square - mean * mean, 0)
-            self.mean.value = MOMENTUM * self.mean.value + (1 - MOMENTUM) * sign * mean
-            self.var.value = MOMENTUM * self.var.value + (1 - MOMENTUM) * var
-        else:
-            mean, var = sign * self.mean.value, self.var.value
-        gain = sign * self.scale * jax.lax.rsqrt(var + EPSILON)
-        gain, offset = barrier((gain, self.bias - mean * gain))
-        return barrier(nn.relu(y * gain + offset))
+        return relu(self._normalize(y, moments, train, self._sign()))
+
+
+class Kernel(nn.Module):
+    """Returns the `[..., in, out]` weights of a layer without bias."""
+
+    @nn.compact
+    def __call__(self, *shape: int) -> jax.Array:
+        return self.param("kernel", nested_uniform, shape)
+
+
+def dense(outputs: int, name: str) -> nn.Dense:
+    """Return a dense layer that starts as a corner of a wider one."""
+    return nn.Dense(outputs, kernel_init=nested_uniform, name=name)
+
+
+def classify(module: nn.Module, features: jax.Array, classes: int) -> jax.Array:
+    """End a network: sow `[batch, feature]` as `intermediates/features`, and return the logits."""
+    module.sow("intermediates", "features", features)
+    return dense(classes, "head")(features)
 
 
 def side_by_side(units: Sequence[ConvUnit], x: jax.Array, *, train: bool) -> list[jax.Array]:

@@ -1,27 +1,42 @@
 """A path in, a Recording out. Each file family has a module with `read(path) -> Table`."""
 
 import importlib
+import logging
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from bdx.errors import BdxError
-from bdx.readers.table import to_recording
+from bdx.errors import BdxError, require
+from bdx.readers.table import same_stated_rate, to_recording
 from bdx.recording import Recording
 
 # Modules load on first use, since each brings its own heavy library.
-FORMATS = {".csv": "text", ".tsv": "text", ".txt": "text", ".mat": "mat", ".npy": "npy"}
+FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".lvm"), "text"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "sheets"),
+    **dict.fromkeys((".npy", ".npz"), "npy"),
+    **dict.fromkeys((".uff", ".unv", ".uff58"), "uff"),
+    **{f".{name}": name for name in ("mat", "wav", "tdms", "parquet")},
+}
+_log = logging.getLogger(__name__)
 
 
-def read(path: str | PathLike[str], *, channels: Sequence[str] = ()) -> Recording:
-    """Read a CSV, TSV, TXT, MAT or NPY file.
+def read(
+    path: str | PathLike[str],
+    *,
+    channels: Sequence[str] = (),
+    sample_rate_hz: float | None = None,
+    rpm: float | None = None,
+) -> Recording:
+    """Read a text, spreadsheet, MAT, WAV, TDMS, UFF, NumPy or Parquet file.
 
     Args:
         path: The file.
         channels: The names to keep, in order. By default, all but time axes and counters.
-
-    Returns:
-        The recording. Its rate is None unless the file states it or has a time axis.
+        sample_rate_hz: For a file that neither states its rate nor has a time axis.
+        rpm: For a file that does not state the shaft's speed.
     """
     path = Path(path)
     if not path.is_file():
@@ -40,4 +55,21 @@ def read(path: str | PathLike[str], *, channels: Sequence[str] = ()) -> Recordin
             f"{path}: the file cannot be read ({str(error).strip() or type(error).__name__}). "
             "Check that it is whole and readable, or export it again."
         ) from error
-    return to_recording(table, channels, str(path))
+    channels = [channels] if isinstance(channels, str) else channels
+    return supply(to_recording(table, channels, str(path)), sample_rate_hz, rpm)
+
+
+def supply(recording: Recording, sample_rate_hz: float | None, rpm: float | None) -> Recording:
+    """Fill in what the recording leaves out. A value that contradicts it is reported, not used."""
+    for flag, given, own, unit in (
+        ("--sample_rate_hz", sample_rate_hz, recording.sample_rate_hz, "Hz"),
+        ("--rpm", rpm, recording.rpm, "rpm"),
+    ):
+        require(given is None or 0 < given < math.inf, flag, given, "positive")
+        if given and own and not same_stated_rate(own, given):
+            message = "%s is at %g %s, which contradicts %s=%g. Its own value is used."
+            _log.warning(message, recording.source, own, unit, flag, given)
+    if sample_rate_hz and not recording.sample_rate_hz:
+        source = "the user (--sample_rate_hz)"
+        recording = replace(recording, sample_rate_hz=sample_rate_hz, sample_rate_source=source)
+    return replace(recording, rpm=recording.rpm or rpm)

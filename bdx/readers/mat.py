@@ -1,39 +1,56 @@
-"""MATLAB files of any version: vectors and matrices, also inside structs."""
+"""MATLAB files of any version: vectors and matrices, also in structs, cells and timetables."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import matio
 import numpy as np
+import pandas as pd
 
-from bdx.errors import BdxError
-from bdx.readers.table import Table, split_matrix
+from bdx.readers.arrays import Variable, to_table
+from bdx.readers.table import Table
 
-# A bare "rate" is left out: some data sets use it for the shaft's speed.
-_RATE_NAME = re.compile(r"fs|sr|sampl(e|ing)_?(rate|freq(uency)?)(_?hz)?", re.I)
+_CWRU_NAME = re.compile(r"X(\d+)_(DE|FE|BA)_time")
 
 
 def read(path: Path) -> Table:
-    """Read the long numeric arrays, and the rate from a scalar such as `fs`."""
-    arrays = list(_numeric("", matio.load_from_mat(str(path))))
-    rates = {a.item() for name, a in arrays if a.size == 1 and _RATE_NAME.fullmatch(name)}
-    if len(rates) > 1:
-        raise BdxError(f"it states several sample rates, {sorted(rates)}. Save one per file.")
-    # Short arrays beside a waveform are settings or summaries.
-    longest = max((max(array.shape, default=1) for _, array in arrays), default=0)
-    series = [(name, a) for name, a in arrays if max(a.shape, default=1) > max(longest / 10, 1)]
-    columns = [column for name, array in series for column in split_matrix(name, array)]
-    return Table(columns, float(rates.pop()) if rates else None)
+    """Read the long numeric arrays, and the rate from a scalar such as `fs` or a time axis."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of display formats and objects that hold no signal
+        content = matio.load_from_mat(str(path), add_table_attrs=True)
+    return to_table(_variables("", _cwru_names(content), ""))
 
 
-def _numeric(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
+def _cwru_names(content: dict[str, Any]) -> dict[str, Any]:
+    """Call a CWRU record's channels DE, FE and BA, whatever its number."""
+    matches = [found for key in content if (found := _CWRU_NAME.fullmatch(key))]
+    records = {found[1] for found in matches}
+    if records == {"098", "099"}:  # Record 99 was published with a copy of 98 inside.
+        records.remove("098")
+    if len(records) != 1:
+        return content
+    others = {key: value for key, value in content.items() if not _CWRU_NAME.fullmatch(key)}
+    return {found[2]: content[found[0]] for found in matches if found[1] in records} | others
+
+
+def _variables(name: str, value: Any, group: str) -> Iterator[Variable]:
+    inside = f"{group}/{name}".strip("/")
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _numeric(key, item)
+            if not key.startswith("__"):
+                yield from _variables(key, item, inside)
+    elif isinstance(value, pd.DataFrame):
+        yield Variable("index", value.index.to_numpy(), inside)
+        units = [*value.attrs.get("VariableUnits", ()), *[""] * value.shape[1]]
+        for (key, series), unit in zip(value.items(), units, strict=False):
+            yield Variable(str(key), series.to_numpy(), inside, str(unit or ""))
+    elif isinstance(value, np.ndarray) and (value.dtype.names or value.dtype.hasobject):
+        for number, item in enumerate(value.ravel(), 1):
+            fields = value.dtype.names and {key: item[key] for key in value.dtype.names}
+            own = name if value.size == 1 else f"{name}_{number}"
+            yield from _variables(own, fields or item, group)
     elif isinstance(value, np.ndarray):
-        if value.dtype.kind in "iuf":
-            yield name, value
-        elif value.dtype.names and value.size == 1:
-            yield from _numeric(name, {key: value[key].item() for key in value.dtype.names})
+        yield Variable(name, value, group)

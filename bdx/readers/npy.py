@@ -1,20 +1,24 @@
-"""NumPy's array files."""
+"""NumPy's files: one array, or an archive of named ones."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from bdx.errors import BdxError
-from bdx.readers.table import Column, Table, split_matrix
+from bdx.readers.arrays import Variable, to_table
+from bdx.readers.table import Table
 
 
 def read(path: Path) -> Table:
-    """Read a vector, a matrix or an array of records. Pickled objects are refused."""
-    array = np.lib.format.open_memmap(path, mode="r")
-    if array.dtype.names:
-        columns = [Column(name, array[name].ravel()) for name in array.dtype.names]
-    else:
-        columns = split_matrix("", array)
-    if any(column.values.dtype.kind not in "iuf" for column in columns):
-        raise BdxError(f"it holds {array.dtype} values. Save the waveform as real numbers.")
-    return Table(columns)
+    """Read vectors, matrices or arrays of records. Pickled objects are refused."""
+    if path.suffix.lower() == ".npy":
+        return to_table(_variables("", np.lib.format.open_memmap(path, mode="r")))
+    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        return to_table(v for name, array in archive.items() for v in _variables(name, array))
+
+
+def _variables(name: str, array: np.ndarray) -> Iterator[Variable]:
+    for field in array.dtype.names or ():
+        yield Variable(field, array[field], name)
+    if not array.dtype.names:
+        yield Variable(name, array)

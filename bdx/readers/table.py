@@ -1,111 +1,177 @@
 """From a file's named columns to a Recording: which are channels, and what the rate is."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bdx.errors import BdxError, nearest
-from bdx.recording import Recording
+from bdx import units
+from bdx.errors import BdxError
+from bdx.readers import axes
+from bdx.recording import Recording, find_channel
 
 MAX_CHANNELS = 256
+RATE_TOLERANCE = 0.01
+# A bare "rate" is left out: some data sets use it for the shaft's speed.
+RATE_NAME = r"(?:f_?s|sr|abtast(?:rate|frequenz)|(?:sampl(?:e|ing)|scan)[\s_-]*(?:rate|freq\w*?))"
+SPECTRUM = "it holds a spectrum, not a waveform. Export the signal over time."
 
-_TIME_NAME = re.compile(r"t|x_value|(elapsed.?)?(time|zeit|temps|tiempo|seconds|date).*", re.I)
-_COUNTER_NAME = re.compile(r"index|idx|n|no\.?|#|row|sample.?(no\.?|number|index|s)?", re.I)
-_PREFIXES = {"": 1, "m": 1e-3, "milli": 1e-3, "u": 1e-6, "μ": 1e-6, "micro": 1e-6, "n": 1e-9}
-_SECONDS = re.compile(rf"({'|'.join(_PREFIXES)})s(ecs?|econds?)?", re.I)
-_SLOWEST_HZ = 50  # A slower axis without a unit may well be in milliseconds.
+_SPECTRAL_NAME = re.compile(r"(?<![a-z])(psd|fft|frf|spectr(um|a|al)|spektrum)(?![a-z])|/hz", re.I)
+_LABEL_NAME = re.compile(r"(fault.?)?(label|class|target|type|id)|fault|condition|state", re.I)
+
+
+class Rate(NamedTuple):
+    """A sample rate that a file states. One that follows from a printed step is `rounded`."""
+
+    hz: float
+    source: str
+    rounded: bool = False
 
 
 class Column(NamedTuple):
-    """One series, as the file holds it."""
+    """One series, as the file holds it. `group` is its sheet, struct or the like."""
 
     name: str
-    values: np.ndarray  # [time]
+    values: np.ndarray  # [time], numbers
     unit: str = ""
+    rate: Rate | None = None
+    group: str = ""
 
 
 class Table(NamedTuple):
-    """A file's series, which may differ in length, and the rate if the file states it."""
+    """A file's series, which may differ in length."""
 
     columns: list[Column]
-    sample_rate_hz: float | None = None
+    rpm: float | None = None
 
 
-def split_matrix(name: str, array: np.ndarray) -> list[Column]:
+def column(name: str, values: np.ndarray, unit: str = "") -> list[Column]:
+    """Return an array of numbers, dates or durations as a column. Other arrays give none."""
+    if values.dtype.kind in "mM" and len(values):
+        return [Column(axes.TIME, (values - values[0]) / np.timedelta64(1, "s"), "s")]
+    if values.dtype.kind == "c":
+        return [Column(name, np.abs(values), "1/Hz")]
+    name, named_unit = units.split_name(name)
+    return [Column(name, values, unit or named_unit)] * (values.dtype.kind in "iuf")
+
+
+def split_matrix(name: str, array: np.ndarray, unit: str = "") -> list[Column]:
     """Return the series of a vector or matrix, whose longer axis is time."""
     array = np.squeeze(array)
     if array.ndim == 1:
-        return [Column(name or "1", array)]
+        return column(name or "1", array, unit)
     if array.ndim != 2 or min(array.shape) > MAX_CHANNELS:
         raise BdxError(
             f"the array {name or 'in it'} has shape {array.shape}. Save one recording per file, "
             f"as [time] or [time, channel] with at most {MAX_CHANNELS} channels."
         )
-    series = array if array.shape[0] < array.shape[1] else array.T
-    return [Column(f"{name}{'_' * bool(name)}{i}", row) for i, row in enumerate(series, 1)]
+    series = enumerate(array if array.shape[0] < array.shape[1] else array.T, 1)
+    return [c for i, row in series for c in column(f"{name}{'_' * bool(name)}{i}", row, unit)]
+
+
+def same_stated_rate(a_hz: float, b_hz: float) -> bool:
+    """Return whether two statements of a rate differ by no more than rounding."""
+    return math.isclose(a_hz, b_hz, rel_tol=RATE_TOLERANCE)
 
 
 def to_recording(table: Table, channels: Sequence[str], source: str) -> Recording:
-    """Keep the `channels` asked for, or else every signal."""
-    axes = [column for column in table.columns if _is_axis(column)]
-    signals = [column for column in table.columns if not any(column is axis for axis in axes)]
-    if not signals:
-        raise BdxError(f"{source}: the file holds no signal. Export the waveform as numbers.")
+    """Keep the `channels` asked for, or else every waveform."""
+    columns = [c._replace(unit=units.stated(c.name, c.unit)) for c in table.columns]
+    kinds = [axes.kind(c.name, c.values, c.unit) for c in columns]
+    clocks = [c for c, kind in zip(columns, kinds, strict=True) if kind == "time"]
+    signals = _waveforms(columns, kinds, source)
     if channels:
-        signals = [_find(signals, name, source) for name in channels]
-    if len({len(column.values) for column in signals}) > 1:
-        sizes = ", ".join(f"{column.name} ({len(column.values)})" for column in signals)
-        raise BdxError(
-            f"{source}: its arrays differ in length: {sizes}. Name the ones to use with "
-            "--channels or the manifest's channels column."
-        )
+        names = [c.name for c in signals]
+        signals = [signals[find_channel(names, name, source)] for name in channels]
+    elif len({len(c.values) for c in signals}) > 1:
+        # Beside waveforms with a time axis, other lengths are results computed from them.
+        timed = {len(c.values) for c in clocks}
+        signals = [c for c in signals if len(c.values) in timed] or signals
     if len(signals) > MAX_CHANNELS:
         raise BdxError(
             f"{source}: it has {len(signals)} columns, and the limit is {MAX_CHANNELS} channels. "
             "Save one column per channel and one row per sample."
         )
-    rates = (_rate(axis) for axis in axes if len(axis.values) == len(signals[0].values))
-    rate = table.sample_rate_hz or next(filter(None, rates), None)
+    timings = [_timing(c, clocks, source) for c in signals]
+    _require_alike(signals, [rate for rate, _ in timings], source)
+    rate, pauses = timings[0]
     with np.errstate(over="ignore"):
-        signal = np.stack([column.values for column in signals], axis=1, dtype=np.float32)
-    return Recording(signal, rate, tuple(column.name for column in signals), source=source)
-
-
-def _find(signals: list[Column], name: str, source: str) -> Column:
-    exact = [column for column in signals if column.name == name]
-    found = exact or [column for column in signals if column.name.casefold() == name.casefold()]
-    if len(found) == 1:
-        return found[0]
-    names = [column.name for column in signals]
-    raise BdxError(
-        f"{source}: it has {'several channels' if found else 'no channel'} called {name!r}. "
-        f"Choose from {', '.join(names)}.{'' if found else nearest(name, names)}"
+        signal = np.stack([c.values for c in signals], axis=1, dtype=np.float32)
+    return Recording(
+        signal,
+        rate and float(f"{rate.hz:.10g}"),
+        tuple(c.name for c in signals),
+        source=source,
+        units=tuple(c.unit for c in signals),
+        sample_rate_source=rate.source if rate else "not stated",
+        rpm=table.rpm,
+        pauses=pauses,
     )
 
 
-def _is_axis(column: Column) -> bool:
-    """Return whether a column counts time or samples. No vibration only ever rises."""
-    values = column.values[np.isfinite(column.values)].astype(np.float64)
-    if len(values) < 2 or values[-1] <= values[0]:
-        return False
-    falls = np.mean(np.diff(values) < 0)
-    if _TIME_NAME.fullmatch(column.name) or _COUNTER_NAME.fullmatch(column.name):
-        return bool(falls < 0.01)
-    return bool(falls == 0 and len(values) >= 16 and np.mean(np.diff(values) > 0) > 0.9)
+def _waveforms(columns: list[Column], kinds: list[str | None], source: str) -> list[Column]:
+    """Return the columns that are no axis, spectrum or label, under names that differ."""
+    pairs = list(zip(columns, kinds, strict=True))
+    over_frequency = {(c.group, len(c.values)) for c, kind in pairs if kind == "frequency"}
+    over_frequency -= {(c.group, len(c.values)) for c, kind in pairs if kind == "time"}
+    series = [c for c, kind in pairs if kind is None and len(c.values) and not _is_label(c)]
+    signals = [
+        c
+        for c in series
+        if (c.group, len(c.values)) not in over_frequency
+        and not _SPECTRAL_NAME.search(f"{c.name} {c.unit}")
+    ]
+    if not signals:
+        cause = SPECTRUM if series else "the file holds no signal. Export the waveform as numbers."
+        raise BdxError(f"{source}: {cause}")
+    counts = Counter(c.name for c in signals)
+    return [
+        c._replace(name=f"{c.group}/{c.name}") if c.group and counts[c.name] > 1 else c
+        for c in signals
+    ]
 
 
-def _rate(axis: Column) -> float | None:
-    """Return the rate that an axis implies, or None if its unit is in doubt."""
-    steps = np.diff(axis.values.astype(np.float64))
-    steps = steps[np.isfinite(steps)]
-    if not (steps > 0).any():
-        return None
-    # The mean undoes coarse rounding of the stamps; pauses and restarts must stay out of it.
-    step = steps[(steps >= 0) & (steps <= 2.5 * np.median(steps[steps > 0]))].mean()
-    unit = _SECONDS.fullmatch(axis.unit or re.findall(r"^|[^\W_]+", axis.name)[-1])
-    if unit:
-        return float(1 / (step * _PREFIXES[unit[1].casefold()]))
-    other_unit = axis.unit or re.search(r"[(\[]", axis.name)
-    return float(1 / step) if not other_unit and step * _SLOWEST_HZ <= 1 else None
+def _is_label(column: Column) -> bool:
+    """A column of class numbers would hand a model the answer."""
+    return bool(_LABEL_NAME.fullmatch(column.name) and not np.any(column.values % 1 > 0))
+
+
+def _timing(
+    signal: Column, clocks: list[Column], source: str
+) -> tuple[Rate | None, tuple[int, ...]]:
+    """Return a signal's rate and pauses, from what the file states and from its time axis."""
+    fitting = [c for c in clocks if len(c.values) == len(signal.values)]
+    own = [c for c in fitting if c.group == signal.group] or fitting
+    for axis in sorted(own, key=lambda c: not c.unit):
+        hz, pauses = axes.timing(axis.name, axis.values, axis.unit)
+        if hz is None:
+            continue
+        stated, measured = signal.rate, Rate(hz, "the time axis")
+        if stated is None or same_stated_rate(stated.hz, hz):
+            return (measured if stated is None or stated.rounded else stated), pauses
+        if axis.unit and not stated.rounded:
+            raise BdxError(
+                f"{source}: {stated.source} says {stated.hz:g} Hz, but its time axis runs at "
+                f"{hz:g} Hz. Correct or remove one of the two."
+            )
+        return (measured if stated.rounded else stated), pauses
+    return signal.rate, ()
+
+
+def _require_alike(signals: list[Column], rates: list[Rate | None], source: str) -> None:
+    hz = [rate.hz if rate else 0 for rate in rates]
+    for what, values, differ in (
+        ("length", [len(c.values) for c in signals], len({len(c.values) for c in signals}) > 1),
+        ("sample rate", hz, not same_stated_rate(min(hz), max(hz))),
+    ):
+        if differ:
+            listed = ", ".join(f"{c.name} ({v:.9g})" for c, v in zip(signals, values, strict=True))
+            raise BdxError(
+                f"{source}: its arrays differ in {what}: {listed}. Name the ones to use with "
+                "--channels or the manifest's channels column."
+            )
+    if not all(0 <= value < math.inf for value in hz):
+        raise BdxError(f"{source}: it states a sample rate of {hz[0]:g} Hz. Correct the file.")

@@ -3,12 +3,14 @@
 import base64
 import io
 import warnings
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 STYLE: Any = {
     "text.parse_math": False,  # labels are the user's text, never TeX
     "svg.fonttype": "none",  # the browser has fonts for every script
@@ -20,20 +22,48 @@ STYLE: Any = {
 }
 
 
-def style() -> Any:
-    """Return the context in which figures are to be made and rendered."""
-    return matplotlib.rc_context(STYLE)
+class Picture(NamedTuple):
+    """A figure under its heading."""
+
+    title: str
+    caption: str
+    figure: Figure
+    wide: bool = False
 
 
-def render(template: str, **values: Any) -> str:
-    """Fill a template of this package. Text is escaped; the filter `image` embeds a figure."""
+class Table(NamedTuple):
+    """Rows of text under a heading."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+
+
+def styled(draw: Function) -> Function:
+    """Decorate a function that makes or renders figures."""
+    return matplotlib.rc_context(STYLE)(draw)
+
+
+@styled
+def render(
+    title: str,
+    headlines: Mapping[str, str],
+    notes: Sequence[str],
+    sections: Sequence[Picture | Table],
+    settings: Mapping[str, Any] | None = None,
+) -> str:
+    """Return a page. All text is escaped, and the figures are embedded."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bdx.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["image"] = _data_uri
-    return environment.get_template(template).render(values)
+    values = {"headlines": headlines, "notes": notes, "sections": sections, "settings": settings}
+    # A file's name may hold bytes that are no text.
+    page = environment.get_template("page.html").render(title=title, **values)
+    return page.encode(errors="replace").decode()
 
 
 def _data_uri(figure: Figure) -> str:

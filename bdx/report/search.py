@@ -9,30 +9,64 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from bdx.report import page, plots
+from bdx import metrics
+from bdx.report import models, page, plots
+from bdx.report.page import Picture, Table
 
 Columns = dict[str, np.ndarray]
 
 
+@page.styled
 def render(
     summary: dict[str, Any],
     history: Sequence[dict[str, Any]],
-    curve: Sequence[tuple[int, float]],
+    curve: plots.Curve,
     features: np.ndarray,
     classes: np.ndarray,
 ) -> str:
     """Return the page. `features [window, feature]` and `classes [window]` are the test part's."""
     columns = {name: np.array([row[name] for row in history]) for name in history[0]}
-    with page.style():
-        return page.render(
-            "search.html",
-            result=summary,
-            fitness=_fitness(columns),
-            swarm=_swarm(columns, summary["best"]),
-            curve=plots.learning_curve(curve),
-            confusion=plots.confusion_matrix(np.array(summary["confusion"]), summary["labels"]),
-            tsne=plots.tsne(features, classes, summary["labels"]),
-        )
+    counts, labels = np.array(summary["confusion"]), summary["labels"]
+    headlines = {
+        "test accuracy": f"{summary['test_accuracy']:.2%}",
+        "best fitness": f"{summary['fitness']:.4g}",
+        **{name.replace("_", " "): f"{value:.3g}" for name, value in summary["best"].items()},
+    }
+    effort = (
+        f"{summary['candidates']} candidates, {summary['pruned']} of them pruned, took "
+        f"{summary['train_steps']:,} training steps. The whole job took {summary['seconds']:.0f} s."
+    )
+    sizes = [
+        (part, count, summary["windows_without_overlap"][part])
+        for part, count in summary["windows"].items()
+    ]
+    sections: list[Picture | Table] = [
+        Picture(
+            "Best fitness by iteration",
+            "The mean of (1 - validation accuracy)² over a candidate's checkpoints.",
+            _fitness(columns),
+        ),
+        Picture(
+            "The winner's learning curve",
+            "Trained afresh, with its learning rate falling to zero.",
+            plots.accuracy_curves({"": curve}),
+        ),
+        Picture(
+            "The swarm in the search space",
+            "Every candidate, seen along each pair of variables.",
+            _swarm(columns, summary["best"]),
+            wide=True,
+        ),
+        Picture(
+            "Confusion matrix", "Test windows, scored once.", plots.confusion_matrix(counts, labels)
+        ),
+        plots.tsne_picture("pooled features", features, classes, labels),
+        Table("Data", ("Part", "Windows", "Would fit without overlap"), sizes),
+        models.class_table(metrics.summarize(counts, labels)),
+    ]
+    settings = {"seed": summary["seed"], **summary["config"]}
+    title = f"Search for a {summary['method']} network"
+    return page.render(title, headlines, [effort, *summary["notes"]], sections, settings)
 
 
 def _fitness(history: Columns) -> Figure:
@@ -59,7 +93,7 @@ def _swarm(history: Columns, best: dict[str, float]) -> Figure:
     shown = np.maximum(history["fitness"][full], 1e-4)
     colours = {"c": shown, "norm": LogNorm(shown.min(), 1.01 * shown.max()), "cmap": "viridis"}
     pairs = list(itertools.combinations(best, 2))
-    for axes, (x, y) in zip(figure.subplots(1, len(pairs)), pairs, strict=True):
+    for axes, (x, y) in zip(figure.subplots(1, len(pairs), squeeze=False)[0], pairs, strict=True):
         across, up = history[x], history[y]
         axes.scatter(
             across[~full], up[~full], s=12, c="0.7", marker="x", label="pruned", rasterized=True

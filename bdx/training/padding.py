@@ -21,16 +21,24 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Member:
-    """One network of a population. `widths` overrides fields of the family's module."""
+    """One network of a population.
+
+    Attributes:
+        widths: Overrides fields of the family's module.
+        task: The index of the data that it trains on.
+        start: Parameters by layer, which replace the random ones of those layers.
+    """
 
     learning_rate: float
     widths: Mapping[str, int] = field(default_factory=dict)
     seed: int = 0
+    task: int = 0
+    start: Mapping[str, Tree] = field(default_factory=dict, compare=False)
 
     @property
     def key(self) -> object:
         """A hashable value that equal members share."""
-        return self.learning_rate, tuple(self.widths.items()), self.seed
+        return self.learning_rate, tuple(self.widths.items()), self.seed, self.task
 
 
 @dataclass(frozen=True)
@@ -113,7 +121,8 @@ def initial_variables(family: Family, member: Member, window: Shape) -> Tree:
         return corner * math.sqrt(math.prod(wide.shape[:-1]) / math.prod(like.shape[:-1]))
 
     wide = _draw(family.widest, window, member.seed)
-    return jax.tree.map_with_path(cut, wide, family.shapes(family.narrow(member), window))
+    drawn = jax.tree.map_with_path(cut, wide, family.shapes(family.narrow(member), window))
+    return drawn | {"params": {**drawn["params"], **member.start}}
 
 
 def fit(array: np.ndarray, like: jax.ShapeDtypeStruct) -> np.ndarray:

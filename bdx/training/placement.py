@@ -1,8 +1,8 @@
 """How a population is spread over one host's cores or devices.
 
 Members that train in lockstep form a cohort. On a CPU each cohort is one member, lightly padded,
-and each core takes the next when it falls idle. On an accelerator all members form one cohort,
-padded to the widest, which runs under `vmap` and is sharded over the devices.
+and each core takes the next when it falls idle. On an accelerator the members of a task form one
+cohort, padded to the widest, which runs under `vmap` and is sharded over the devices.
 """
 
 import math
@@ -22,7 +22,7 @@ from bdx.errors import require, require_choice
 from bdx.training import padding, runtime, trainer
 from bdx.training.padding import Family, Member, Tree
 from bdx.training.schedule import Schedule
-from bdx.training.trainer import DIVERGED, Examples, State
+from bdx.training.trainer import DIVERGED, State, Task
 
 _HOST_MEMORY_BYTES = 2**30  # what `vmap` may use on a device that reports no limit
 _HALVINGS = 3  # a batch closes up this often at most, since each size is one more compilation
@@ -47,6 +47,7 @@ class Outcome(NamedTuple):
 
     errors: tuple[int, ...]  # at each checkpoint reached; the last may be DIVERGED
     variables: Tree  # of the member's own narrow network; None if it never started
+    losses: tuple[float, ...] = ()  # the training loss just before each checkpoint
 
 
 @cache
@@ -75,17 +76,14 @@ class Population:
     """A family of networks with its data on the device, ready to train any of its members."""
 
     def __init__(
-        self,
-        family: Family,
-        train: Examples,
-        held_out: Examples,
-        config: PlacementConfig = PlacementConfig(),
+        self, family: Family, tasks: Sequence[Task], config: PlacementConfig = PlacementConfig()
     ) -> None:
-        self.family, self.config, self.window = family, config, train.windows.shape[1:]
+        """The tasks' windows must have one shape."""
+        self.family, self.config, self.window = family, config, tasks[0].train.windows.shape[1:]
         on_cpu = jax.default_backend() == "cpu"
         self.vmap = config.mode == "vmap" or (config.mode == "auto" and not on_cpu)
         self.devices = jax.local_devices()[: None if self.vmap else 1]
-        self.train, self.held_out = self._put((train, held_out))
+        self.tasks: list[Task] = self._put(list(tasks))
         self._largest_cohort = 1
 
     def run(
@@ -100,7 +98,9 @@ class Population:
         before each stretch of steps. A member stops when it returns False, or on divergence.
         """
         if self.vmap:
-            yield from self._cohort(dict(enumerate(members)), schedule, keep_going)
+            for task in sorted({member.task for member in members}):
+                cohort = {i: member for i, member in enumerate(members) if member.task == task}
+                yield from self._cohort(cohort, schedule, keep_going)
             return
         abandoned = threading.Event()
 
@@ -122,26 +122,31 @@ class Population:
     ) -> Iterator[tuple[int, Outcome]]:
         """Train members in lockstep, in as few and as small batches as hold those still going."""
         errors: dict[int, tuple[int, ...]] = dict.fromkeys(members, ())
+        losses: dict[int, tuple[float, ...]] = dict.fromkeys(members, ())
         live = [index for index in members if keep_going(index, ())]
         yield from ((index, Outcome((), None)) for index in members if index not in live)
         if not live:
             return
         network = self.family.widest if len(members) > 1 else self.family.bucket(members[live[0]])
         states = {i: trainer.init(self.family, members[i], network, self.window) for i in live}
+        train, held_out = self.tasks[members[live[0]].task]
         sizes = self._batch_sizes(len(members), states[live[0]], schedule)
         batches = self._pack(states, sizes)
 
         for checkpoint in range(1, schedule.checkpoints + 1):
-            for chunk in schedule.chunks(checkpoint, len(self.train.labels)):
+            for chunk in schedule.chunks(checkpoint, len(train.labels)):
                 if not any(keep_going(index, errors[index]) for index in live):
                     yield from ((index, Outcome(errors[index], None)) for index in live)
                     return
                 advance = _over_members(trainer.advance)
-                batches = [(ids, advance(network, s, self.train, chunk)) for ids, s in batches]
+                batches = [(ids, advance(network, s, train, chunk)) for ids, s in batches]
             for ids, stacked in batches:
-                counts = _over_members(trainer.count_errors)(network, stacked, self.held_out)
-                for index, count in zip(ids, np.asarray(counts).tolist(), strict=False):
+                counts = _over_members(trainer.count_errors)(network, stacked, held_out)
+                for index, count, loss in zip(
+                    ids, counts.tolist(), stacked.loss.tolist(), strict=False
+                ):
                     errors[index] += (count,)
+                    losses[index] += (loss,)
 
             ended = [
                 index
@@ -155,7 +160,7 @@ class Population:
                 for index in ended:
                     own = self.family.shapes(self.family.narrow(members[index]), self.window)
                     variables = jax.tree.map(padding.fit, states.pop(index).variables, own)
-                    yield index, Outcome(errors[index], variables)
+                    yield index, Outcome(errors[index], variables, losses[index])
                 live, batches = list(states), self._pack(states, sizes)
             if not live:
                 return
@@ -172,9 +177,10 @@ class Population:
         return [devices * math.ceil(even / devices / 2**k) for k in range(_HALVINGS + 1)]
 
     def _width_by_memory(self, state: State, schedule: Schedule) -> int:
-        chunk = next(schedule.chunks(1, len(self.train.labels)))
+        train = self.tasks[0].train
+        chunk = next(schedule.chunks(1, len(train.labels)))
         stacked = self._pack({0: state}, [1])[0][1]
-        step = _over_members(trainer.advance).lower(self.family.widest, stacked, self.train, chunk)
+        step = _over_members(trainer.advance).lower(self.family.widest, stacked, train, chunk)
         needs = step.compile().memory_analysis()
         member_bytes = needs.temp_size_in_bytes + 2 * needs.output_size_in_bytes
         return members_that_fit(self._free_bytes, member_bytes)

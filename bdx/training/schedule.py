@@ -22,14 +22,22 @@ class Chunk(NamedTuple):
 class Schedule:
     """`steps` Adam steps, scored at `checkpoints` evenly spaced points, the last at the end.
 
-    With `decay`, the learning rate falls to zero along half a cosine.
+    With `cosine`, the learning rate falls to zero along half a cosine. It is also multiplied by
+    `factor` after each `every` steps.
     """
 
     steps: int
     checkpoints: int
     batch_size: int = 32
     seed: int = 0
-    decay: bool = False
+    cosine: bool = False
+    factor: float = 1.0
+    every: float = 1.0
+
+    def rates(self, steps: np.ndarray) -> np.ndarray:
+        """Return the factors on the learning rate at these steps, which count from 0."""
+        wave = (1 + np.cos(np.pi * steps / self.steps * self.cosine)) / 2
+        return (wave * self.factor ** (steps // self.every)).astype(np.float32)
 
     def step_at(self, checkpoint: int) -> int:
         """Return how many steps lie before the end of checkpoint 1, 2, and so on."""
@@ -46,10 +54,9 @@ class Schedule:
                 np.random.default_rng([self.seed, epoch]).permutation(windows)
                 for epoch in range(epochs.min(), epochs.max() + 1)
             ]
-            rates = (1 + np.cos(np.pi * steps / self.steps * self.decay)) / 2
             yield Chunk(
                 np.array(orders, np.int32)[epochs - epochs.min(), places],
-                rates.astype(np.float32),
+                self.rates(steps),
                 np.int32(first),
                 np.int32(min(CHUNK_STEPS, end - first)),
             )

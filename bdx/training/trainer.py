@@ -1,4 +1,8 @@
-"""Training and scoring of one network, as pure functions. `placement` maps them over members."""
+"""Training and scoring of one network, as pure functions. `placement` maps them over members.
+
+A network is a classifier, unless it offers `losses` and `errors` of its own. Each of those maps
+`(outputs, labels)` to one value per example.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -27,6 +31,13 @@ class Examples(NamedTuple):
     labels: np.ndarray  # [window], int32
 
 
+class Task(NamedTuple):
+    """What a member trains on, and what scores it at each checkpoint."""
+
+    train: Examples
+    held_out: Examples
+
+
 class State(NamedTuple):
     """One member, padded."""
 
@@ -35,6 +46,7 @@ class State(NamedTuple):
     optimizer: Tree
     learning_rate: np.float32
     seed: np.uint32
+    loss: np.float32  # the mean over the latest chunk of steps
 
 
 def init(family: Family, member: Member, network: nn.Module, window: Shape) -> State:
@@ -48,6 +60,7 @@ def init(family: Family, member: Member, network: nn.Module, window: Shape) -> S
         optimizer=_fresh_optimizer(tuple(leaf.shape for leaf in jax.tree.leaves(padded["params"]))),
         learning_rate=np.float32(member.learning_rate),
         seed=np.uint32(member.seed),
+        loss=np.float32(0),
     )
 
 
@@ -58,7 +71,7 @@ def _fresh_optimizer(shapes: tuple[Shape, ...]) -> Tree:
 
 
 def step(network: nn.Module, state: State, batch: Examples, rate: Tree, number: Tree) -> State:
-    """Take Adam step `number` on the negative log-likelihood, at `rate` times the member's own."""
+    """Take Adam step `number`, at `rate` times the member's own. Its loss adds to the state's."""
     dropout = jax.random.fold_in(jax.random.key(state.seed), number)
 
     def loss(params: Tree) -> tuple[jax.Array, Tree]:
@@ -69,14 +82,16 @@ def step(network: nn.Module, state: State, batch: Examples, rate: Tree, number: 
             mutable="batch_stats",
             rngs={"dropout": dropout},
         )
-        return optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels).mean(), stats
+        losses = getattr(network, "losses", optax.softmax_cross_entropy_with_integer_labels)
+        return losses(logits, batch.labels).mean(), stats
 
     params = state.variables["params"]
-    gradient, stats = jax.grad(loss, has_aux=True)(params)
+    (value, stats), gradient = jax.value_and_grad(loss, has_aux=True)(params)
     gradient = jax.tree.map(lambda own, g: jnp.where(own, g, 0), state.mask, gradient)
     updates, optimizer = _ADAM.update(gradient, state.optimizer)
     params = optax.tree.add_scale(params, -rate * state.learning_rate, updates)
-    return state._replace(variables={**stats, "params": params}, optimizer=optimizer)
+    variables = {**state.variables, **stats, "params": params}
+    return state._replace(variables=variables, optimizer=optimizer, loss=state.loss + value)
 
 
 def advance(network: nn.Module, state: State, examples: Examples, chunk: Chunk) -> State:
@@ -86,7 +101,8 @@ def advance(network: nn.Module, state: State, examples: Examples, chunk: Chunk) 
         batch = jax.tree.map(lambda array: array[chunk.batches[i]], examples)
         return step(network, state, batch, chunk.rates[i], chunk.first + i)
 
-    return jax.lax.fori_loop(0, chunk.steps, body, state)
+    state = jax.lax.fori_loop(0, chunk.steps, body, state._replace(loss=np.float32(0)))
+    return state._replace(loss=state.loss / chunk.steps)
 
 
 def count_errors(network: nn.Module, state: State, examples: Examples) -> jax.Array:
@@ -99,5 +115,9 @@ def count_errors(network: nn.Module, state: State, examples: Examples) -> jax.Ar
     ).reshape(rows.size, -1)[:count]
     # ReLU and pooling can swallow a NaN, so the outputs alone are no proof of health.
     values = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves((state.variables, logits))])
-    errors = (logits.argmax(-1) != examples.labels).sum()
+    errors = getattr(network, "errors", _mistakes)(logits, examples.labels).sum()
     return jnp.where(jnp.isfinite(values).all(), errors, DIVERGED)
+
+
+def _mistakes(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    return logits.argmax(-1) != labels

@@ -51,7 +51,7 @@ class Search:
     @property
     def fitness(self) -> Fitness:
         """The function that scores a trial's errors."""
-        return Fitness(len(self.population.held_out.labels), self.schedule.checkpoints)
+        return Fitness(len(self.population.tasks[0].held_out.labels), self.schedule.checkpoints)
 
     def member(self, position: Sequence[float]) -> Member:
         """Return the network at a position."""
@@ -163,3 +163,16 @@ class Search:
                 if self.hits_target(outcome.errors):
                     last_needed = min(last_needed, index)
         return own
+
+
+class Watcher:
+    """Hooks for a progress display; these do nothing."""
+
+    def on_progress(self, search: Search, progress: Progress) -> None:
+        """Called at the start, and after each checkpoint."""
+
+    def on_trial(self, trial: Trial) -> None:
+        """Called as each of this host's candidates ends."""
+
+    def on_search_end(self) -> None:
+        """Called before the winner's final training."""

@@ -4,7 +4,8 @@ Exact pruning: the fitness only grows from checkpoint to checkpoint. Once it rea
 above which the optimiser treats all values alike, the rest of the training cannot change the path.
 
 Racing is bolder, and does change the path. It stops a candidate that would not beat the best so
-far even if it finished as well as the three leaders did, and tells the optimiser that projection.
+far even if it finished a little better than the three leaders did, and tells the optimiser that
+projection.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ import numpy as np
 from bdx.tuning.fitness import Fitness
 
 _LEADERS = 3
+_OPTIMISM = 0.7  # At 1, nearly all candidates stop at their first checkpoint, winners among them.
 
 
 class Rule(NamedTuple):
@@ -42,5 +44,6 @@ def racing(rule: Rule, seen: Sequence[Sequence[int]]) -> Rule:
     leaders = sorted(filter(fitness.is_final, seen), key=fitness)[:_LEADERS]
     if not leaders:
         return rule
-    rest = [min(fitness(errors[k:]) for errors in leaders) for k in range(1, fitness.checkpoints)]
+    ends = range(1, fitness.checkpoints)
+    rest = [_OPTIMISM * min(fitness(errors[k:]) for errors in leaders) for k in ends]
     return Rule(fitness, np.minimum(rule.bounds, np.float32(fitness(leaders[0]))), rest)

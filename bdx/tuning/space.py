@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from bdx.training.padding import Member
+from bdx.errors import require
+from bdx.training.padding import Family, Member
+
+MAX_WIDTH = 512
 
 
 @dataclass(frozen=True)
@@ -28,3 +32,31 @@ class Space:
         low_rate, high_rate = self.learning_rate
         # Six digits read well, and are what history.csv must hold to name a candidate exactly.
         return Member(float(f"{low_rate * (high_rate / low_rate) ** rate:.6g}"), widths, seed)
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """A network's search space, as settings.
+
+    A subclass has a LOW,HIGH field for each width, named as in the network, and `learning_rate`.
+    """
+
+    NETWORK: ClassVar[Any]  # called as `NETWORK(classes, **widths)`
+    WIDTH_STEPS: ClassVar[Mapping[str, int]]  # see `Family`
+
+    def __post_init__(self) -> None:
+        for name, ends in vars(self).items():
+            least, most = (1e-30, 1e30) if name == "learning_rate" else (2, MAX_WIDTH)
+            ordered = len(ends) == 2 and least <= ends[0] <= ends[1] <= most
+            require(ordered, f"space.{name}", ends, f"LOW,HIGH between {least:g} and {most:g}")
+
+    def build(self) -> Space:
+        """Return the map from the unit cube to candidates."""
+        ranges = {name: (low, high) for name, (low, high) in vars(self).items()}
+        rate = ranges.pop("learning_rate")
+        return Space(ranges, rate)
+
+    def family(self, classes: int) -> Family:
+        """Return the networks that the space holds."""
+        widest = {name: high for name, (_, high) in self.build().widths.items()}
+        return Family(self.NETWORK(classes, **widest), self.WIDTH_STEPS)

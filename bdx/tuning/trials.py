@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bdx.training.hosts import Arrays
 from bdx.tuning.fitness import Fitness
 
-Arrays = dict[str, np.ndarray]
 _NOT_SCORED = -2
 
 

@@ -17,7 +17,7 @@ def load(tmp_path):
 
     def load(text, encoding="utf-8", **options):
         (tmp_path / "list.csv").write_bytes(text.encode(encoding))
-        return manifest.load(tmp_path / "list.csv", **options)
+        return manifest.load(tmp_path / "list.csv", manifest.Given(**options))
 
     return load
 
@@ -43,7 +43,7 @@ def test_a_manifest_as_people_save_it(load, text, encoding):
 
 def test_a_folder_of_labels(load, tmp_path):
     (tmp_path / "ok" / "._a.csv").write_bytes(b"\0\5")
-    got = manifest.load(tmp_path, sample_rate_hz=500)
+    got = manifest.load(tmp_path, manifest.Given(500))
     assert [(r.label, r.sample_rate_hz) for r in got] == [("bad", 500), ("ok", 500)]
 
 
@@ -57,7 +57,7 @@ def test_the_file_outranks_the_flag_and_says_so(load, caplog):
     [
         ("", "needs a header"),
         ("file,class\nok/a.csv,a", "needs a header"),
-        ("path,label\n", "lists no recordings"),
+        ("path,label\n", "lists nothing"),
         ("path,label\nok/a.csv,", "line 2 lacks"),
         ("path,label\ngone.csv,a", "gone.csv: there is no such file"),
         ("path,label,sample_rate_hz\nok/a.csv,a,-5", "line 2.*no positive number"),

@@ -11,6 +11,7 @@ import scipy.io
 from bdx import BdxError
 from bdx.datasets import cwru, seu, sources
 from bdx.datasets.download import Source
+from bdx.datasets.manifest import Inputs
 
 
 def seu_file(values, separator="\t"):
@@ -86,7 +87,7 @@ def test_cwru_traps(real_data):
 
 def test_the_short_seu_files(real_data):
     config = sources.DataConfig("seu", windows_per_class=1024)
-    dataset = sources.load(config, data_dir=real_data)
+    dataset = sources.load(config, Inputs(data_dir=real_data))
     assert dataset.classes == ("chipped", "health", "miss", "root", "surface")
     assert dataset.preprocessing.channels == ("parallel_x", "parallel_y", "parallel_z")
     assert dataset.test.windows.shape == (1025, 1024, 3) and dataset.test.without_overlap == 5

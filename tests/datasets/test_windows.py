@@ -110,3 +110,43 @@ def test_mixed_rates_leave_no_trace_at_the_band_edge():
 def test_unusable_recordings_are_refused(change, message):
     with pytest.raises(BdxError, match=message):
         build([noise("a", 0), replace(noise("b", 1), **change)])
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 5)), min_size=1, max_size=20))
+def test_held_out_groups_leave_every_label_on_both_sides(pairs):
+    labels, units = [label for label, _ in pairs], [f"u{unit}" for _, unit in pairs]
+    split, tested = splits.held_out(labels, units, np.random.default_rng(0))
+    assert (split == "blocks") == (min(map(labels.count, labels)) < 2) == (not tested)
+    if tested:
+        sides = [[i for i in range(len(pairs)) if (i in tested) == side] for side in (0, 1)]
+        assert {labels[i] for i in sides[0]} == {labels[i] for i in sides[1]} == set(labels)
+        assert split != "units" or not {units[i] for i in sides[0]} & {units[i] for i in sides[1]}
+
+
+@pytest.mark.parametrize(
+    ("units", "split"),
+    [("aabbccdd", "units"), ("aaaabbbb", "recordings"), ("aabbccd ", "recordings")],
+)
+def test_whole_units_else_whole_recordings_are_held_out(units, split):
+    # Each recording has an offset of its own, by which its windows can be traced.
+    recordings = [
+        replace(r := noise("ab"[i // 4], i), signal=r.signal + 100 * i, unit=unit.strip() or None)
+        for i, unit in enumerate(units)
+    ]
+    dataset = windows.build(recordings, protocol="grouped", window=16, windows_per_class=50)
+    steps = dataset.preprocessing
+    train, validation, test, everything = (
+        set(np.round((p.windows.mean(1)[:, 0] * steps.deviation[0] + steps.mean[0]) / 100).tolist())
+        for p in (dataset.train, dataset.validation, dataset.test, dataset.everything)
+    )
+    assert dataset.split == split and train == validation and not train & test
+    assert train | test == everything == set(range(8))
+    assert len(test) == (4 if split == "units" else 2)
+
+
+def test_units_are_converted_or_refused():
+    in_g, other = replace(noise("a", 0), units=("g", "g")), noise("b", 1, channels=("y", "x"))
+    (_, got), _ = align([in_g, replace(other, units=("m/s²", ""))])
+    np.testing.assert_allclose(got.signal, other.signal[:, ::-1] / [1, 9.80665], rtol=1e-6)
+    with pytest.raises(BdxError, match=r"channel y holds velocity \(mm/s\), where acceleration"):
+        align([in_g, replace(other, units=("mm/s", "g"))])

@@ -9,7 +9,7 @@ import pytest
 import bdx
 from bdx import files
 from bdx.datasets.simulate import Rig, simulate
-from bdx.experiments import config, workdir
+from bdx.experiments import config, settings, workdir
 
 SEARCHED = ("iteration", "stem_channels", "block_channels", "learning_rate")
 
@@ -114,10 +114,11 @@ def test_a_failed_save_keeps_the_old_model(result, copy, monkeypatch):
         write(target, content)
 
     monkeypatch.setattr(files, "write_atomically", disk_fills_up)
-    other = replace(result.model, labels=("a", "b", "c"), variables={"params": {"w": np.ones(2)}})
+    changed = replace(result.model.classifier, variables={"params": {"w": np.ones(2)}})
+    other = replace(result.model, labels=("a", "b", "c"), classifier=changed)
     for folder in (copy / "model", copy / "new"):
         with pytest.raises(OSError, match="No space"):
-            other.save(folder)
+            other.save(folder, overwrite=True)
     assert bdx.load(copy / "model").labels == result.model.labels
     assert not list(copy.glob("*new*"))
     with pytest.raises(bdx.BdxError, match="no model"):
@@ -160,7 +161,7 @@ def test_a_damaged_or_newer_model_is_refused(copy, pattern, old, new, message):
 )
 def test_a_nonsense_setting_is_named(name, value):
     with pytest.raises(bdx.BdxError, match=name):
-        config.override(config.preset("cwru"), {name: value})
+        settings.override(config.preset("cwru"), {name: value})
 
 
 def test_the_cwru_preset_learns_the_real_recordings(real_data, tmp_path):

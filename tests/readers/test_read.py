@@ -1,5 +1,3 @@
-import json
-
 import matio
 import numpy as np
 import pytest
@@ -126,16 +124,3 @@ def test_mat_with_two_recordings_needs_a_choice(tmp_path):
     scipy.io.savemat(tmp_path / "a.mat", {"old": VALUES[:30, 0], "new": VALUES[:, 1]})
     with pytest.raises(bdx.BdxError, match=r"old \(30\), new \(40\).*--channels"):
         bdx.read(tmp_path / "a.mat")
-
-
-def test_real_csv_and_npy_exports(real_data):
-    expected = json.loads((real_data / "exports" / "expected.json").read_text())
-    names = [name for name in expected if name.endswith((".csv", ".npy", "struct.mat"))]
-    assert names
-    for name in names:
-        recording, want = bdx.read(real_data / "exports" / name), expected[name]
-        assert recording.signal.shape == (want["samples"], want["channels"]), name
-        rate = want["sample_rate_hz"]
-        assert recording.sample_rate_hz == (rate and pytest.approx(rate, rel=1e-3)), name
-        rms = np.sqrt(np.nanmean(recording.signal[:, 0].astype(float) ** 2))
-        assert rms == pytest.approx(want["rms"], rel=1e-5), name

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from bdx.signal import spectra, statistics
 from bdx.signal.bearing import fault_orders
 from bdx.signal.resample import resample
 
@@ -20,3 +21,23 @@ def test_resampling_keeps_a_tone_and_lets_none_alias(rate):
     amplitudes = np.abs(np.fft.rfft(got[300:2700, 0])) / 1200  # in lines of 5 Hz
     assert amplitudes[4000 // 5] == pytest.approx(1, abs=1e-3)
     assert amplitudes[5000 // 5] < 2e-3  # where 7 kHz would fold to
+
+
+def test_statistics_of_a_sine():
+    got = statistics.describe(np.append(3 + 2 * np.sin(np.arange(1000) * np.pi / 50), np.nan))
+    want = {"rms": 11**0.5, "mean": 3, "deviation": 2**0.5, "peak": 2, "crest_factor": 2**0.5}
+    assert got == pytest.approx(want | {"kurtosis": 1.5})
+
+
+def test_only_a_pile_up_is_clipping():
+    noise, sine = np.random.default_rng(0).normal(size=20_000), np.sin(np.arange(20_000) / 7)
+    assert statistics.clipped(noise.clip(-3, 2.5)) == np.sum((noise <= -3) | (noise >= 2.5))
+    for clean in (noise, noise.round(), (50 * sine).round(), np.tile(sine[:44], 100)):
+        assert statistics.clipped(clean) == 0
+
+
+def test_the_envelope_spectrum_finds_a_modulation():
+    time = np.arange(8192) / 4096
+    values = (2 + 0.5 * np.cos(2 * np.pi * 37 * time)) * np.sin(2 * np.pi * 1000 * time)
+    hz, amplitude = spectra.spectrum(spectra.envelope(values, 4096, (500, 2000)), 4096)
+    assert (hz[amplitude.argmax()], amplitude.max()) == (37, pytest.approx(0.5))

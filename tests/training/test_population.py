@@ -8,7 +8,7 @@ from bdx.training import padding, placement, trainer
 from bdx.training.padding import Family, Member
 from bdx.training.placement import PlacementConfig, Population
 from bdx.training.schedule import Schedule
-from bdx.training.trainer import DIVERGED, Examples
+from bdx.training.trainer import DIVERGED, Examples, Task
 
 WINDOW = (64, 2)
 FAMILY = Family(DualScaleCNN(3, 12, 16), {"stem_channels": 8, "block_channels": 8})
@@ -26,7 +26,9 @@ def examples(count, seed):
 
 
 def population(mode, family=FAMILY, width=0):
-    return Population(family, examples(50, 0), examples(37, 1), PlacementConfig(mode, width))
+    return Population(
+        family, [Task(examples(50, 0), examples(37, 1))], PlacementConfig(mode, width)
+    )
 
 
 def assert_close(a, b, tolerance):
@@ -166,3 +168,22 @@ def test_each_epoch_shows_every_window_once_whatever_the_checkpoints():
     assert (np.sort(epochs) == np.arange(100)).all()
     assert (epochs[0] != epochs[1]).any()
     np.testing.assert_array_equal(batches(7), batches(1))
+
+
+@pytest.mark.parametrize("mode", ["cores", "vmap"])
+def test_each_member_trains_on_its_own_task_from_its_own_start(mode):
+    tasks = [Task(examples(50 + 9 * seed, seed), examples(37, 5)) for seed in range(2)]
+    start = {"Dense_1": {"kernel": np.full((8, 3), 7, "f"), "bias": np.zeros(3, "f")}}
+    members = [Member(0.01, task=1), Member(0.01, task=0), Member(0.01, task=1, start=start)]
+    together = dict(Population(PLAIN, tasks, PlacementConfig(mode)).run(members, SCHEDULE))
+    for index in (0, 1):
+        [(_, alone)] = Population(PLAIN, [tasks[1 - index]]).run([Member(0.01)], SCHEDULE)
+        assert_close(together[index].variables, alone.variables, 1e-6)
+        assert together[index].losses == pytest.approx(alone.losses)
+    assert together[2].variables["params"]["Dense_0"]["kernel"].min() < 0
+    np.testing.assert_allclose(together[2].variables["params"]["Dense_1"]["kernel"], 7, atol=0.1)
+
+
+def test_the_rate_falls_in_steps():
+    rates = Schedule(100, 1, factor=0.8, every=10).rates(np.array([0, 9, 10, 25]))
+    assert rates == pytest.approx([1, 1, 0.8, 0.64])

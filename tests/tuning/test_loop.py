@@ -7,7 +7,7 @@ import pytest
 
 from bdx.training.placement import Outcome
 from bdx.training.schedule import Schedule
-from bdx.training.trainer import DIVERGED, Examples
+from bdx.training.trainer import DIVERGED, Examples, Task
 from bdx.tuning import pruning, trials
 from bdx.tuning.fitness import Fitness
 from bdx.tuning.loop import Search
@@ -18,7 +18,7 @@ SPACE = Space({"width": (1, 6)}, (1e-4, 1e-2))
 
 
 class Formula:
-    held_out = Examples(None, np.zeros(100))
+    tasks = (Task(None, Examples(None, np.zeros(100))),)
 
     def __init__(self, floor=1, backwards=False):
         self.floor, self.backwards, self.steps = floor, backwards, 0
@@ -106,7 +106,7 @@ def test_racing_projects_the_leaders_finish():
     fitness = Fitness(windows=10, checkpoints=2)
     rule = pruning.racing(pruning.Rule(fitness, np.float32([np.inf])), [(4, 3), (6, 2), (9,)])
     assert rule.bounds[0] == pytest.approx(25 / 200)
-    assert rule.value((5,)) == pytest.approx(29 / 200)
+    assert rule.value((5,)) == pytest.approx((25 + 0.7 * 4) / 200)
     assert rule.settles(0, (5,)) and not rule.settles(0, (4,))
     steps = [sum(t.steps for t in last(search(race=race)).trials) for race in (True, False)]
     assert steps[0] < steps[1]

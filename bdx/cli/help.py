@@ -1,0 +1,114 @@
+"""The help of each command."""
+
+USAGE = """\
+bdx tells from vibration recordings what is wrong with a bearing or gearbox.
+
+  bdx train recordings/ --out=model      # one sub-folder per label, or a manifest CSV
+  bdx diagnose model new.csv
+
+Commands:
+  inspect     Show what a file holds, and its flaws
+  train       Train a model on labelled recordings
+  diagnose    Give a model's verdict on new recordings
+  evaluate    Score a model on labelled recordings
+  search      Tune and train a network with a particle swarm
+  reproduce   Run the experiment of a published method
+  simulate    Write sample recordings to try these on
+
+Run `bdx COMMAND --help` for a command's flags."""
+
+_GIVEN = """\
+  --sample_rate_hz=HZ   for files that do not state their rate
+  --rpm=RPM             for files that do not state the shaft's speed
+  --channels=A,B        the channels to use
+  --json                print the result as JSON"""
+_JOB = """\
+  --data_dir=DIR        a folder with the public data set's files, instead of a download
+  --workdir=DIR         where results go (default: under runs/); run again to resume
+  --seed=N              default 0"""
+_CLASSES = "  --classes=CSV         zero-shot: the candidates, as label and attr_<name> columns"
+
+COMMANDS = {
+    "inspect": f"""\
+Show a file's channels, rate, length and statistics. Points out clipping, gaps and dead channels.
+
+  bdx inspect pump.csv --report=pump.html
+
+  --report=FILE.html    plot the waveform, spectrum, spectrogram and envelope spectrum
+{_GIVEN}
+
+Reads CSV, TSV, TXT, LVM, XLSX, MAT, WAV, TDMS, UFF, NPY, NPZ and Parquet.""",
+    "train": f"""\
+Train a model on a folder with one sub-folder per label, or on a manifest CSV.
+
+  bdx train recordings/ --out=model
+
+  --out=DIR             the new model's folder, which also gets report.html
+  --overwrite           replace a model that is already there
+  --method=NAME         gcnn (default), ckam, dscnn, sadbn or mlzsl
+  --window=N            samples per window (default 1024; 2048 for ckam)
+  --seed=N              default 0
+{_GIVEN}
+
+--helpfull lists every setting of a method.""",
+    "diagnose": f"""\
+Give a model's verdict on files, on folders, or on the files of a manifest.
+
+  bdx diagnose model new.csv monday/ --report=verdicts.html
+
+  --data=CSV            a manifest, in place of files
+  --report=FILE.html    plot each verdict over time
+{_CLASSES}
+{_GIVEN}
+
+A bad file does not stop the others. It makes the exit status 2.""",
+    "evaluate": f"""\
+Score a model on a folder with one sub-folder per label, or on a manifest CSV.
+
+  bdx evaluate model other-recordings/ --report=score.html
+
+  --report=FILE.html    plot the confusion matrix
+  --snr_db=DB           add white noise first; --seed=N varies it
+{_CLASSES}
+{_GIVEN}""",
+    "search": f"""\
+Tune a network with a particle swarm. Leaves model/, report.html, history.csv and result.json.
+
+  bdx search --config=demo
+  bdx search --data=recordings/manifest.csv --config.time_limit_s=300
+  python -m launch.pso_search --config=cwru --config.swarm.iterations=5
+
+  --config=NAME         demo (simulated), cwru or seu
+  --data=PATH           your own recordings: a manifest CSV, or a folder with one folder per label
+  --method=NAME         the network: dscnn (default), gcnn, ckam, sadbn or mlzsl
+{_JOB}
+{_GIVEN}
+  --coordinator=ADDRESS:PORT --hosts=N --host_id=I     share the search between hosts
+
+  --config.swarm.size=N         --config.swarm.iterations=N     --config.swarm.prune=false
+  --config.train.steps=N        --config.train.checkpoints=N    --config.train.final_steps=N
+  --config.time_limit_s=S       --config.swarm.optimizer=improved_pso|pso|ga|firefly
+
+--helpfull lists every setting of a preset. Ctrl-C ends with the best model so far.""",
+    "reproduce": f"""\
+Run the experiment of a published method. Leaves report.html and result.json.
+
+  python -m launch.reproduce --config=gcnn --data_dir=downloads/cwru
+  bdx reproduce --config=ckam --config.scale=paper --config.protocol=paper
+
+  --config=NAME         dscnn, gcnn, ckam, sadbn or mlzsl
+  --config.scale=quick|paper        a few minutes (default), or the paper's settings
+  --config.protocol=blocked|paper   split in time (default), or shuffle windows, which leaks
+  --data=PATH           your own recordings, with a manifest's condition in place of the load
+{_JOB}
+{_GIVEN}
+
+--helpfull lists every setting of a preset.""",
+    "simulate": """\
+Write simulated recordings of a gearbox, healthy and with five faults, one sub-folder per label.
+
+  bdx simulate recordings
+
+  --seed=N              another seed gives other runs of the same machine
+  --json                print the files as JSON""",
+}

@@ -1,0 +1,99 @@
+"""The steps from a recording to a network's input, which a model carries with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bdx.datasets.align import conform, flat_channels
+from bdx.errors import BdxError
+from bdx.recording import Recording
+
+SCALINGS = ("dataset", "window")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """All that turns a recording into a network's input. Tuples have one item per channel."""
+
+    sample_rate_hz: float
+    channels: tuple[str, ...]
+    units: tuple[str, ...]
+    may_be_flat: tuple[bool, ...]  # whether it was flat in a training recording
+    band: float  # the share of the Nyquist frequency that is kept
+    window: int  # samples
+    scaling: str  # "dataset" or "window"
+    mean: tuple[float, ...]  # over the training windows
+    deviation: tuple[float, ...]
+
+    def select(self, recording: Recording) -> Recording:
+        """Drop a recording's further channels, if it has all of ours by name."""
+        have, want = ({c.casefold() for c in of} for of in (recording.channels, self.channels))
+        named = want < have and not any(map(str.isdecimal, want))
+        return recording.select(self.channels) if named else recording
+
+    def prepare(self, recording: Recording) -> Recording:
+        """Return a new recording as the training recordings were, or refuse it."""
+        recording = conform(
+            self.select(recording), self.sample_rate_hz, self.channels, self.band, self.units
+        )
+        require_window(recording, self.window)
+        for dead in np.flatnonzero(flat_channels(recording.signal) > self.may_be_flat):
+            raise BdxError(
+                f"{recording.source}: channel {self.channels[dead]} is flat, but carried a signal "
+                "in training. Check its sensor and cable."
+            )
+        return recording
+
+    def standardize(self, windows: np.ndarray) -> np.ndarray:
+        """Scale float32 `[window, time, channel]` in place, and return it."""
+        mean, deviation = np.array(self.mean), np.array(self.deviation)
+        if self.scaling == "window":
+            mean, deviation = (level[:, None] for level in levels(windows))
+        return scale(windows, mean, deviation)
+
+
+def fit_preprocessing(
+    aligned: Sequence[Recording], band: float, windows: np.ndarray, scaling: str
+) -> Preprocessing:
+    """Return the steps for recordings like these, with the levels of the training `windows`."""
+    first = aligned[0]
+    assert first.sample_rate_hz is not None
+    flat = np.any([flat_channels(recording.signal) for recording in aligned], axis=0)
+    mean, deviation = (tuple(level.tolist()) for level in overall_levels(windows))
+    source = first.sample_rate_hz, first.channels, first.units, tuple(flat.tolist())
+    return Preprocessing(*source, band, windows.shape[1], scaling, mean, deviation)
+
+
+def scale(windows: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Standardise `[window, time, channel]` in place. A channel that never varies becomes zero."""
+    windows -= mean
+    windows /= np.where(deviation > 0, deviation, 1)
+    return windows
+
+
+def levels(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and deviation `[window, channel]` of `[window, time, channel]`."""
+    # In pieces, so that the float64 copy stays small; time last, so that the sums run fast.
+    pieces = (
+        np.ascontiguousarray(windows[start : start + 64].swapaxes(1, 2), np.float64)
+        for start in range(0, len(windows), 64)
+    )
+    mean, deviation = np.concatenate([(piece.mean(-1), piece.std(-1)) for piece in pieces], axis=1)
+    return mean, deviation
+
+
+def overall_levels(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and deviation `[channel]` of `[window, time, channel]`."""
+    means, deviations = levels(windows)
+    return means.mean(0), np.sqrt((deviations**2).mean(0) + means.var(0))
+
+
+def require_window(recording: Recording, window: int) -> None:
+    """Refuse a recording that holds no whole window."""
+    if len(recording.signal) < window:
+        raise BdxError(
+            f"{recording.source}: it is too short, with {len(recording.signal)} samples at "
+            f"{recording.sample_rate_hz:g} Hz where one window needs {window}. Record for longer, "
+            "or train with a smaller --window."
+        )

@@ -1,0 +1,48 @@
+"""A search's progress on disk."""
+
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from bdx.errors import BdxError
+from bdx.tuning import trials
+from bdx.tuning.trials import Progress
+
+
+def save(folder: Path, progress: Progress) -> None:
+    """Write a checkpoint, named by its number of trials, then delete the others."""
+    target = folder.absolute() / "checkpoints" / str(len(progress.trials))
+    # Orbax renames a checkpoint into place once it is whole, and leaves drafts when killed.
+    for draft in target.parent.glob("*.orbax-checkpoint-tmp*"):
+        shutil.rmtree(draft)
+    if not target.exists():
+        _checkpointer().save(target, trials.pack(progress))
+    for older in set(_checkpoints(folder)) - {target}:
+        shutil.rmtree(older)
+
+
+def restore(folder: Path) -> Progress:
+    """Return the newest checkpoint, or the start."""
+    newest = max(_checkpoints(folder), key=lambda path: int(path.name), default=None)
+    if newest is None:
+        return Progress()
+    try:
+        return trials.unpack(jax.tree.map(np.asarray, _checkpointer().restore(newest)))
+    except Exception as error:  # Orbax and TensorStore raise every kind of error.
+        raise BdxError(
+            f"--workdir: the checkpoint {newest} is damaged. Delete it to start the search again."
+        ) from error
+
+
+def _checkpoints(folder: Path) -> list[Path]:
+    return [path for path in folder.absolute().glob("checkpoints/*") if path.name.isdecimal()]
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    # Only host 0 keeps a workdir. Orbax's v1 API would wait for every host to save as well.
+    alone = ocp.options.MultiprocessingOptions(active_processes={0})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -1,0 +1,1 @@
+"""One module per paper: its data, its protocol, and its tables and pictures."""

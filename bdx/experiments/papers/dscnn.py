@@ -1,0 +1,170 @@
+"""dscnn: the four optimisers at equal budgets, and the network that the improved PSO finds."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bdx import files, metrics
+from bdx.datasets import sources
+from bdx.datasets.manifest import Inputs
+from bdx.datasets.sources import DataConfig
+from bdx.datasets.splits import SHARES
+from bdx.datasets.windows import Dataset
+from bdx.errors import require_choice
+from bdx.experiments import checkpoints, search
+from bdx.experiments.config import PRESETS, SearchConfig, TrainConfig
+from bdx.experiments.papers import paper
+from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
+from bdx.methods.dscnn import SpaceConfig
+from bdx.recording import Recording
+from bdx.report import plots
+from bdx.report.page import Picture, Table
+from bdx.tuning import trials
+from bdx.tuning.loop import Search
+from bdx.tuning.swarm import OPTIMIZERS, SwarmConfig
+from bdx.tuning.trials import Progress
+
+_SETTLED = {"improved_pso": "40", "pso": "73"}  # the published iterations
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Config:
+    """The improved PSO's search. `source` is seu, cwru, or auto for whichever --data_dir holds."""
+
+    swarm: SwarmConfig
+    train: TrainConfig
+    fitness_windows: int
+    space: SpaceConfig = SpaceConfig()
+    source: str = "auto"
+
+    def __post_init__(self) -> None:
+        require_choice("method.source", self.source, ("auto", "seu", "cwru"))
+
+
+def recordings(config: PaperConfig, inputs: Inputs) -> list[Recording]:
+    """Return the user's own recordings, or SEU's as in the paper, or CWRU's."""
+    source = config.method.source
+    if source == "auto":
+        source = "cwru" if inputs.data_dir and _holds_cwru_only(inputs.data_dir) else "seu"
+    if inputs.data is None:
+        _log.info("The data set is %s.", source.upper())
+    return sources.recordings(DataConfig(source, cwru_loads=config.data.loads), inputs)
+
+
+def _holds_cwru_only(folder: Path) -> bool:
+    from bdx.datasets.cwru import Cwru
+    from bdx.datasets.seu import Seu
+
+    present = {path.name.lower() for path in files.walk(folder)}
+    cwru, seu = (present & {Path(name).name.lower() for name in d.SOURCES} for d in (Cwru, Seu))
+    return bool(cwru and not seu)
+
+
+def _search(setting: Setting, dataset: Dataset, optimizer: str) -> tuple[Search, Progress]:
+    """Run or resume one optimiser, with as many evaluations an iteration as the improved PSO."""
+    method, journal = setting.config.method, setting.journal
+    swarm = replace(method.swarm, optimizer="improved_pso")
+    if optimizer != swarm.optimizer:
+        swarm = replace(swarm, optimizer=optimizer, size=swarm.per_iteration)
+    data = DataConfig(window=setting.config.data.window, fitness_windows=method.fitness_windows)
+    config = SearchConfig(data, method.space, swarm, method.train, setting.config.placement)
+    found, folder = search.build(config, dataset, setting.seed), journal.within(optimizer).folder
+    progress = checkpoints.restore(folder) if folder else Progress()
+    for progress in found.run(progress):  # noqa: B020
+        if folder:
+            checkpoints.save(folder, progress)
+        journal.report(optimizer, progress.iteration / swarm.iterations)
+    journal.report(optimizer, 1)
+    return found, progress
+
+
+def run(setting: Setting) -> Findings:
+    """Search with each optimiser, then train and score the improved PSO's winner."""
+    config, dataset = setting.config, setting.cut(setting.recordings, SHARES)
+    searches = {name: _search(setting, dataset, name) for name in OPTIMIZERS}
+    rows, curves, winners = [], {}, {}
+    for name, (found, progress) in searches.items():
+        rounds = range(1, progress.trials[-1].iteration + 2)
+        bests = [
+            trials.best([t for t in progress.trials if t.iteration < n], found.fitness)
+            for n in rounds
+        ]
+        fitness = np.array([found.fitness(best.errors) for best in bests if best])
+        assert bests[-1] is not None
+        winners[name], curves[name] = bests[-1], (rounds, fitness)
+        settled = 1 + int(np.argmax(fitness - fitness[-1] <= 0.01 * (fitness[0] - fitness[-1])))
+        member = found.member(bests[-1].position)
+        values = (*member.widths.values(), f"{member.learning_rate:.3g}", f"{fitness[-1]:.4g}")
+        rows.append((name, *values, settled, _SETTLED.get(name, "")))
+
+    found, steps, test = searches["improved_pso"][0], config.method.train.final_steps, dataset.test
+    winner, job = winners["improved_pso"], setting.job([dataset], config.runs)
+    fits = search.train_winner(found, winner, steps, job)
+    counts = np.array([paper.confusion(fit, test) for fit in fits])
+    epochs = steps * config.method.train.batch_size / len(dataset.train.labels)
+    learning = {
+        f"run {n}": paper.by_epoch(f, f.accuracy, epochs) for n, f in enumerate(fits[:4], 1)
+    }
+    header = ("Stem", "Block", "Learning rate", "Best fitness", "Settled at", "Published")
+    sections: list[Picture | Table] = [
+        Table(
+            "The optimisers",
+            ("Optimiser", *header),
+            rows,
+            "One search each. It has settled at the iteration by which 99% of its improvement is "
+            "made. The paper finds widths of 24 and 46, and a rate of 0.000135.",
+        ),
+        Picture(
+            "Best fitness by iteration",
+            "Every optimiser has as many evaluations in an iteration.",
+            plots.curves(curves, "iteration", "fitness (lower is better)"),
+        ),
+        Picture(
+            "Accuracy by epoch",
+            "The improved PSO's winner.",
+            plots.accuracy_curves(learning, "epoch"),
+        ),
+        plots.tsne_picture(
+            "pooled features",
+            fits[0].classifier.features(test.windows),
+            test.labels,
+            dataset.classes,
+            3,
+        ),
+        Picture(
+            "Confusion matrix",
+            "Summed over the runs.",
+            plots.confusion_matrix(counts.sum(0), dataset.classes),
+        ),
+    ]
+    scores = {
+        "accuracy": list(map(metrics.accuracy, counts)),
+        "validation_accuracy": [fit.accuracy[-1] for fit in fits],
+    }
+    best = found.member(winner.position)
+    facts = {
+        "epochs": round(epochs, 2),
+        "best": {**best.widths, "learning_rate": best.learning_rate},
+    }
+    return Findings(scores, dataset, fits[0], sections, facts)
+
+
+_SEU = PRESETS["seu"]
+PAPER = Paper(
+    "A dual-scale CNN, tuned by an improved particle swarm",
+    {},
+    {
+        "quick": PaperConfig(
+            Config(SwarmConfig(3, 5), TrainConfig(100, 5, 1800), 256), PaperData(1024, 600), 2
+        ),
+        "paper": PaperConfig(
+            Config(_SEU.swarm, _SEU.train, 1025), PaperData(1024, 1024), 2, "paper"
+        ),
+    },
+    {"quick": 2, "paper": 900},
+    recordings,
+    run,
+)

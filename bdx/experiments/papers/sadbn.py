@@ -1,0 +1,103 @@
+"""sadbn: the search for a structure, and that structure's accuracy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bdx import metrics
+from bdx.experiments.papers import paper
+from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
+from bdx.methods import sadbn
+from bdx.methods.recipe import TrainingConfig
+from bdx.methods.sadbn import Structure
+from bdx.report import page, plots
+from bdx.report.page import Picture, Table
+
+_CURVES = 8
+
+
+def run(setting: Setting) -> Findings:
+    """Choose one structure, and score every run of it."""
+    config, dataset = setting.config, setting.cut(setting.recordings, (0.5, 0.25, 0.25))
+    fits = sadbn.METHOD.complete(config.method, setting.job([dataset], config.runs))
+    counts = np.array([paper.confusion(fit, dataset.test) for fit in fits])
+    chosen, epochs = fits[0].chosen, config.method.search.epochs
+    grid = {(s.width, s.depth): s for s in chosen["structures"]}
+    widths, depths = (sorted(set(axis)) for axis in zip(*grid, strict=True))
+    errors = {
+        f"width {widths[i]}": grid[widths[i], 2].layers[0].errors
+        for i in np.unique(np.geomspace(1, len(widths), _CURVES).round().astype(int) - 1)
+    }
+    curves = {k: (epochs * np.arange(1, len(e) + 1) / len(e), e) for k, e in errors.items()}
+    cell = partial(_cell, validation=len(dataset.validation.labels))
+    layers = fits[0].classifier.sown("layers", dataset.test.windows[-1:])
+    name = "-".join([str(chosen["width"])] * chosen["depth"])
+    sections: list[Picture | Table] = [
+        Picture(
+            "Entropy error by iteration",
+            "The first RBM's, totalled over the training windows.",
+            plots.curves(curves, "iteration", "entropy error (nats)"),
+        ),
+        Picture(
+            f"Confusion of the chosen structure, {name}",
+            "Summed over the runs. The paper chose 40-40.",
+            plots.confusion_matrix(counts.sum(0), dataset.classes),
+        ),
+        Picture(
+            "A window and each layer's activations",
+            f"A test window of the class {dataset.classes[-1]}.",
+            _activations(dataset.test.windows[-1, :, 0], [layer[0] for layer in layers]),
+            wide=True,
+        ),
+        Table(
+            "Depth and width",
+            ("Width", *(f"Depth {depth}" for depth in depths)),
+            [(width, *(cell(grid[width, depth]) for depth in depths)) for width in widths],
+            "The top RBM's approximation. A star marks a kept structure, and its validation accuracy "
+            "follows if it was fine-tuned. That ends, from the cheapest up, at one without errors.",
+        ),
+    ]
+    facts = {"structure": [chosen["width"]] * chosen["depth"]}
+    return Findings(
+        {"accuracy": list(map(metrics.accuracy, counts))}, dataset, fits[0], sections, facts
+    )
+
+
+def _cell(structure: Structure, validation: int) -> str:
+    accuracy = "" if structure.errors is None else f" ({1 - structure.errors / validation:.1%})"
+    return f"{structure.layers[-1].approximation[-1]:.1%}{' *' * structure.kept}{accuracy}"
+
+
+@page.styled
+def _activations(window: np.ndarray, layers: Sequence[np.ndarray]) -> Figure:
+    figure = Figure(figsize=(11.4, 2.6))
+    first, second, *others = figure.subplots(1, len(layers) + 1)
+    for axes, values, title in ((first, window, "window"), (second, layers[0], "visible units")):
+        axes.plot(values, lw=0.6)
+        axes.set_title(title)
+    for number, (axes, values) in enumerate(zip(others, layers[1:], strict=True), 1):
+        axes.bar(np.arange(1, len(values) + 1), values)
+        axes.set(title=f"layer {number}", ylim=(0, 1))
+    return figure
+
+
+_DATA = PaperData(1024, 200, (0,))
+_PAPER = sadbn.Config(
+    True, 6, 300, 5, 0.95, TrainingConfig(50, 50, 1e-2), TrainingConfig(200, 50, 1e-2)
+)
+PAPER = Paper(
+    "A deep belief network that picks its own structure",
+    {"accuracy": 1.0},
+    {
+        "quick": PaperConfig(replace(_PAPER, max_depth=3, max_width=100), _DATA, 4),
+        "paper": PaperConfig(_PAPER, _DATA, 10, "paper"),
+    },
+    {"quick": 1, "paper": 3},
+    partial(paper.cwru_or_own, labels=("healthy", "inner_7", "outer_7", "ball_7")),
+    run,
+    "The input is each window's magnitude spectrum, where the paper gives the raw window.",
+    {"method.spectrum": False},
+)

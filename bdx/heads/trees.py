@@ -1,0 +1,68 @@
+"""Boosted trees as plain arrays, so that a saved model needs no LightGBM to open or to run."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_ROWS = 64  # at a time, so that the `[row, tree]` arrays stay in the cache
+
+
+class Trees(NamedTuple):
+    """Complete binary trees of one depth. Node n has the children 2n + 1 and 2n + 2."""
+
+    feature: np.ndarray  # [round, class, inner node]
+    threshold: np.ndarray  # [round, class, inner node]; a larger value goes right
+    leaf: np.ndarray  # [round, class, leaf], added to the class's logit
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """Map `[row, feature]` to `[row, class]`."""
+        starts = range(0, len(features), _ROWS)
+        logits = np.concatenate([self._logits(features[i : i + _ROWS]) for i in starts])
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
+
+    def fits(self, features: int, classes: int) -> bool:
+        """Return whether the arrays are trees for so many features and classes."""
+        rounds, own_classes, leaves = self.leaf.shape
+        shapes = self.feature.shape == self.threshold.shape == (rounds, classes, leaves - 1)
+        known = np.isin(self.feature, range(features)).all()
+        return bool(shapes and known and own_classes == classes and leaves.bit_count() == 1)
+
+    def _logits(self, features: np.ndarray) -> np.ndarray:
+        rounds, classes, leaves = self.leaf.shape
+        trees, rows = np.arange(rounds * classes), np.arange(len(features))[:, None]
+        node = np.zeros((len(features), len(trees)), np.intp)
+        for _ in range(leaves.bit_length() - 1):
+            place = node + trees * (leaves - 1)
+            values = features.take(rows * features.shape[1] + self.feature.take(place))
+            node = 2 * node + 1 + (values > self.threshold.take(place))
+        chosen = self.leaf.take(node - (leaves - 1) + trees * leaves)
+        return chosen.reshape(-1, rounds, classes).sum(1)
+
+
+def from_lightgbm(dump: dict[str, Any]) -> Trees:
+    """Convert what `Booster.dump_model` returns for a multiclass model without missing values."""
+    roots = [tree["tree_structure"] for tree in dump["tree_info"]]
+    leaves = 2 ** max(map(_depth, roots))
+    feature = np.zeros((len(roots), leaves - 1), np.int32)
+    threshold, leaf = np.full(feature.shape, np.inf), np.zeros((len(roots), leaves))
+
+    def fill(tree: int, node: int, found: dict[str, Any]) -> None:
+        if "split_feature" in found:
+            feature[tree, node], threshold[tree, node] = found["split_feature"], found["threshold"]
+            fill(tree, 2 * node + 1, found["left_child"])
+            fill(tree, 2 * node + 2, found["right_child"])
+        elif node < leaves - 1:  # An early leaf: the infinite threshold sends every row left.
+            fill(tree, 2 * node + 1, found)
+        else:
+            leaf[tree, node - (leaves - 1)] = found["leaf_value"]
+
+    for tree, root in enumerate(roots):
+        fill(tree, 0, root)
+    shape = len(roots) // dump["num_class"], dump["num_class"]
+    return Trees(*(array.reshape(*shape, array.shape[1]) for array in (feature, threshold, leaf)))
+
+
+def _depth(node: dict[str, Any]) -> int:
+    children = [node[side] for side in ("left_child", "right_child") if side in node]
+    return 1 + max(map(_depth, children), default=-1)

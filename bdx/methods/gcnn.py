@@ -1,0 +1,78 @@
+"""A small CNN with global pooling, whose features feed LightGBM (Yang, Ning, Lei and Chen)."""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bdx.heads import boosting
+from bdx.heads.boosting import BoostingConfig
+from bdx.heads.trees import Trees
+from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
+from bdx.nets.gcnn import MIN_WINDOW, GlobalPoolCNN
+from bdx.training import runtime
+from bdx.training.trainer import Examples
+from bdx.tuning.space import Ranges
+
+
+@dataclass(frozen=True)
+class Config:
+    """The network's training, and the trees'."""
+
+    training: TrainingConfig = TrainingConfig(epochs=30, batch_size=64, learning_rate=5e-3)
+    boosting: BoostingConfig = BoostingConfig()
+
+
+@dataclass(frozen=True)
+class SpaceConfig(Ranges):
+    """The lowest and the highest value of each variable."""
+
+    NETWORK: ClassVar = GlobalPoolCNN
+    WIDTH_STEPS: ClassVar = {"first_channels": 16, "second_channels": 32}
+
+    first_channels: tuple[int, ...] = (8, 32)
+    second_channels: tuple[int, ...] = (16, 96)
+    learning_rate: tuple[float, ...] = (1e-4, 3e-2)
+
+
+def fit(config: Config, job: Job) -> list[Fit]:
+    """Train the network under a softmax layer."""
+    boosting.library()  # A missing OpenMP is better named before the work than after.
+    return train_networks(GlobalPoolCNN(job.classes), config.training, job)
+
+
+def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
+    """Tune LightGBM on each task's first run, then fit it to every run's features."""
+    finished = itertools.count(1)
+
+    def features(fit: Fit, part: Examples) -> Examples:
+        return Examples(fit.classifier.features(part.windows), part.labels)
+
+    def tune(task: int) -> dict[str, Any]:
+        stage, first = f"tuning trees {task + 1}", next(fit for fit in fits if fit.task == task)
+        parts = (features(first, part) for part in job.tasks[task])
+        report = partial(job.journal.report, stage)
+        best = job.journal.once(
+            stage,
+            lambda: boosting.tune(config.boosting, next(parts), next(parts), job.seed, report),
+        )
+        return {name: np.asarray(value).item() for name, value in best.items()}
+
+    def complete(index: int) -> Fit:
+        fit, chosen = fits[index], settings[0 if job.choose_once else fits[index].task]
+
+        def grow() -> dict[str, Any]:
+            train = features(fit, job.tasks[fit.task].train)
+            return boosting.fit(config.boosting, chosen, train, job.seed)._asdict()
+
+        trees = Trees(**job.journal.once(f"trees {index}", grow))
+        job.journal.report("trees", next(finished) / len(fits))
+        return replace(fit, classifier=replace(fit.classifier, trees=trees), chosen=chosen)
+
+    settings = [tune(task) for task in range(1 if job.choose_once else len(job.tasks))]
+    return runtime.on_all_cores(complete, range(len(fits)))
+
+
+METHOD = Method(Config(), fit, SpaceConfig(), 1024, MIN_WINDOW, add_heads=add_trees)

@@ -1,0 +1,82 @@
+"""Zero-shot diagnosis from a fault's attributes (Zhang, Shao, Zhao and others)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from bdx.errors import require
+from bdx.heads import attributes
+from bdx.heads.attributes import AttributeLearner, Attributes
+from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
+from bdx.nets.rdscnn import SeparableResNet
+from bdx.training.padding import Family, Member
+from bdx.training.trainer import Examples, Task
+from bdx.tuning.space import Ranges
+
+
+@dataclass(frozen=True)
+class Config:
+    """The extractor's training and input, and the attribute learners' training."""
+
+    training: TrainingConfig = TrainingConfig(epochs=4, batch_size=32, learning_rate=5e-3)
+    learners: TrainingConfig = TrainingConfig(60, 100, 1e-4, "epochs")
+    stft_window: int = 120  # samples
+
+    def __post_init__(self) -> None:
+        size = self.stft_window
+        require(8 <= size <= 256 and size % 2 == 0, "stft_window", size, "even, from 8 to 256")
+
+
+@dataclass(frozen=True)
+class SpaceConfig(Ranges):
+    """The lowest and the highest value of each variable."""
+
+    NETWORK: ClassVar = SeparableResNet
+    WIDTH_STEPS: ClassVar = {"middle_channels": 96, "last_channels": 160}
+
+    middle_channels: tuple[int, ...] = (32, 96)
+    last_channels: tuple[int, ...] = (64, 304)
+    learning_rate: tuple[float, ...] = (1e-4, 3e-2)
+
+
+def fit(config: Config, job: Job) -> list[Fit]:
+    """Train the extractor under a softmax layer over the seen classes."""
+    network = SeparableResNet(job.classes, stft_window=config.stft_window)
+    return train_networks(network, config.training, job)
+
+
+def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
+    """Train a learner for each attribute group on each frozen extractor, all as one population."""
+    if not any(job.attributes):
+        return fits
+    groups = [attributes.groups_of(job.attributes[fit.task]) for fit in fits]
+    tasks, members = [], []
+    for fit, own in zip(fits, groups, strict=True):
+        parts = [
+            (fit.classifier.features(part.windows), part.labels) for part in job.tasks[fit.task]
+        ]
+        indices = attributes.value_indices(own, job.attributes[fit.task])
+        for values, by_class in zip(own.values(), indices.T, strict=True):
+            widths = {"outputs": len(values) + 1}
+            members.append(Member(config.learners.learning_rate, widths, job.seed, len(tasks)))
+            tasks.append(
+                Task(*(Examples(features, by_class[labels]) for features, labels in parts))
+            )
+    # A spare output would take part in the softmax, so each size is a population of its own.
+    learners = {}
+    for size in sorted({member.widths["outputs"] for member in members}):
+        alike = [replace(m, widths={}) for m in members if m.widths["outputs"] == size]
+        schedule = config.learners.schedule(tasks, job.seed)
+        stage, family = f"learners of {size - 1} values", Family(AttributeLearner(size))
+        outcomes = replace(job, tasks=tasks).train(stage, family, alike, schedule)
+        learners |= {m.task: outcome.variables for m, outcome in zip(alike, outcomes, strict=True)}
+    in_order = map(learners.get, range(len(tasks)))
+    heads = [Attributes(own, [next(in_order) for _ in own]) for own in groups]
+    pairs = zip(fits, heads, strict=True)
+    return [
+        replace(fit, classifier=replace(fit.classifier, attributes=head)) for fit, head in pairs
+    ]
+
+
+METHOD = Method(
+    Config(), fit, SpaceConfig(), 1024, 256, add_heads=add_learners, learns_attributes=True
+)

@@ -1,0 +1,152 @@
+"""A deep belief network that picks its own structure (Yang, Luo, Gan and Cheng).
+
+Every width is pre-trained to the greatest depth, which holds each shallower stack too. A structure
+is kept if the entropy error of its top RBM falls fast and steadily. The kept ones are fine-tuned,
+and the most accurate on validation data wins; of equals, the cheapest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from bdx.errors import require
+from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
+from bdx.nets.dbn import DeepBeliefNetwork, visible_units
+from bdx.training import boltzmann
+from bdx.training.boltzmann import Layer, Stack
+from bdx.training.padding import Family, Member, Tree
+from bdx.tuning.space import MAX_WIDTH, Ranges
+
+_UNSTEADY = 0.01  # a rise between checkpoints, as a share of the removable error
+_NEAREST = 12  # structures to keep if none reaches the threshold
+_WAVE = 12  # structures fine-tuned at once
+
+
+@dataclass(frozen=True)
+class Config:
+    """The search, and the final training. An epoch is what the paper calls an iteration."""
+
+    spectrum: bool = True  # False gives the paper's input, the raw window
+    max_depth: int = 3
+    max_width: int = 100
+    width_step: int = 20
+    approximation: float = 0.95
+    search: TrainingConfig = TrainingConfig(10, 50, 1e-2)  # of each RBM and each fine-tuning
+    training: TrainingConfig = TrainingConfig(30, 50, 1e-2)
+
+    def __post_init__(self) -> None:
+        require(2 <= self.max_depth <= 12, "max_depth", self.max_depth, "from 2 to 12")
+        require(self.width_step >= 1, "width_step", self.width_step, "positive")
+        fits = self.width_step <= self.max_width <= MAX_WIDTH
+        require(fits, "max_width", self.max_width, f"from width_step to {MAX_WIDTH}")
+        require(0 < self.approximation < 1, "approximation", self.approximation, "from 0 to 1")
+
+
+@dataclass(frozen=True)
+class SpaceConfig(Ranges):
+    """The lowest and the highest value of each variable, for two layers without pre-training."""
+
+    NETWORK: ClassVar = DeepBeliefNetwork
+    WIDTH_STEPS: ClassVar = {"width": boltzmann.WIDTH_STEP}
+
+    width: tuple[int, ...] = (5, 128)
+    learning_rate: tuple[float, ...] = (1e-4, 1e-1)
+
+
+class Structure(NamedTuple):
+    """One depth and width, and how it fared."""
+
+    width: int
+    layers: Sequence[Layer]
+    kept: bool = False
+    errors: int | None = None  # on the validation part; None if it was not fine-tuned
+
+    @property
+    def depth(self) -> int:
+        """The number of hidden layers."""
+        return len(self.layers)
+
+    @property
+    def cost(self) -> int:
+        """The multiplications for one window, which stand for the paper's compute time."""
+        return sum(layer.params["kernel"].size for layer in self.layers)
+
+
+def is_kept(approximation: np.ndarray, threshold: float) -> bool:
+    """Return whether a curve reaches the threshold within the search, and never falls back much."""
+    return bool(approximation[-1] >= threshold and np.all(np.diff(approximation) > -_UNSTEADY))
+
+
+def fit(config: Config, job: Job) -> list[Fit]:
+    """Choose the structure on the first task, then pre-train and fine-tune it for every run."""
+    units = [
+        np.asarray(visible_units(t.train.windows, spectrum=config.spectrum)) for t in job.tasks
+    ]
+    first = replace(job, tasks=job.tasks[:1], journal=job.journal.within("search"))
+    structures = _compare(config, first, _scan(config, first, units[0]))
+    best = min((s for s in structures if s.errors is not None), key=lambda s: (s.errors, s.cost))
+
+    stacks = [Stack(own, best.width, job.seed + run) for own in units for run in range(job.runs)]
+    starts = list(map(_start, _pretrain(config.training, job, stacks, best.depth)))
+    network = DeepBeliefNetwork(job.classes, best.width, best.depth, config.spectrum)
+    chosen = {"depth": best.depth, "width": best.width, "structures": structures}
+    fits = train_networks(network, config.training, job, starts)
+    return [replace(fit, chosen=chosen) for fit in fits]
+
+
+def _pretrain(
+    config: TrainingConfig, job: Job, stacks: Sequence[Stack], depth: int
+) -> list[list[Layer]]:
+    schedule, rate = config.schedule(job.tasks, job.seed), config.learning_rate
+    return boltzmann.pretrain(stacks, depth, rate, schedule, job.journal, job.placement)
+
+
+def _start(layers: Sequence[Layer]) -> Tree:
+    return {f"layer{number}": layer.params for number, layer in enumerate(layers, 1)}
+
+
+def _scan(config: Config, job: Job, units: np.ndarray) -> list[Structure]:
+    """Return every structure from depth 2 on, cheapest first, with those to be kept marked."""
+    widths = range(config.width_step, config.max_width + 1, config.width_step)
+    stacks = [Stack(units, width, job.seed) for width in widths]
+    structures = [
+        Structure(width, layers[:n], is_kept(layers[n - 1].approximation, config.approximation))
+        for width, layers in zip(
+            widths, _pretrain(config.search, job, stacks, config.max_depth), strict=True
+        )
+        for n in range(2, config.max_depth + 1)
+    ]
+    if not any(structure.kept for structure in structures):
+        structures.sort(key=lambda s: -s.layers[-1].approximation[-1])
+        structures[:_NEAREST] = [s._replace(kept=True) for s in structures[:_NEAREST]]
+    return sorted(structures, key=lambda structure: structure.cost)
+
+
+def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Structure]:
+    """Fine-tune the kept structures, cheapest first. Once one makes no error, none can beat it."""
+    structures, schedule = list(structures), config.search.schedule(job.tasks, job.seed)
+    kept = [index for index, structure in enumerate(structures) if structure.kept]
+    for first in range(0, len(kept), _WAVE):
+        wave = {index: structures[index] for index in kept[first : first + _WAVE]}
+        for depth in sorted({structure.depth for structure in wave.values()}):
+            alike = {i: s for i, s in wave.items() if s.depth == depth}
+            widest = DeepBeliefNetwork(job.classes, config.max_width, depth, config.spectrum)
+            rate, stage = (
+                config.search.learning_rate,
+                f"round {first // _WAVE + 1} at depth {depth}",
+            )
+            members = [
+                Member(rate, {"width": s.width}, job.seed, start=_start(s.layers))
+                for s in alike.values()
+            ]
+            outcomes = job.train(stage, Family(widest, SpaceConfig.WIDTH_STEPS), members, schedule)
+            for index, outcome in zip(alike, outcomes, strict=True):
+                structures[index] = structures[index]._replace(errors=outcome.errors[-1])
+        if any(structure.errors == 0 for structure in structures):
+            break
+    return structures
+
+
+METHOD = Method(Config(), fit, SpaceConfig(), 1024, 16)

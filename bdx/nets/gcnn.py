@@ -1,0 +1,38 @@
+"""The small CNN with global pooling of Yang, Ning, Lei and Chen."""
+
+import flax.linen as nn
+import jax
+
+from bdx.nets.conv1d import convolve, wide_convolve
+from bdx.nets.layers import Kernel, classify, relu
+from bdx.nets.noise import dropout
+from bdx.nets.pooling import max_along
+
+WIDTH, STRIDE = 64, 8
+MIN_WINDOW = WIDTH + 3 * STRIDE
+
+
+class GlobalPoolCNN(nn.Module):
+    """Input dropout, two stages of convolution, ReLU and max pooling, and a global average."""
+
+    classes: int
+    first_channels: int = 16
+    second_channels: int = 64
+    input_dropout: float = 0.2
+
+    @nn.compact
+    def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
+        """Map `[batch, time, channel]` to logits `[batch, classes]`."""
+        batch, time, channels = windows.shape
+
+        def finish(y: jax.Array, name: str) -> jax.Array:
+            # The bias and ReLU are monotonic, so they may follow the pooling.
+            return relu(max_along(y, 1, 2) + self.param(name, nn.initializers.zeros, y.shape[-1:]))
+
+        x = dropout(self, windows.reshape(batch, -1), self.input_dropout, train=train)
+        kernel = Kernel(name="first")(WIDTH, channels, self.first_channels)
+        length = ((time - WIDTH) // STRIDE + 1) // 4 * 4
+        x = finish(wide_convolve(x.reshape(windows.shape), kernel, STRIDE, length), "first_bias")
+        kernel = Kernel(name="second")(3, self.first_channels, self.second_channels)
+        x = finish(convolve(x, kernel), "second_bias")
+        return classify(self, x.mean(1), self.classes)

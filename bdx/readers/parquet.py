@@ -1,0 +1,29 @@
+"""Parquet tables."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+
+from bdx.readers.arrays import Variable, to_table
+from bdx.readers.table import Table
+
+
+def read(path: Path) -> Table:
+    """Read the columns of numbers and times. The metadata may state the rate and the unit."""
+    table = pyarrow.parquet.ParquetFile(path).read()
+    metadata = {k.decode(): v for k, v in (table.schema.metadata or {}).items()}
+    facts = {key: _value(value) for key, value in metadata.items() if len(value) < 40}
+    facts |= json.loads(metadata.get("PANDAS_ATTRS", "{}"))
+    series = zip(table.column_names, table.columns, strict=True)
+    return to_table(
+        [
+            *(Variable(name, values.to_numpy()) for name, values in series),
+            *(Variable(k, np.array(v)) for k, v in facts.items() if np.isscalar(v)),
+        ]
+    )
+
+
+def _value(text: bytes) -> float | str:
+    return float(text) if text.replace(b".", b"", 1).isdigit() else text.decode(errors="replace")

@@ -1,0 +1,80 @@
+"""Stacks of RBMs, trained layer by layer. Each layer of all the stacks is one population."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr, expit
+
+from bdx.nets.dbn import RBM
+from bdx.training.journal import Journal
+from bdx.training.padding import Family, Member, Tree
+from bdx.training.placement import PlacementConfig, Population
+from bdx.training.schedule import Schedule
+from bdx.training.trainer import Examples, Task
+
+WIDTH_STEP = 64
+
+
+class Stack(NamedTuple):
+    """RBMs of one width, to be trained on `units [window, unit]`, which run from 0 to 1."""
+
+    units: np.ndarray
+    width: int
+    seed: int
+
+
+class Layer(NamedTuple):
+    """One trained RBM. Its errors are totals over the training windows, in nats."""
+
+    params: Tree  # the kernel and the hidden bias, as a dense layer has them
+    errors: np.ndarray  # [checkpoint], the entropy error
+    untrained: float  # the error of weights of zero: ln 2 a unit
+    floor: float  # the error of a perfect reconstruction: the data's own entropy
+
+    @property
+    def approximation(self) -> np.ndarray:
+        """The share of the removable error that is gone, at each checkpoint."""
+        return (self.untrained - self.errors) / max(self.untrained - self.floor, 1e-9)
+
+
+def pretrain(
+    stacks: Sequence[Stack],
+    depth: int,
+    learning_rate: float,
+    schedule: Schedule,
+    journal: Journal = Journal(),
+    placement: PlacementConfig = PlacementConfig(),
+) -> list[list[Layer]]:
+    """Return each stack's layers, from the bottom up."""
+    inputs, trained = [stack.units for stack in stacks], [list[Layer]() for _ in stacks]
+    hidden = max(stack.width for stack in stacks)
+    for level in range(1, depth + 1):
+        visible = max(units.shape[1] for units in inputs)
+        distinct = {id(units): units for units in inputs}  # Stacks often share their first input.
+        tasks, places = [_task(units, visible) for units in distinct.values()], list(distinct)
+        members = [
+            Member(
+                learning_rate,
+                {"visible": units.shape[1], "hidden": stack.width},
+                stack.seed + level,
+                places.index(id(units)),
+            )
+            for stack, units in zip(stacks, inputs, strict=True)
+        ]
+        family = Family(RBM(visible, hidden), dict.fromkeys(("visible", "hidden"), WIDTH_STEP))
+        population = Population(family, tasks, placement)
+        outcomes = journal.train(f"RBMs of layer {level}", population, members, schedule)
+        floors = [float((entr(x) + entr(1 - x)).sum(dtype=float)) for x in distinct.values()]
+        for index, (member, outcome) in enumerate(zip(members, outcomes, strict=True)):
+            params = {name: outcome.variables["params"][name] for name in ("kernel", "bias")}
+            ends = inputs[index].size * np.log(2), floors[member.task]
+            trained[index].append(Layer(params, np.array(outcome.errors), *ends))
+            inputs[index] = expit(inputs[index] @ params["kernel"] + params["bias"])
+    return trained
+
+
+def _task(units: np.ndarray, visible: int) -> Task:
+    padded = np.pad(units, ((0, 0), (0, visible - units.shape[1])))
+    examples = Examples(padded, np.zeros(len(units), np.int32))
+    return Task(examples, examples)  # The paper takes the entropy error on the training windows.

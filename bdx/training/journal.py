@@ -1,0 +1,86 @@
+"""Training that reports its progress, and keeps each finished member so that a rerun skips it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bdx import files, store
+from bdx.errors import BdxError
+from bdx.training.padding import Member
+from bdx.training.placement import Outcome, Population
+from bdx.training.schedule import Schedule
+
+Arrays = dict[str, Any]  # nested
+
+
+@dataclass(frozen=True)
+class Journal:
+    """Results by name. Without a `folder`, nothing is kept.
+
+    Attributes:
+        on_progress: Called from any thread with a stage's name and the share of it that is done.
+    """
+
+    folder: Path | None = None
+    on_progress: Callable[[str, float], None] = lambda stage, share: None
+    prefix: str = ""
+
+    def within(self, name: str) -> "Journal":
+        """Return a journal whose names cannot clash with this one's."""
+        folder = self.folder and self.folder / name.replace(" ", "_")
+        return replace(self, folder=folder, prefix=f"{self.prefix}{name}: ")
+
+    def report(self, stage: str, share: float) -> None:
+        """Say how far a stage is."""
+        self.on_progress(self.prefix + stage, share)
+
+    def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
+        """Return the arrays kept under `name`, or compute and keep them."""
+        return self._recall(name) or self._keep(name, compute())
+
+    def train(
+        self, stage: str, population: Population, members: Sequence[Member], schedule: Schedule
+    ) -> list[Outcome]:
+        """Train those members whose outcome is not kept yet, and return all outcomes in order."""
+        names = [f"{stage} {index}" for index in range(len(members))]
+        kept = list(map(self._recall, names))
+        todo = [index for index, arrays in enumerate(kept) if not arrays]
+        done = [float(bool(arrays)) for arrays in kept]
+
+        def keep_going(place: int, errors: tuple[int, ...]) -> bool:
+            done[todo[place]] = len(errors) / schedule.checkpoints
+            self.report(stage, sum(done) / len(done))
+            return True
+
+        for place, outcome in population.run([members[i] for i in todo], schedule, keep_going):
+            kept[todo[place]] = self._keep(names[todo[place]], outcome._asdict())
+            done[todo[place]] = 1
+        self.report(stage, 1)
+        return [
+            Outcome(_values(arrays["errors"]), arrays["variables"], _values(arrays["losses"]))
+            for arrays in kept
+        ]
+
+    def _path(self, name: str) -> Path | None:
+        return self.folder and self.folder / f"{name.replace(' ', '_')}.npz"
+
+    def _recall(self, name: str) -> Arrays:
+        path = self._path(name)
+        try:
+            return store.read_arrays(path) if path and path.exists() else {}
+        except store.READ_ERRORS as error:
+            raise BdxError(
+                f"--workdir: {path} is damaged. Delete it to compute it anew."
+            ) from error
+
+    def _keep(self, name: str, arrays: Arrays) -> Arrays:
+        if path := self._path(name):
+            files.write_atomically(path, store.as_npz(arrays))
+        return arrays
+
+
+def _values(array: Any) -> tuple[Any, ...]:
+    return tuple(np.asarray(array).tolist())

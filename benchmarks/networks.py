@@ -1,0 +1,151 @@
+"""Each method's network beside its PyTorch twin: repeated runs, one run, and diagnosis.
+
+    python -m benchmarks.networks [--only gcnn ckam] [--try_compile]
+
+It takes about five minutes on two cores. The inputs are random, since the values cost nothing.
+Both sides are warm. PyTorch gets the fastest of its set-ups for each figure.
+"""
+
+import argparse
+import json
+import time
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import common, peers
+from benchmarks.common import CORES
+
+
+class Case(NamedTuple):
+    name: str
+    shape: tuple
+    classes: int
+    batch: int  # the paper's, where it states one
+    steps: int
+    windows: int  # to diagnose
+    examples: int = 800
+
+
+CASES = [
+    Case("gcnn", (1024, 1), 10, 64, 256, 8192),
+    Case("ckam", (2048, 1), 10, 128, 64, 8192),
+    Case("dscnn", (1024, 1), 10, 32, 64, 2048),
+    Case("sadbn", (1024, 1), 4, 50, 1600, 16384),
+    Case("rbm", (512,), 4, 50, 800, 0),
+    Case("mlzsl", (1024, 1), 24, 100, 6, 512),
+]
+
+
+def ours(case):
+    """Return the parameter count, and the seconds per step and per window."""
+    import jax
+
+    from bdx import methods
+    from bdx.nets.dbn import RBM
+    from bdx.training import inference, runtime
+    from bdx.training.padding import Family, Member
+    from bdx.training.placement import Population
+    from bdx.training.schedule import Schedule
+    from bdx.training.trainer import Examples, Task
+
+    runtime.cache_compilations()
+    rng = np.random.default_rng(0)
+    network = (
+        RBM(512, 128) if case.name == "rbm" else methods.get(case.name).space.NETWORK(case.classes)
+    )
+    windows = rng.random((max(case.examples, case.windows), *case.shape), np.float32)
+    train, held_out = (Examples(windows[:n], np.zeros(n, np.int32)) for n in (case.examples, 32))
+    population = Population(Family(network), [Task(train, held_out)])
+
+    def fastest(job):
+        seconds = []
+        for _ in range(3):  # the first one compiles
+            start = time.perf_counter()
+            job()
+            seconds.append(time.perf_counter() - start)
+        return min(seconds)
+
+    def run(count, steps=case.steps):
+        members = [Member(1e-3, seed=seed) for seed in range(count)]
+        return list(population.run(members, Schedule(steps, 1, case.batch)))
+
+    variables = run(1, 1)[0][1].variables
+    seconds = {
+        "repeated": fastest(partial(run, CORES)) / CORES / case.steps,
+        "single": fastest(partial(run, 1)) / case.steps,
+    }
+    if case.windows:
+        job = partial(inference.apply, network, variables, windows[: case.windows], "features")
+        seconds["diagnosis"] = fastest(job) / case.windows
+    return sum(map(np.size, jax.tree.leaves(variables["params"]))), seconds
+
+
+def _in_worker(function, *arguments):
+    from benchmarks import torch_twins
+
+    return getattr(torch_twins, function)(*arguments)
+
+
+def theirs(case, try_compile):
+    """Return PyTorch's best seconds and set-up for each figure."""
+    layouts = (True, False) if len(case.shape) > 1 and case.name != "sadbn" else (False,)
+    setups = [
+        {"bfloat16": low, "channels_last": last, "compile": False}
+        for low in peers.precisions()
+        for last in layouts
+    ]
+
+    def alone(function, setup, threads):
+        return peers.pool().submit(_in_worker, function, case, setup, threads).result()
+
+    def together(function, setup):
+        jobs = [peers.pool().submit(_in_worker, function, case, setup, 1) for _ in range(CORES)]
+        return float(np.mean([job.result() for job in jobs])) / CORES
+
+    def best(timings):
+        return min(timings, key=lambda timing: timing[0])
+
+    found = {"repeated": best((together("step_seconds", setup), setup) for setup in setups)}
+    if try_compile and case.name != "rbm":
+        compiled = found["repeated"][1] | {"compile": True}
+        found["repeated"] = best(
+            [found["repeated"], (together("step_seconds", compiled), compiled)]
+        )
+    setup = found["repeated"][1]
+    found["single"] = best(
+        (alone("step_seconds", setup, n), setup | {"threads": n}) for n in (1, CORES)
+    )
+    if case.windows:
+        found["diagnosis"] = best((together("window_seconds", setup), setup) for setup in setups)
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[case.name for case in CASES])
+    parser.add_argument("--try_compile", action="store_true", help="also time torch.compile")
+    arguments, path = parser.parse_args(), common.RESULTS / "networks.json"
+    rows = json.loads(path.read_text())["networks"] if arguments.only and path.exists() else {}
+    for case in (case for case in CASES if case.name in (arguments.only or [case.name])):
+        parameters, own = ours(case)
+        twin = peers.pool().submit(_in_worker, "parameters", case.name, case.classes).result()
+        assert twin == parameters, f"{case.name}: the twin has {twin} parameters, not {parameters}"
+        rows[case.name] = [
+            common.say(
+                network=case.name,
+                figure=figure,
+                bdx_ms=1e3 * own[figure],
+                torch_ms=1e3 * seconds,
+                speedup=seconds / own[figure],
+                torch_setup=setup,
+                compile_tried=arguments.try_compile,
+            )
+            for figure, (seconds, setup) in theirs(case, arguments.try_compile).items()
+        ]
+        common.save("networks", {"networks": rows})
+
+
+if __name__ == "__main__":
+    main()

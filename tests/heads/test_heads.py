@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from sklearn import metrics as reference
+
+from bdx import BdxError, Recording, metrics
+from bdx.heads import attributes, boosting, trees
+from bdx.training.trainer import Examples
+
+CLASSES = {
+    "healthy": {"place": "", "load": "0"},
+    "inner 0": {"place": "inner", "load": "0"},
+    "outer 1": {"place": "outer", "load": "1"},
+}
+
+
+def blobs(seed, classes):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(600) % classes
+    return Examples((rng.normal(size=(600, 6)) + 2 * np.eye(6)[labels]).astype("f"), labels)
+
+
+@pytest.mark.parametrize(("classes", "leaves"), [(2, 2), (4, 20)])
+def test_the_arrays_predict_as_lightgbm_does(classes, leaves):
+    model = boosting.booster(
+        boosting.BoostingConfig(20), {"num_leaves": leaves}, blobs(0, classes), 0
+    )
+    assert "[data_sample_strategy: goss]" in model.model_to_string()
+    own, rows = trees.from_lightgbm(model.dump_model()), blobs(1, classes).windows
+    np.testing.assert_allclose(own.probabilities(rows), model.predict(rows), atol=1e-9)
+    assert own.fits(6, classes) and not own.fits(1, classes)
+
+
+def test_tuning_beats_its_own_first_guess_and_repeats():
+    train, held_out = blobs(0, 3), blobs(1, 3)
+
+    def loss(trials):
+        config = boosting.BoostingConfig(10, trials)
+        fitted = boosting.fit(config, boosting.tune(config, train, held_out, 0), train, 0)
+        return reference.log_loss(held_out.labels, fitted.probabilities(held_out.windows))
+
+    assert loss(10) == loss(10) < loss(1)
+
+
+def test_codes_by_hand():
+    groups = attributes.groups_of(CLASSES)
+    assert groups == {"place": ["inner", "outer"], "load": ["0", "1"]}
+    want = [[0, 0, 1, 0], [1, 0, 1, 0], [0, 1, 0, 1]]
+    assert attributes.codes(groups, CLASSES).tolist() == want
+
+
+def test_the_nearest_code_wins(monkeypatch):
+    predicted = [np.array([[0.1, 0.0], [0.8, 0.2]]), np.array([[0.9, 0.1], [0.3, 0.7]])]
+    monkeypatch.setattr(attributes.Attributes, "predict", lambda self, features: predicted)
+    head = attributes.Attributes(attributes.groups_of(CLASSES), [])
+    candidates = CLASSES | {"unseen": {"place": "INNER", "load": "1"}}
+    assert head.match(None, attributes.codes(head.groups, candidates)).argmax(1).tolist() == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("candidate", "message"),
+    [
+        ({"place": "cage", "load": "0"}, "no training class had"),
+        ({"place": "inner"}, "lacks the column attr_load"),
+        ({"place": "inner", "load": "0"}, "the same attributes"),
+    ],
+)
+def test_a_candidate_that_cannot_be_named_is_refused(candidate, message):
+    with pytest.raises(BdxError, match=message):
+        attributes.codes(attributes.groups_of(CLASSES), CLASSES | {"new": candidate})
+
+
+def test_one_label_has_one_description():
+    both = [Recording(np.ones((1, 1)), 1, ("x",), "a", attributes={"load": v}) for v in "01"]
+    with pytest.raises(BdxError, match="attributes differ"):
+        attributes.describe(both)
+
+
+def test_metrics_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    true = rng.choice(3, 200, p=[0.7, 0.2, 0.1])
+    predicted = np.where(rng.random(200) < 0.7, true, rng.choice(4, 200))
+    got = metrics.summarize(metrics.confusion(true, predicted, 5), "abcde")
+    assert got["kappa"] == pytest.approx(reference.cohen_kappa_score(true, predicted))
+    assert got["macro_f1"] == pytest.approx(reference.f1_score(true, predicted, average="macro"))
+    recall = reference.recall_score(true, predicted, labels=[1], average="macro")
+    assert got["per_class"]["b"]["recall"] == pytest.approx(recall)

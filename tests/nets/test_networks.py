@@ -1,0 +1,172 @@
+"""The 1-D, depthwise and Boltzmann layers against XLA's own operations and exact answers."""
+
+import itertools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.signal
+
+from bdx import methods
+from bdx.nets import conv1d, noise
+from bdx.nets.dbn import RBM, visible_units
+from bdx.nets.depthwise import depthwise
+from bdx.nets.layers import BatchNorm
+from bdx.nets.pooling import max_along
+from bdx.signal import images
+from bdx.training import padding, trainer
+from bdx.training.padding import Member
+
+RNG = np.random.default_rng(0)
+
+
+def draw(*shape):
+    return RNG.normal(size=shape).astype("f")
+
+
+def assert_same_with_gradients(ours, theirs, *inputs):
+    def both(function):
+        y, pull_back = jax.vjp(function, *inputs)
+        return y, pull_back(jnp.cos(jnp.arange(y.size, dtype="f")).reshape(y.shape))
+
+    got, want = (jax.jit(both, static_argnums=0)(f) for f in (ours, theirs))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-4), got, want)
+
+
+def stock_convolution(x, kernel, stride, pad):
+    axes = ("NWC", "WIO", "NWC")
+    return jax.lax.conv_general_dilated(x, kernel, [stride], [pad], dimension_numbers=axes)
+
+
+@pytest.mark.parametrize(("width", "stride"), [(1, 2), (3, 1), (3, 2), (7, 2)])
+def test_convolution_along_time(width, stride):
+    assert_same_with_gradients(
+        lambda x, k: conv1d.convolve(x, k, stride),
+        lambda x, k: stock_convolution(x, k, stride, (width // 2,) * 2),
+        *(draw(2, 12, 3), draw(width, 3, 5)),
+    )
+
+
+@pytest.mark.parametrize(("width", "stride", "outputs"), [(64, 8, 16), (128, 15, 8), (9, 4, 40)])
+def test_wide_convolution(width, stride, outputs):
+    assert_same_with_gradients(
+        lambda x, k: conv1d.wide_convolve(x, k, stride, 11),
+        lambda x, k: stock_convolution(x, k, stride, (0, 0))[:, :11],
+        *(draw(2, 300, 2), draw(width, 2, outputs)),
+    )
+
+
+def test_depthwise_convolution():
+    options = {"dimension_numbers": ("HWNC", "HWIO", "HWNC"), "feature_group_count": 4}
+    assert_same_with_gradients(
+        depthwise,
+        lambda x, k: jax.lax.conv_general_dilated(x, k, (1, 1), "SAME", **options),
+        *(draw(6, 4, 2, 4), draw(3, 3, 1, 4)),
+    )
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_pooling_along_an_axis(size):
+    assert_same_with_gradients(
+        lambda x: max_along(x, 1, size),
+        lambda x: nn.max_pool(x, (size,), (2,), "SAME"),
+        draw(3, 8, 5),
+    )
+
+
+def test_batch_norm_is_flaxs():
+    x, ours, stock = 2 + draw(6, 5, 3), BatchNorm(3), nn.BatchNorm(False, momentum=0.9)
+    got = ours.apply(
+        ours.init(jax.random.key(0), x, train=False), x, train=True, mutable="batch_stats"
+    )
+    want = stock.apply(stock.init(jax.random.key(0), x), x, mutable="batch_stats")
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), got, want)
+
+
+def test_masks_are_fair_independent_and_nested():
+    a, b = (np.asarray(noise.bernoulli(jax.random.key(s), 0.2, (400, 500))) for s in (0, 1))
+    assert a.mean() == pytest.approx(0.2, abs=0.004)
+    for other in (b, np.roll(a, 1, 0), np.roll(a, 1, 1)):
+        assert (a & other).mean() == pytest.approx(0.04, abs=0.002)
+    np.testing.assert_array_equal(noise.bernoulli(jax.random.key(0), 0.2, (400, 7)), a[:, :7])
+
+
+def test_contrastive_divergence_approaches_the_exact_gradient():
+    params = {"kernel": 1.5 * draw(4, 3), "bias": draw(3), "visible_bias": draw(4)}
+    data = np.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0]], "f")
+    visible, hidden = (np.array(list(itertools.product((0, 1), repeat=n)), "f") for n in (4, 3))
+
+    def negative_log_likelihood(p):
+        def log_weight(v):  # summed over every hidden state, with no use of the free energy
+            energy = (
+                v @ p["kernel"] @ hidden.T + hidden @ p["bias"] + (v @ p["visible_bias"])[:, None]
+            )
+            return jax.nn.logsumexp(energy, axis=1)
+
+        return jax.nn.logsumexp(log_weight(visible)) - log_weight(data).mean()
+
+    def estimate(steps):
+        def loss(p):
+            variables = {"params": p, "constants": {"counted": np.ones(4)}}
+            many, rngs = np.tile(data, (20_000, 1)), {"dropout": jax.random.key(0)}
+            return RBM(4, 3, steps).apply(variables, many, train=True, rngs=rngs).mean()
+
+        return np.concatenate([g.ravel() for g in jax.tree.leaves(jax.grad(loss)(params))])
+
+    exact = np.concatenate(
+        [g.ravel() for g in jax.tree.leaves(jax.grad(negative_log_likelihood)(params))]
+    )
+    np.testing.assert_allclose(estimate(30), exact, atol=0.01)
+    one_step = estimate(1)
+    assert one_step @ exact / np.linalg.norm(one_step) / np.linalg.norm(exact) > 0.9
+
+
+def test_the_entropy_error_by_hand_and_under_padding():
+    family = padding.Family(RBM(5, 4))
+    start = {"kernel": np.zeros((2, 3), "f"), "visible_bias": np.log([3, 1], dtype="f")}
+    state = trainer.init(
+        family, Member(1, {"visible": 2, "hidden": 3}, start=start), RBM(5, 4), (5,)
+    )
+    error = RBM(5, 4).apply(state.variables, np.array([[1, 0.3, 0, 0, 0]], "f"))
+    assert error[0] == pytest.approx(-np.log(0.75) + np.log(2))
+
+
+def test_visible_units_show_a_tone():
+    tone = 5 + np.sin(2 * np.pi * 9 * np.arange(64) / 64, dtype="f")[None, :, None]
+    np.testing.assert_allclose(visible_units(tone, spectrum=True)[0], np.eye(32)[8], atol=1e-5)
+    np.testing.assert_allclose(
+        visible_units(tone, spectrum=False)[0], (tone.ravel() - 4) / 2, atol=1e-5
+    )
+
+
+def test_the_stft_is_scipys():
+    x = draw(2, 1024, 1)
+    options = {"window": "hamming", "nperseg": 120, "noverlap": 60, "detrend": False}
+    want = scipy.signal.spectrogram(x[..., 0], mode="magnitude", **options)[2]
+    assert want.shape == (2, 61, 16)
+    np.testing.assert_allclose(10 ** images.log_stft(x, 120)[:, 0], want.swapaxes(1, 2), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "low", "high"), [("gcnn", 10, 4826, 4826), ("mlzsl", 24, 877_861, 970_267)]
+)
+def test_parameter_counts(name, classes, low, high):
+    shapes = padding.traced_shapes(methods.get(name).space.NETWORK(classes), (1024, 1))
+    assert low <= sum(leaf.size for leaf in jax.tree.leaves(shapes["params"])) <= high
+
+
+@pytest.mark.parametrize("name", ["gcnn", "ckam", "sadbn", "mlzsl"])
+def test_padding_changes_no_output_of_any_search_space(name):
+    method = methods.get(name)
+    widths = method.space.build().widths
+    family = type(method.space)(**dict.fromkeys(widths, (2, 8))).family(3)
+    own, window = Member(1, dict.fromkeys(widths, 5)), (method.min_window, 2)
+    windows = draw(4, *window)
+    narrow, padded = (
+        jax.jit(net.apply)(trainer.init(family, own, net, window).variables, windows)
+        for net in (family.narrow(own), family.widest)
+    )
+    np.testing.assert_allclose(narrow, padded, atol=1e-6)
+    assert np.ptp(narrow, axis=0).max() > 1e-5
