@@ -225,13 +225,17 @@ def step_seconds(case, setup, threads):
 @torch.no_grad()
 def window_seconds(case, setup, threads):
     """Return the time from a window to its probabilities, with batch norm folded away."""
-    twin, prepare, precision = _build(case, setup, threads)
+    twin, in_float32, _ = _build(case, setup, threads)
     windows, best = torch.rand(case.windows, *case.shape), []
-    with precision, warnings.catch_warnings():
+    dtype = torch.bfloat16 if setup["bfloat16"] else torch.float32
+
+    def prepare(batch):
+        return in_float32(batch).to(dtype)
+
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        frozen = torch.jit.freeze(
-            torch.jit.trace(twin.eval(), prepare(windows[:32]), check_trace=False)
-        )
+        traced = torch.jit.trace(twin.eval().to(dtype), prepare(windows[:32]), check_trace=False)
+        frozen = torch.jit.freeze(traced)
     for size in (32, 256):
 
         def job(warm_up, size=size):

@@ -60,7 +60,7 @@ def run(
     journal: Journal = Journal(),
     started: float | None = None,
 ) -> Model:
-    """Return the model of all `recordings`, with the held-out figures of its twin as its summary."""
+    """Return the model of all `recordings`. Its summary has the held-out figures of its twin."""
     started, method = started or time.monotonic(), methods.get(name)
     require_seed(seed)
     window = config.data.window or method.window

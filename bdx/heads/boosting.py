@@ -16,6 +16,7 @@ _FIXED = {
     "objective": "multiclass",
     "data_sample_strategy": "goss",
     "enable_bundle": True,
+    "extra_trees": True,  # random thresholds carry over better to other loads
     "max_bin": 63,
     "max_depth": 6,
     "min_data_in_bin": 1,

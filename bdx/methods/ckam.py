@@ -12,7 +12,7 @@ from bdx.tuning.space import Ranges
 class Config:
     """The paper's training. Its ablations turn off `shortcuts`, and then `selective` too."""
 
-    training: TrainingConfig = TrainingConfig(50, 128, 1e-3, "epochs", factor=0.8, every=10)
+    training: TrainingConfig = TrainingConfig(50, 128, 1e-3, "epochs", factor=0.8, every=10.0)
     selective: bool = True
     shortcuts: bool = True
 

@@ -23,7 +23,7 @@ class Config:
 
     def __post_init__(self) -> None:
         size = self.stft_window
-        require(8 <= size <= 256 and size % 2 == 0, "stft_window", size, "even, from 8 to 256")
+        require(8 <= size <= 4096 and size % 2 == 0, "stft_window", size, "even, from 8 to 4096")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class SpaceConfig(Ranges):
 
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train the extractor under a softmax layer over the seen classes."""
+    window = job.tasks[0].train.windows.shape[1]
+    require(config.stft_window <= window, "stft_window", config.stft_window, f"at most {window}")
     network = SeparableResNet(job.classes, stft_window=config.stft_window)
     return train_networks(network, config.training, job)
 

@@ -1,8 +1,8 @@
 """A deep belief network that picks its own structure (Yang, Luo, Gan and Cheng).
 
 Every width is pre-trained to the greatest depth, which holds each shallower stack too. A structure
-is kept if the entropy error of its top RBM falls fast and steadily. The kept ones are fine-tuned,
-and the most accurate on validation data wins; of equals, the cheapest.
+is kept if the entropy errors of its first and top RBMs fall fast and steadily. The kept ones are
+fine-tuned, and the most accurate on validation data wins; of equals, the cheapest.
 """
 
 from collections.abc import Sequence
@@ -69,6 +69,11 @@ class Structure(NamedTuple):
         return len(self.layers)
 
     @property
+    def approximation(self) -> np.ndarray:
+        """At each checkpoint, that of the top RBM, or of the first if that is worse."""
+        return np.minimum(self.layers[0].approximation, self.layers[-1].approximation)
+
+    @property
     def cost(self) -> int:
         """The multiplications for one window, which stand for the paper's compute time."""
         return sum(layer.params["kernel"].size for layer in self.layers)
@@ -111,15 +116,17 @@ def _scan(config: Config, job: Job, units: np.ndarray) -> list[Structure]:
     """Return every structure from depth 2 on, cheapest first, with those to be kept marked."""
     widths = range(config.width_step, config.max_width + 1, config.width_step)
     stacks = [Stack(units, width, job.seed) for width in widths]
+    trained = _pretrain(config.search, job, stacks, config.max_depth)
     structures = [
-        Structure(width, layers[:n], is_kept(layers[n - 1].approximation, config.approximation))
-        for width, layers in zip(
-            widths, _pretrain(config.search, job, stacks, config.max_depth), strict=True
-        )
-        for n in range(2, config.max_depth + 1)
+        Structure(width, layers[:depth])
+        for width, layers in zip(widths, trained, strict=True)
+        for depth in range(2, config.max_depth + 1)
+    ]
+    structures = [
+        s._replace(kept=is_kept(s.approximation, config.approximation)) for s in structures
     ]
     if not any(structure.kept for structure in structures):
-        structures.sort(key=lambda s: -s.layers[-1].approximation[-1])
+        structures.sort(key=lambda s: -s.approximation[-1])
         structures[:_NEAREST] = [s._replace(kept=True) for s in structures[:_NEAREST]]
     return sorted(structures, key=lambda structure: structure.cost)
 

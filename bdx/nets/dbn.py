@@ -50,7 +50,7 @@ class RBM(nn.Module):
         return (nn.softplus(logits) - data * logits) @ self.counted.value
 
     def free_energy(self, units: jax.Array) -> jax.Array:
-        """Return minus the log of the unnormalised probability of each row of `[batch, visible]`."""
+        """Return minus the log of each row's unnormalised probability, for `[batch, visible]`."""
         return -units @ self.visible_bias - nn.softplus(units @ self.kernel + self.bias).sum(-1)
 
     @staticmethod

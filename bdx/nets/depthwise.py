@@ -3,6 +3,7 @@
 XLA runs its own grouped convolution many times slower on a CPU.
 """
 
+import math
 from functools import reduce
 
 import jax
@@ -26,10 +27,20 @@ def depthwise(x: jax.Array, kernel: jax.Array) -> jax.Array:
     return _weigh(_shifts(x), kernel.reshape(9, -1))
 
 
+def _inner(a: jax.Array, b: jax.Array) -> jax.Array:
+    """Return the sum of `a * b` for each channel.
+
+    A few rows add up in the loop that multiplies them. A plain sum would copy each shift first.
+    """
+    parts = math.gcd(len(a), 8)
+    pairs = zip(jnp.split(a, parts), jnp.split(b, parts), strict=True)
+    return barrier(reduce(jnp.add, (one * other for one, other in pairs))).sum((0, 1, 2))
+
+
 def _backward(kept: tuple[jax.Array, jax.Array], dy: jax.Array) -> tuple[jax.Array, jax.Array]:
     x, kernel = kept
     shifts = _shifts(dy)[::-1]  # one padded copy serves both gradients
-    taps = jnp.stack([(shift * x).sum((0, 1, 2)) for shift in shifts])
+    taps = jnp.stack([_inner(shift, x) for shift in shifts])
     return _weigh(shifts, kernel.reshape(9, -1)), taps.reshape(kernel.shape)
 
 

@@ -9,11 +9,14 @@ from bdx.nets.noise import dropout
 from bdx.nets.pooling import max_along
 
 WIDTH, STRIDE = 64, 8
-MIN_WINDOW = WIDTH + 3 * STRIDE
+MIN_WINDOW = WIDTH + 7 * STRIDE
 
 
 class GlobalPoolCNN(nn.Module):
-    """Input dropout, two stages of convolution, ReLU and max pooling, and a global average."""
+    """Input dropout, two stages of convolution, ReLU and max pooling, and a global average.
+
+    The first stage pools by 4, and the second by 2.
+    """
 
     classes: int
     first_channels: int = 16
@@ -25,14 +28,20 @@ class GlobalPoolCNN(nn.Module):
         """Map `[batch, time, channel]` to logits `[batch, classes]`."""
         batch, time, channels = windows.shape
 
-        def finish(y: jax.Array, name: str) -> jax.Array:
+        def finish(y: jax.Array, name: str, halvings: int) -> jax.Array:
+            for _ in range(halvings):
+                y = max_along(y, 1, 2)
             # The bias and ReLU are monotonic, so they may follow the pooling.
-            return relu(max_along(y, 1, 2) + self.param(name, nn.initializers.zeros, y.shape[-1:]))
+            return relu(y + self.param(name, nn.initializers.zeros, y.shape[-1:]))
 
         x = dropout(self, windows.reshape(batch, -1), self.input_dropout, train=train)
         kernel = Kernel(name="first")(WIDTH, channels, self.first_channels)
-        length = ((time - WIDTH) // STRIDE + 1) // 4 * 4
-        x = finish(wide_convolve(x.reshape(windows.shape), kernel, STRIDE, length), "first_bias")
+        length = ((time - WIDTH) // STRIDE + 1) // 8 * 8
+        x = finish(
+            wide_convolve(x.reshape(windows.shape), kernel, STRIDE, length),
+            "first_bias",
+            halvings=2,
+        )
         kernel = Kernel(name="second")(3, self.first_channels, self.second_channels)
-        x = finish(convolve(x, kernel), "second_bias")
+        x = finish(convolve(x, kernel), "second_bias", halvings=1)
         return classify(self, x.mean(1), self.classes)

@@ -67,10 +67,8 @@ class SeparableResNet(nn.Module):
         patches = barrier(jnp.concatenate(shifts)).reshape(9 * inputs, -1)
 
         def strided(name: str) -> jax.Array:
-            kernel = Kernel(name=name)(3, 3, inputs, self.stem_channels)
-            y = (patches.T @ kernel.reshape(len(patches), -1)).reshape(
-                side // 2, side // 2, batch, -1
-            )
+            kernel = Kernel(name=name)(3, 3, inputs, self.stem_channels).reshape(9 * inputs, -1)
+            y = (patches.T @ kernel).reshape(side // 2, side // 2, batch, -1)
             return BatchNorm(self.stem_channels, name=f"{name}_norm")(y, train=train)
 
         x = Separable(self.stem_channels, name="module1")(relu(strided("stem")), train=train)
@@ -78,7 +76,7 @@ class SeparableResNet(nn.Module):
         x = Shrink(2 * self.stem_channels, name="module2")(x, train=train)
         x = Shrink(self.middle_channels, name="module3")(x, train=train)
         x = relu(Separable(self.last_channels, name="module4")(x, train=train))
-        x = x + ConvUnit(self.last_channels, self.last_channels, name="plain")(x, train=train)
-        features = dense(FEATURES, "module5")(x.mean((0, 1)))
+        plain = ConvUnit(self.last_channels, self.last_channels, name="plain")(x, train=train)
+        features = dense(FEATURES, "module5")(x.mean((0, 1)) + plain.mean((0, 1)))
         features = relu(BatchNorm(FEATURES, name="module5_norm")(features, train=train))
         return classify(self, features, self.classes)

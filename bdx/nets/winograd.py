@@ -16,6 +16,7 @@ import numpy as np
 matmul = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 _CHEAP_TO_COPY = 12  # input channels
+_SMALL_MAP = 64  # positions; up to here one product for both axes beats one for each
 _INPUT = np.array(
     [
         [4, 0, -5, 0, 1, 0],
@@ -50,6 +51,18 @@ def _transforms(length: int) -> tuple[np.ndarray, np.ndarray]:
     return forward[..., 1 : length + 1].reshape(-1, length), back[:length].reshape(length, -1)
 
 
+@cache
+def _plane_transforms(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return `[36 * tile, position]` and `[position, 36 * tile]`: both axes at once."""
+
+    def joined(down: np.ndarray, across: np.ndarray) -> np.ndarray:
+        factors = down.reshape(6, -1, height), across.reshape(6, -1, width)
+        return np.einsum("ath,buw->abtuhw", *factors).reshape(-1, height * width)
+
+    (down, down_back), (across, across_back) = _transforms(height), _transforms(width)
+    return joined(down, across), joined(down_back.T, across_back.T).T
+
+
 def _product(matrix: np.ndarray, axis: int, x: jax.Array) -> jax.Array:
     lead = x.shape[:axis]
     y = matmul(jnp.broadcast_to(matrix, lead + matrix.shape), x.reshape(*x.shape[: axis + 1], -1))
@@ -82,12 +95,17 @@ def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
         x = jax.lax.optimization_barrier(jnp.concatenate(shifts, axis=-1))
         kernel = kernel.reshape(3, 1, -1, kernel.shape[3])
     size, (inputs, outputs) = x.shape[:2], kernel.shape[2:]
+    down, across = _KERNEL[kernel.shape[0]], _KERNEL[kernel.shape[1]]
+    weights = matmul(np.kron(down, across), kernel.reshape(-1, inputs * outputs))
+    if kernel.shape[:2] == (3, 3) and size[0] * size[1] <= _SMALL_MAP:
+        forward, back = _plane_transforms(*size)
+        tiles = _along(forward, 0, x.reshape(size[0] * size[1], -1)).reshape(36, -1, inputs)
+        y = matmul(tiles, weights.reshape(36, inputs, outputs))
+        return _along(back, 0, y.reshape(len(forward), -1)).reshape(*x.shape[:3], outputs)
+
     wide_axes = [axis for axis in (0, 1) if kernel.shape[axis] == 3]
     for axis in wide_axes:
         x = _along(_transforms(size[axis])[0], axis, x)
-
-    down, across = _KERNEL[kernel.shape[0]], _KERNEL[kernel.shape[1]]
-    weights = matmul(np.kron(down, across), kernel.reshape(-1, inputs * outputs))
     weights = weights.reshape(len(down), 1, len(across), -1)
     if 1 in wide_axes:
         # Rows lie between the two transformed axes. Repeating the weights beats reordering x.

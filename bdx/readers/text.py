@@ -20,7 +20,8 @@ _RUN = 4  # so many rows of numbers in a row are data; fewer may be settings in 
 _DIALECTS = [(sep, mark) for sep in "\t;|, " for mark in ".,"]
 _MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none"]
 _STAMP = re.compile(
-    r"((\w{3,9},? ){0,2}\d[\w ,./-]{4,24}[ T_]+)?\d+:\d\d(:\d\d([.,:]\d+)?)?\s*(Z|UTC|[+-][\d:]+|[AP]M)?",
+    r"((\w{3,9},? ){0,2}\d[\w ,./-]{4,24}[ T_]+)?\d+:\d\d(:\d\d([.,:]\d+)?)?"
+    r"\s*(Z|UTC|[+-][\d:]+|[AP]M)?",
     re.I,
 )
 _NUMBER = {

@@ -34,8 +34,12 @@ def stft_image(windows: jax.Array, size: int) -> jax.Array:
     """Map `[batch, time, channel]` to colour planes `[3 channel, frequency, time, batch]`.
 
     Both sides are `SIDE` long. Colours run from blue through green to red, each from 0 to 1.
+    With two or more lines for each row, a frame takes as many columns.
     """
     levels = log_stft(windows, size)
+    if (fold := size // 2 // SIDE) > 1:
+        lines = levels[..., 1 : SIDE * fold + 1].reshape(*levels.shape[:3], SIDE, fold)
+        levels = lines.swapaxes(3, 4).reshape(*levels.shape[:2], -1, SIDE)
     across, down = (_resizing(length, SIDE) for length in levels.shape[2:])
     return _colour(jnp.einsum("hf,wt,bctf->chwb", down, across, levels))
 

@@ -1,4 +1,4 @@
-"""mlzsl: draw classes to leave unseen, train on the rest, and name the unseen by their attributes."""
+"""mlzsl: draw classes to leave unseen, train on the rest, and name the unseen by attribute."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -172,16 +172,16 @@ def run(setting: Setting) -> Findings:
 
 
 _DATA = PaperData(1024, 200, (0, 1, 2))
+_QUICK = mlzsl.Config(TrainingConfig(10, 32, 5e-3), stft_window=1024)
+_PAPER = replace(_QUICK, training=TrainingConfig(200, 100, 0.02, "steps", 0.97, 40.0))
 PAPER = Paper(
     "Zero-shot diagnosis from fault attributes",
     {"accuracy": 0.9993, "unseen_accuracy": 0.803},
-    {
-        "quick": PaperConfig(mlzsl.Config(TrainingConfig(12, 32, 5e-3)), _DATA, 4),
-        "paper": PaperConfig(
-            mlzsl.Config(TrainingConfig(200, 100, 0.02, "steps", 0.97, 40)), _DATA, 4, "paper"
-        ),
-    },
-    {"quick": 6, "paper": 50},
+    {"quick": PaperConfig(_QUICK, _DATA, 4), "paper": PaperConfig(_PAPER, _DATA, 4, "paper")},
+    {"quick": 5, "paper": 50},
     recordings,
     run,
+    "The Hamming window has 1,024 samples, where the paper's has 120: too few to resolve the fine "
+    "lines that tell loads apart.",
+    {"method.stft_window": 120},
 )

@@ -56,8 +56,8 @@ def run(setting: Setting) -> Findings:
             "Depth and width",
             ("Width", *(f"Depth {depth}" for depth in depths)),
             [(width, *(cell(grid[width, depth]) for depth in depths)) for width in widths],
-            "The top RBM's approximation. A star marks a kept structure, and its validation accuracy "
-            "follows if it was fine-tuned. That ends, from the cheapest up, at one without errors.",
+            "The approximation. A star marks a kept structure. Those are fine-tuned, "
+            "cheapest first, until one makes no error; brackets hold the validation accuracy.",
         ),
     ]
     facts = {"structure": [chosen["width"]] * chosen["depth"]}
@@ -68,7 +68,7 @@ def run(setting: Setting) -> Findings:
 
 def _cell(structure: Structure, validation: int) -> str:
     accuracy = "" if structure.errors is None else f" ({1 - structure.errors / validation:.1%})"
-    return f"{structure.layers[-1].approximation[-1]:.1%}{' *' * structure.kept}{accuracy}"
+    return f"{structure.approximation[-1]:.1%}{' *' * structure.kept}{accuracy}"
 
 
 @page.styled
@@ -99,5 +99,7 @@ PAPER = Paper(
     partial(paper.cwru_or_own, labels=("healthy", "inner_7", "outer_7", "ball_7")),
     run,
     "The input is each window's magnitude spectrum, where the paper gives the raw window.",
-    {"method.spectrum": False},
+    # The rates are ours, and the raw window learns nothing at the spectrum's.
+    {"method.spectrum": False}
+    | dict.fromkeys(("method.search.learning_rate", "method.training.learning_rate"), 1e-3),
 )
