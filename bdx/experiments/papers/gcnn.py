@@ -1,7 +1,5 @@
 """gcnn: train on one load, and test on each."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bdx import metrics
@@ -10,6 +8,7 @@ from bdx.experiments.papers import paper
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
 from bdx.heads.boosting import BoostingConfig
 from bdx.methods import gcnn
+from bdx.methods.recipe import TrainingConfig
 from bdx.report import plots
 from bdx.report.page import Picture, Table
 
@@ -74,22 +73,16 @@ def _as_seen_by(source: Dataset, target: Dataset) -> Part:
     return target.test._replace(windows=source.preprocessing.standardize(raw))
 
 
-_METHOD = gcnn.Config()
+_QUICK = gcnn.Config(TrainingConfig(30, 64, 1e-3), BoostingConfig(trials=8))
+_PAPER = gcnn.Config(TrainingConfig(10, 64, 1e-3))
 PAPER = Paper(
     "A small CNN with global pooling, then LightGBM",
     {"accuracy": 0.9972, "cross_load_mean": 0.9504, "cross_load_worst": 0.8807},
     {
-        "quick": PaperConfig(
-            replace(_METHOD, boosting=BoostingConfig(trials=8)), PaperData(1024, 600), 4
-        ),
-        "paper": PaperConfig(
-            replace(_METHOD, training=replace(_METHOD.training, epochs=10)),
-            PaperData(1024, 2000),
-            10,
-            "paper",
-        ),
+        "quick": PaperConfig(_QUICK, PaperData(1024, 600), 10),
+        "paper": PaperConfig(_PAPER, PaperData(1024, 2000), 10, "paper"),
     },
-    {"quick": 1, "paper": 4},
+    {"quick": 1, "paper": 2},
     paper.cwru_or_own,
     run,
 )
