@@ -11,7 +11,7 @@ from bdx import files, readers
 from bdx.errors import BdxError
 from bdx.readers import header
 from bdx.readers.lines import decode, split_line
-from bdx.readers.table import same_stated_rate
+from bdx.readers.table import same_stated_rate, yields_to
 from bdx.recording import Recording
 
 _MANIFEST = "manifest.csv"
@@ -59,7 +59,7 @@ class Entry:
         """Read the file's `channels`, unless the entry names its own, and add the entry's facts."""
         recording = readers.read(self.path, channels=self.channels or channels)
         own, listed = recording.sample_rate_hz, self.sample_rate_hz
-        if own and listed and not same_stated_rate(own, listed):
+        if own and listed and not (same_stated_rate(own, listed) or yields_to(recording, listed)):
             raise BdxError(
                 f"{self.path}: the file is at {own:g} Hz, but the manifest says {listed:g} Hz. "
                 "Correct one of them."

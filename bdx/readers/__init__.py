@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from bdx.errors import BdxError, require
-from bdx.readers.table import same_stated_rate, to_recording
+from bdx.readers.table import same_stated_rate, to_recording, yields_to
 from bdx.recording import Recording
 
 # Modules load on first use, since each brings its own heavy library.
@@ -61,15 +61,16 @@ def read(
 
 def supply(recording: Recording, sample_rate_hz: float | None, rpm: float | None) -> Recording:
     """Fill in what the recording leaves out. A value that contradicts it is reported, not used."""
+    for flag, given in (("--sample_rate_hz", sample_rate_hz), ("--rpm", rpm)):
+        require(given is None or 0 < given < math.inf, flag, given, "positive")
+    if sample_rate_hz and yields_to(recording, sample_rate_hz):
+        source = "the user (--sample_rate_hz)"
+        recording = replace(recording, sample_rate_hz=sample_rate_hz, sample_rate_source=source)
     for flag, given, own, unit in (
         ("--sample_rate_hz", sample_rate_hz, recording.sample_rate_hz, "Hz"),
         ("--rpm", rpm, recording.rpm, "rpm"),
     ):
-        require(given is None or 0 < given < math.inf, flag, given, "positive")
         if given and own and not same_stated_rate(own, given):
             message = "%s is at %g %s, which contradicts %s=%g. Its own value is used."
             _log.warning(message, recording.source, own, unit, flag, given)
-    if sample_rate_hz and not recording.sample_rate_hz:
-        source = "the user (--sample_rate_hz)"
-        recording = replace(recording, sample_rate_hz=sample_rate_hz, sample_rate_source=source)
     return replace(recording, rpm=recording.rpm or rpm)

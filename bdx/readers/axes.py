@@ -64,5 +64,7 @@ def timing(name: str, values: np.ndarray, unit: str) -> tuple[float | None, tupl
     step, pauses = spans[~paused].sum() / counts[~paused].sum(), places[1:][paused]
     if seconds := units.size(unit, TIME):
         return float(1 / (step * seconds)), tuple(pauses.tolist())
+    if not unit and step < 1e-6 and 20_000 < times[0] < 80_000:  # a spreadsheet's count of days
+        step *= 86_400
     in_doubt = unit or re.search(r"[(\[]", name) or step * _SLOWEST_HZ > 1
     return (None if in_doubt else float(1 / step)), tuple(pauses.tolist())

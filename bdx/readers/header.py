@@ -28,16 +28,17 @@ def names_and_units(rows: Rows, columns: Sequence[int]) -> tuple[dict[int, str],
         if row and _UNIT_ROW.fullmatch(row[0]):
             stated = {i: _bare(row[i]) for i in columns if 0 < i < len(row)}
     if above and names and len(above[-1]) >= len(names):
-        likely = [cell for cell in names.values() if units.parse(cell) or cell[0] in "(["]
+        likely = [cell for cell in names.values() if units.parse(cell) or cell[0] in "([-"]
         if 2 * len(likely) >= len(names):
             names, stated = above[-1], {i: _bare(cell) for i, cell in names.items()}
-    if len(names) < len(columns) - 1:  # a title; one unnamed column may be an index
+    setting = len(columns) == 1 and any(re.search("[:=]", name) for name in names.values())
+    if setting or len(names) < len(columns) - 1:  # a title; one unnamed column may be an index
         return {}, stated
     return {i: name.lstrip("#% ") or name for i, name in names.items()}, stated
 
 
 def _bare(cell: str) -> str:
-    return units.split_name(cell)[1] or cell
+    return units.split_name(cell)[1] or cell.strip("-")
 
 
 def sample_rate(rows: Rows, mark: str) -> Rate | None:

@@ -19,6 +19,7 @@ RATE_TOLERANCE = 0.01
 RATE_NAME = r"(?:f_?s|sr|abtast(?:rate|frequenz)|(?:sampl(?:e|ing)|scan)[\s_-]*(?:rate|freq\w*?))"
 SPECTRUM = "it holds a spectrum, not a waveform. Export the signal over time."
 
+_ASSUMED = "the time axis, taken as seconds"
 _SPECTRAL_NAME = re.compile(r"(?<![a-z])(psd|fft|frf|spectr(um|a|al)|spektrum)(?![a-z])|/hz", re.I)
 _LABEL_NAME = re.compile(r"(fault.?)?(label|class|target|type|id)|fault|condition|state", re.I)
 
@@ -75,6 +76,12 @@ def split_matrix(name: str, array: np.ndarray, unit: str = "") -> list[Column]:
 def same_stated_rate(a_hz: float, b_hz: float) -> bool:
     """Return whether two statements of a rate differ by no more than rounding."""
     return math.isclose(a_hz, b_hz, rel_tol=RATE_TOLERANCE)
+
+
+def yields_to(recording: Recording, hz: float) -> bool:
+    """Return whether the user's rate stands: the file has none, or a bare axis in ms or µs."""
+    own, assumed = recording.sample_rate_hz, recording.sample_rate_source == _ASSUMED
+    return not own or (assumed and any(same_stated_rate(own * k, hz) for k in (1e3, 1e6)))
 
 
 def to_recording(table: Table, channels: Sequence[str], source: str) -> Recording:
@@ -149,7 +156,7 @@ def _timing(
         hz, pauses = axes.timing(axis.name, axis.values, axis.unit)
         if hz is None:
             continue
-        stated, measured = signal.rate, Rate(hz, "the time axis")
+        stated, measured = signal.rate, Rate(hz, "the time axis" if axis.unit else _ASSUMED)
         if stated is None or same_stated_rate(stated.hz, hz):
             return (measured if stated is None or stated.rounded else stated), pauses
         if axis.unit and not stated.rounded:

@@ -18,7 +18,18 @@ _SAMPLE_LINES = 500  # the numbers must start within these
 _RUN = 4  # so many rows of numbers in a row are data; fewer may be settings in a header
 # Separator and decimal mark, most telling first. A space stands for any run of blanks.
 _DIALECTS = [(sep, mark) for sep in "\t;|, " for mark in ".,"]
-_MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none"]
+_MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
+# Full-width forms, the typographic minus and fixed spaces, as their plain twins.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+    0x2212: 45,
+    0xA0: 32,
+    0x202F: 32,
+}
+_DRESSED = re.compile(
+    r"\(?[+-]?\d+([ .,']\d{3})*([.,]\d+)?(e[+-]?\d+)?(\)|-| ?[a-z/%²^2]{1,6})?", re.I
+)
+_NO_VALUE = {"blank", "gap"}
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _STAMP = re.compile(
     r"((\w{3,9},? ){0,2}\d[\w ,./-]{4,24}[ T_]+)?\d+:\d\d(:\d\d([.,:]\d+)?)?"
     r"\s*(Z|UTC|[+-][\d:]+|[AP]M)?",
@@ -51,8 +62,11 @@ def parse(text: str, notes: str = "") -> Table:
 
     `notes` are further lines that may state the rate or the speed.
     """
+    if not text.isascii():
+        text = re.sub("[\uff01-\uff5e\u2212\xa0\u202f]", lambda c: c[0].translate(_PLAIN), text)
     lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     layout = _choose([found for d in _DIALECTS if (found := _find_layout(lines, *d))])
+    _refuse_disguised(layout)
     frame, numeric = _parse(text, layout)
     above = layout.rows[: layout.start]
     names, units = header.names_and_units(above, numeric)
@@ -77,8 +91,11 @@ def parse(text: str, notes: str = "") -> Table:
 
 def _kind(cell: str, mark: str) -> str:
     if cell.lower() in _MISSING:
-        return "blank"
-    if _NUMBER[mark].fullmatch(cell):
+        return "gap" if cell else "blank"
+    # A column may keep its points in a file of decimal commas, unless they could group thousands.
+    if _NUMBER[mark].fullmatch(cell) or (
+        _NUMBER["."].fullmatch(cell) and not _GROUPED.fullmatch(cell)
+    ):
         return "number"
     return "stamp" if _STAMP.fullmatch(cell) else "text"
 
@@ -89,7 +106,7 @@ def _find_layout(lines: list[str], separator: str, mark: str) -> _Layout | None:
     kinds = [dict(enumerate(_kind(cell, mark) for cell in row)) for row in rows]
     filled = [i for i, row in enumerate(kinds) if set(row.values()) - {"blank"}]
     late = [i for i in filled if "number" in kinds[i].values()][-50:]
-    votes = Counter(cell for i in late for cell in kinds[i].items() if cell[1] != "blank")
+    votes = Counter(cell for i in late for cell in kinds[i].items() if cell[1] not in _NO_VALUE)
     usual = {column: kind for (column, kind), _ in reversed(votes.most_common())}
     numeric = sorted(column for column, kind in usual.items() if kind == "number")
 
@@ -98,6 +115,7 @@ def _find_layout(lines: list[str], separator: str, mark: str) -> _Layout | None:
         stray = any(kind == "text" and usual.get(column) != "text" for column, kind in cells)
         return not stray and any(kinds[i].get(column) == "number" for column in numeric)
 
+    written, filled = filled, [i for i in filled if set(kinds[i].values()) - _NO_VALUE]
     data = [is_data(i) for i in filled]
     run = min(_RUN, sum(data))
     starts = [i for place, i in enumerate(filled) if data[place : place + run] == [True] * run]
@@ -105,11 +123,14 @@ def _find_layout(lines: list[str], separator: str, mark: str) -> _Layout | None:
         return None
     # A spoilt row near the top must be reported, not taken for the end of a title.
     start = starts[0]
-    for i in reversed(filled[: filled.index(start)]):
+    for i in reversed(written[: written.index(start)]):
         numbers = [kinds[i].get(column) == "number" for column in numeric]
-        if not any(numbers):
+        if set(kinds[i].values()) <= _NO_VALUE:
+            start = i
+        elif not any(numbers):
             break
-        start = i if all(numbers) and is_data(i) else start
+        elif all(numbers) and is_data(i):
+            start = i
     understood = sum(count for (_, kind), count in votes.items() if kind != "text") / votes.total()
     stamps, others = ([i for i, kind in usual.items() if kind == k] for k in ("stamp", "text"))
     return _Layout(separator, mark, rows, start, numeric, stamps, others, sum(data) * understood)
@@ -144,6 +165,32 @@ def _choose(layouts: list[_Layout]) -> _Layout:
         f"{commas[0]!r} may be two columns or one number with a decimal comma. Add a header "
         "row that names each column."
     )
+
+
+def _refuse_disguised(layout: _Layout) -> None:
+    """Refuse numbers that would pass for text: a column would be lost, or a row taken as names."""
+    rows = list(enumerate(layout.rows, 1))
+    for i in layout.others:
+        cells = [(line, row[i]) for line, row in rows[layout.start :] if i < len(row) and row[i]]
+        alike = [(line, cell) for line, cell in cells if _DRESSED.fullmatch(cell)]
+        odd = [(line, cell) for line, cell in alike if _kind(cell, layout.mark) == "text"]
+        if (
+            odd
+            and 2 * len(alike) > len(cells)
+            and len({cell for _, cell in alike}) > len(cells) / 20
+        ):
+            raise BdxError(
+                f"line {odd[0][0]} has {odd[0][1]!r} among its numbers. Save them as plain numbers, "
+                "with one decimal mark, a leading minus and no grouping or unit."
+            )
+    for line, row in [(line, row) for line, row in rows[: layout.start] if any(row)][-1:]:
+        own = [row[i] for i in layout.numeric if i < len(row)]
+        decimals = [cell for cell in own if re.search(r"\d[.,]\d", cell)]
+        kinds = {_kind(cell, layout.mark) for cell in decimals}
+        if kinds == {"number", "text"} or (
+            len(own) == 1 and decimals and _DRESSED.fullmatch(own[0])
+        ):
+            raise BdxError(f"line {line} has text among the numbers: {decimals}. Mend that line.")
 
 
 def _parse(text: str, layout: _Layout) -> tuple[pd.DataFrame, list[int]]:

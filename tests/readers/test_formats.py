@@ -82,6 +82,7 @@ WRITERS = {
     "ms.csv": (lambda p: text(p, "fs=2000", "time,x,y", axis=1000 * TIME), ""),
     "wraps.csv": (lambda p: text(p, "fs: 2000", "packet,x,y", axis=np.arange(400) % 256), ""),
     "label.csv": (lambda p: FRAME.assign(t=TIME, Label=3).to_csv(p), ""),
+    "days.csv": (lambda p: FRAME.assign(Time=45_667.5 + TIME / 86_400).to_csv(p), ""),
     "month.csv": (lambda p: FRAME.set_index(STAMPS.strftime("%d-%b-%Y %H:%M:%S.%f")).to_csv(p), ""),
 }
 
@@ -149,8 +150,12 @@ def test_the_rate_says_where_it_comes_from(tmp_path, caplog):
     )
     assert "user" in bdx.read(bare, sample_rate_hz=50).sample_rate_source and not caplog.text
     recording = bdx.read(timed, sample_rate_hz=50, rpm=1750)
-    assert (recording.sample_rate_hz, recording.sample_rate_source) == (2000, "the time axis")
+    assert (recording.sample_rate_hz, recording.sample_rate_source) == (
+        2000,
+        "the time axis, taken as seconds",
+    )
     assert recording.rpm == 1750 and "contradicts --sample_rate_hz=50" in caplog.text
+    assert bdx.read(timed, sample_rate_hz=2e6).sample_rate_hz == 2e6  # so the axis was in ms
 
 
 @pytest.mark.parametrize("spelling", ["m/s²", "M/S^2", "m s-2", "(m/s/s)", "m/sec2", "m·s⁻²"])

@@ -48,6 +48,9 @@ def test_every_way_of_saving_reads_alike(tmp_path_factory, dialect, end, title, 
         (CLEAN.replace("time", "Time (days)"), None),
         (CLEAN.replace("time,x,y", "time,x,y\nTage,g,g"), None),
         (CLEAN.replace("\n", ",ok\n"), 2000),
+        (CLEAN.replace("-", "\u2212"), 2000),
+        (CLEAN.replace("time,x,y", "time,x,y\ns,-,-"), 2000),
+        ("\n".join(f"{x};{str(y).replace('.', ',')}" for x, y in VALUES), None),
         ("\n".join('"' + row.replace(",", '","').replace(".", ",") + '"' for row in ROWS), 2000),
         (clock("2024-05-01T10:00:"), 2000),
         (clock("01.05.2024 10:00:"), 2000),
@@ -64,6 +67,7 @@ def test_axes_and_text_are_not_channels(tmp_path, text, rate):
 def test_missing_values_keep_their_place(tmp_path):
     signal = read_text(tmp_path, "x\n1.5\nNaN\n\n-2\n3\n1").signal
     np.testing.assert_array_equal(signal.ravel(), [1.5, np.nan, -2, 3, 1])
+    assert np.isnan(read_text(tmp_path, "#DIV/0!\nnan\n1\n3\n2").signal).sum() == 2
     late = read_text(tmp_path, "x,y\n" + "1.5,\n-1,\n" * 300 + "2,7\n")
     assert late.channels == ("x", "y") and late.signal[-1].tolist() == [2, 7]
 
@@ -83,6 +87,8 @@ def test_a_comma_is_read_by_the_evidence(tmp_path):
         ("a.csv", b"x\ty\n1,500\t7\n980\t-2,250\n", "decimals or thousands"),
         ("a.csv", CLEAN.replace(ROWS[9], "0.0045,oops,1").encode(), "line 11 has text"),
         ("a.csv", CLEAN.replace(ROWS[1], "0.0005,oops,1").encode(), "line 3 has text"),
+        ("a.csv", CLEAN.replace(ROWS[0], "0.0,about 1.5,1").encode(), "line 2 has text"),
+        ("a.csv", "".join(f"{x},{y} g\n" for x, y in VALUES).encode(), "line 1 has .* plain"),
         ("a.csv", bytes(range(256)), "not text|no columns"),
         ("a.mat", b"MATLAB" * 50, "cannot be read"),
         ("a.npy", b"\x93NUMPY\x01", "cannot be read"),
