@@ -11,10 +11,10 @@ import numpy as np
 
 from bdx.errors import require_choice
 from bdx.recording import Recording
-from bdx.signal.bearing import fault_orders
+from bdx.signal.bearing import orders_of
 
 FAULTS = ("healthy", "worn_gear", "chipped_tooth", "inner", "outer", "ball")
-ORDERS = fault_orders(balls=9, ball_diameter=0.3126, pitch_diameter=1.537)  # a 6205 bearing
+ORDERS = orders_of("6205")
 
 
 @dataclass(frozen=True)

@@ -81,8 +81,9 @@ def describe(recordings: Sequence[Recording]) -> Classes:
 
 def groups_of(classes: Classes) -> Groups:
     """Return the values that these classes have in each group."""
-    names = dict.fromkeys(name for own in classes.values() for name, value in own.items() if value)
-    return {name: sorted({own.get(name, "") for own in classes.values()} - {""}) for name in names}
+    names = dict.fromkeys(name for own in classes.values() for name in own)
+    values = {name: {own.get(name, "") for own in classes.values()} - {""} for name in names}
+    return {name: sorted(own) for name, own in values.items() if own}
 
 
 def value_indices(groups: Groups, classes: Classes) -> np.ndarray:
