@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bdx.api import evaluate, search, train
     from bdx.errors import BdxError
     from bdx.experiments.inspection import inspect
+    from bdx.experiments.screening import screen
     from bdx.model import Diagnosis, Model, load
     from bdx.readers import read
     from bdx.recording import Recording
@@ -24,6 +25,7 @@ __all__ = [
     "inspect",
     "load",
     "read",
+    "screen",
     "search",
     "train",
 ]
@@ -32,6 +34,7 @@ _HOMES = {
     **dict.fromkeys(("Diagnosis", "Model", "load"), "model"),
     "BdxError": "errors",
     "Recording": "recording",
+    "screen": "experiments.screening",
     "inspect": "experiments.inspection",
     "read": "readers",
 }

@@ -36,9 +36,9 @@ def train(
 
     Args:
         data: A manifest, a folder with one sub-folder per label, or labelled recordings.
-        method: gcnn, ckam, dscnn, sadbn or mlzsl.
+        method: auto, gcnn, ckam, dscnn, sadbn or mlzsl.
         window: Samples per window; by default the method's own.
-        settings: Changes by dotted name, such as `{"method.training.epochs": 60}`.
+        settings: Changes by dotted name, such as `{"method.steps": 8000}`.
         sample_rate_hz: For recordings that do not state their rate.
         rpm: For recordings that do not state the shaft's speed.
         channels: The channels to use.
@@ -57,6 +57,7 @@ def evaluate(
     classes: Classes | str | PathLike[str] | None = None,
     snr_db: float | None = None,
     sample_rate_hz: float | None = None,
+    rpm: float | None = None,
     channels: Sequence[str] = (),
     seed: int = 0,
 ) -> dict[str, Any]:
@@ -69,7 +70,7 @@ def evaluate(
     items = _data(data)
     described = manifest.classes(Path(classes)) if isinstance(classes, str | PathLike) else classes
     listed = manifest.entries(items) if isinstance(items, Path) else items
-    given = Given(sample_rate_hz, None, channels)
+    given = Given(sample_rate_hz, rpm, channels)
     return batch.evaluate(model, listed, given, described, snr_db, seed)
 
 

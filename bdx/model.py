@@ -1,39 +1,24 @@
-"""A trained model: from a recording to a verdict, and to and from its folder."""
+"""A trained model: from a recording to a verdict."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
-import jax
 import numpy as np
 
 from bdx import readers, store
 from bdx.datasets import manifest
-from bdx.datasets.preprocessing import Preprocessing
+from bdx.datasets.preprocessing import Preprocessing, speed_of
 from bdx.errors import BdxError
-from bdx.heads import attributes
-from bdx.heads.attributes import AttributeLearner, Attributes, Classes
+from bdx.heads import attributes, calibration, packing
+from bdx.heads.attributes import Classes
 from bdx.heads.classifier import Classifier
-from bdx.heads.trees import Trees
-from bdx.nets.ckam import SelectiveKernelResNet
-from bdx.nets.dbn import DeepBeliefNetwork
-from bdx.nets.dscnn import DualScaleCNN
-from bdx.nets.gcnn import GlobalPoolCNN
-from bdx.nets.rdscnn import FEATURES, SeparableResNet
+from bdx.heads.novelty import Detector
 from bdx.recording import Recording
-from bdx.training import padding, runtime
-from bdx.training.padding import Tree
+from bdx.training import runtime
 
-_NETWORKS: dict[str, Any] = {
-    "gcnn": GlobalPoolCNN,
-    "ckam": SelectiveKernelResNet,
-    "dscnn": DualScaleCNN,
-    "sadbn": DeepBeliefNetwork,
-    "mlzsl": SeparableResNet,
-}
 _BLOCK_VALUES = 2**21  # of windows in memory at once
 _MOMENTS = 300  # at most so many in a timeline
 
@@ -44,19 +29,27 @@ class Diagnosis:
 
     Attributes:
         label: The likeliest of the candidate labels.
-        confidence: Its probability. That is not calibrated.
+        confidence: Its probability.
         probabilities: Each label's, averaged over the windows.
+        unfamiliar: The recording is unlike all training data, so the label is not to be trusted.
+        novelty: How unlike it is. Above 1 is unfamiliar.
         votes: How many windows chose each label.
         seconds: The length that was judged.
         timeline: `[moment, label]`, probabilities over equal stretches; NaN where all was flat.
+        trend: The novelty of stretches that are spread evenly over the recording.
+        miscalibration: `[label, bin]`: the windows' `calibration.tally` if that label is the truth.
     """
 
     label: str
     confidence: float
     probabilities: dict[str, float]
+    unfamiliar: bool
+    novelty: float
     votes: dict[str, int] = field(repr=False)
     seconds: float = field(repr=False)
     timeline: np.ndarray = field(repr=False, compare=False)
+    trend: np.ndarray = field(repr=False, compare=False)
+    miscalibration: np.ndarray = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +57,19 @@ class Model:
     """A classifier with its labels and the preprocessing it was trained with.
 
     Attributes:
+        classifier: None in a model of one class, which only flags departures from it.
+        temperature: Calibrates the classifier's probabilities.
         trained_on: A hash of each training recording, so that a test on one can be pointed out.
         summary: The held-out figures from its training.
         report: The page that shows them.
     """
 
     method: str
-    classifier: Classifier = field(repr=False)
+    classifier: Classifier | None = field(repr=False)
     labels: tuple[str, ...]
     preprocessing: Preprocessing
+    detector: Detector = field(repr=False)
+    temperature: float = 1.0
     trained_on: tuple[str, ...] = field(default=(), repr=False)
     summary: Mapping[str, Any] = field(default_factory=dict, repr=False)
     report: str = field(default="", repr=False)
@@ -83,10 +80,10 @@ class Model:
         """Return the labels to choose from, and their attribute codes if `classes` is given."""
         if classes is None:
             return self.labels, None
-        if self.classifier.attributes is None:
+        if self.classifier is None or self.classifier.attributes is None:
             raise BdxError(
-                "--classes: this model has learnt no attributes. Train it with --method=mlzsl, on "
-                "a manifest with attr_<name> columns."
+                "--classes: this model has learnt no attributes. Train it with the method auto or "
+                "mlzsl, on a manifest with attr_<name> columns."
             )
         described = classes if isinstance(classes, Mapping) else manifest.classes(Path(classes))
         return tuple(described), attributes.codes(self.classifier.attributes.groups, described)
@@ -106,57 +103,70 @@ class Model:
         labels, codes = self.candidates(classes)
         recording = recording if isinstance(recording, Recording) else readers.read(recording)
         steps = self.preprocessing
-        signal = steps.prepare(recording).signal
-        count, block = (
-            len(signal) // steps.window,
-            max(1, _BLOCK_VALUES // signal[: steps.window].size),
-        )
+        recording = steps.prepare(recording)
+        count = len(recording.signal) // steps.window
         sums, votes = np.zeros((min(count, _MOMENTS), len(labels))), np.zeros(len(labels), int)
-        for first in range(0, count, block):
-            samples = signal[first * steps.window : min(first + block, count) * steps.window]
-            windows = np.array(samples, order="C").reshape(-1, steps.window, signal.shape[1])
-            # A window in which nothing moves, as in a dropout, is evidence of nothing.
-            alive = np.flatnonzero((windows[:, 1:] != windows[:, :-1]).any((1, 2)))
-            if len(alive):
-                chances = self.classifier.probabilities(steps.standardize(windows[alive]), codes)
-                np.add.at(sums, (first + alive) * len(sums) // count, chances)
-                votes += np.bincount(chances.argmax(1), minlength=len(labels))
-        if not votes.any() or not np.isfinite(sums).all():
-            cause = "its values are too large for the model" if votes.any() else "it is flat"
-            raise BdxError(f"{recording.source}: {cause}. Check the sensor and the channels.")
-        mean = sums.sum(0) / sums.sum()
+        tallies = calibration.tally(np.empty((0, len(labels))))
+        for places, chances in self._windows(recording, codes):
+            if not np.isfinite(chances).all():
+                raise BdxError(f"{recording.source}: its values are too large. Check its unit.")
+            np.add.at(sums, places * len(sums) // count, chances)
+            votes += np.bincount(chances.argmax(1), minlength=len(labels))
+            tallies = tallies + calibration.tally(chances)
+        if not votes.any():
+            raise BdxError(f"{recording.source}: it is flat. Check the sensor and the channels.")
+        mean, trend = sums.sum(0) / sums.sum(), self.detector.novelty(recording.signal)
+        novelty = float(np.median(trend))
         with np.errstate(invalid="ignore"):
             timeline = sums / sums.sum(1, keepdims=True)
-        by_label = (dict(zip(labels, values.tolist(), strict=True)) for values in (mean, votes))
-        seconds = count * steps.window / steps.sample_rate_hz
-        label, confidence = labels[mean.argmax()], float(mean.max())
-        return Diagnosis(label, confidence, next(by_label), next(by_label), seconds, timeline)
+        return Diagnosis(
+            label=labels[mean.argmax()],
+            confidence=float(mean.max()),
+            probabilities=dict(zip(labels, mean.tolist(), strict=True)),
+            unfamiliar=novelty > 1,
+            novelty=novelty,
+            votes=dict(zip(labels, votes.tolist(), strict=True)),
+            seconds=count * steps.window / steps.sample_rate_hz,
+            timeline=timeline,
+            trend=trend,
+            miscalibration=tallies,
+        )
+
+    def _windows(
+        self, recording: Recording, codes: np.ndarray | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield windows' places and probabilities, a block at a time."""
+        signal, size = recording.signal, self.preprocessing.window
+        count, block = len(signal) // size, max(1, _BLOCK_VALUES // signal[:size].size)
+        for first in range(0, count, block):
+            windows = signal[first * size : min(first + block, count) * size]
+            windows = windows.reshape(-1, size, signal.shape[1])
+            # A window in which nothing moves, as in a dropout, is evidence of nothing.
+            alive = np.flatnonzero((windows[:, 1:] != windows[:, :-1]).any((1, 2)))
+            if not len(alive):
+                continue
+            windows = self.preprocessing.standardize(np.ascontiguousarray(windows[alive]))
+            if self.classifier is None:
+                chances = np.ones((len(alive), 1))
+            elif codes is not None:
+                chances = self.classifier.match(windows, codes)
+            else:
+                chances = self.classifier.probabilities(
+                    windows, np.full(len(alive), speed_of(recording))
+                )
+                chances = calibration.softmax(calibration.logits_of(chances) / self.temperature)
+            yield first + alive, chances
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a model folder. Only another model is ever replaced, and only with `overwrite`."""
-        network, trees, head = (
-            getattr(self.classifier, n) for n in ("network", "trees", "attributes")
+        facts, arrays = packing.pack(self.classifier)
+        plain = ("method", "labels", "temperature", "trained_on", "summary")
+        description = {name: getattr(self, name) for name in plain}
+        description |= {"preprocessing": vars(self.preprocessing), **facts}
+        content = store.Content(
+            description, arrays | {"novelty": self.detector._asdict()}, self.report
         )
-        options = [f.name for f in fields(network) if f.name not in ("classes", "parent", "name")]
-        description = {
-            "method": self.method,
-            "labels": self.labels,
-            "network": {name: getattr(network, name) for name in options},
-            "attributes": head and head.groups,
-            "preprocessing": vars(self.preprocessing),
-            "trained_on": self.trained_on,
-            "summary": self.summary,
-        }
-        arrays = {
-            "network": self.classifier.variables,
-            "trees": trees._asdict() if trees else {},
-            "learners": {
-                str(i): learner for i, learner in enumerate(head.learners if head else ())
-            },
-        }
-        store.save(
-            Path(folder), store.Content(description, arrays, self.report), overwrite=overwrite
-        )
+        store.save(Path(folder), content, overwrite=overwrite)
 
 
 def load(folder: str | PathLike[str]) -> Model:
@@ -167,25 +177,10 @@ def load(folder: str | PathLike[str]) -> Model:
         listed = description["preprocessing"].items()
         steps = Preprocessing(**{k: tuple(v) if isinstance(v, list) else v for k, v in listed})  # type: ignore[arg-type]
         method, labels = description["method"], tuple(description["labels"])
-        network = _NETWORKS[method](len(labels), **description["network"])
-        variables = _fitting(arrays["network"], network, steps.window, len(steps.channels))
-        trees = Trees(**arrays["trees"]) if "trees" in arrays else None
-        if trees and not trees.fits(len(variables["params"]["head"]["kernel"]), len(labels)):
-            raise ValueError("the trees do not fit the network")
-        groups = description["attributes"] or {}
-        learners = [
-            _fitting(arrays["learners"][str(i)], AttributeLearner(len(values) + 1), FEATURES)
-            for i, values in enumerate(groups.values())
-        ]
-        head = Attributes(groups, learners) if groups else None
+        window = steps.window, len(steps.channels)
+        classifier = packing.unpack(method, description, arrays, len(labels), window)
+        trust = Detector(**arrays["novelty"]), float(description["temperature"])
         facts = tuple(description["trained_on"]), description["summary"], report
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise BdxError(store.damaged(Path(folder), error)) from error
-    return Model(method, Classifier(network, variables, trees, head), labels, steps, *facts)
-
-
-def _fitting(variables: Tree, network: nn.Module, *shape: int) -> Tree:
-    expected = padding.traced_shapes(network, shape)
-    if jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, expected):
-        raise ValueError("the weights do not fit the network")
-    return variables
+    return Model(method, classifier, labels, steps, *trust, *facts)

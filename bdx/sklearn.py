@@ -29,8 +29,8 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     that choose settings do so on the last fifth of each class, and then fit on all windows.
 
     Args:
-        method: gcnn, ckam, dscnn, sadbn or mlzsl.
-        settings: Changes to the method's config by dotted name, such as `{"training.epochs": 60}`.
+        method: auto, gcnn, ckam, dscnn, sadbn or mlzsl.
+        settings: Changes to the method's config by dotted name, such as `{"steps": 8000}`.
         random_state: Fixes the initial weights and the batches.
     """
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from bdx import files
 from bdx.cli import flags, output
@@ -12,9 +11,10 @@ from bdx.datasets import manifest
 from bdx.datasets.manifest import Entry
 from bdx.errors import BdxError
 from bdx.experiments import batch
-from bdx.model import load
+from bdx.model import Diagnosis, load
 
 _FLAGS = {**dict.fromkeys(("data", "classes", "report"), str), **flags.GIVEN}
+_UNDRAWN: dict[str, Any] = dict.fromkeys(("timeline", "trend", "miscalibration"))
 _SHOWN = 3  # probabilities on a line
 
 
@@ -40,17 +40,21 @@ def run(arguments: Sequence[str], started: float) -> int:
                 on_error(error)
 
     for file, found in batch.diagnose(model, entries(), flags.given(values), classes, on_error):
-        verdicts.append(
-            batch.Verdict(file, found if report else replace(found, timeline=np.empty(0)))
-        )
+        verdicts.append(batch.Verdict(file, found if report else replace(found, **_UNDRAWN)))
         if not values["json"]:
-            ranked = sorted(found.probabilities.items(), key=lambda item: -item[1])[:_SHOWN]
-            output.show(f"{file}: {found.label} ({', '.join(f'{k} {p:.1%}' for k, p in ranked)})")
+            output.show(f"{file}: {_in_words(found)}")
     if verdicts and report:
         from bdx.report import models
 
         files.write_atomically(report, models.diagnoses(verdicts, errors))
     if verdicts and values["json"]:
-        shown = ("label", "confidence", "probabilities")
+        shown = ("label", "confidence", "probabilities", "unfamiliar", "novelty")
         output.show_json([{"file": f, **{k: getattr(d, k) for k in shown}} for f, d in verdicts])
     return 2 * bool(errors)
+
+
+def _in_words(found: Diagnosis) -> str:
+    ranked = sorted(found.probabilities.items(), key=lambda item: -item[1])[:_SHOWN]
+    chances = "".join(f"{label} {p:.1%}, " for label, p in ranked) * (len(ranked) > 1)
+    doubt = "UNFAMILIAR, closest to " * found.unfamiliar
+    return f"{doubt}{found.label} ({chances}novelty {found.novelty:.2f})"

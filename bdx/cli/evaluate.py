@@ -44,8 +44,10 @@ def run(arguments: Sequence[str], started: float) -> int:
 def _show(summary: dict) -> None:
     output.show(
         f"Accuracy: {summary['accuracy']:.2%} of windows, {summary['recording_accuracy']:.2%} of "
-        f"{len(summary['recordings'])} recordings",
-        f"Macro F1: {summary['macro_f1']:.3f}; kappa: {summary['kappa']:.3f}",
+        "recordings",
+        f"Macro F1: {summary['macro_f1']:.3f}; kappa: {summary['kappa']:.3f}; "
+        f"calibration error: {summary['calibration_error']:.1%}",
+        f"Flagged as unfamiliar: {summary['known_flagged']:.0%} of the recordings with known labels",
     )
     rows = (
         (label, *(f"{own[name]:.1%}" for name in ("precision", "recall", "f1")), *counts)

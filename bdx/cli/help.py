@@ -11,6 +11,7 @@ Commands:
   train       Train a model on labelled recordings
   diagnose    Give a model's verdict on new recordings
   evaluate    Score a model on labelled recordings
+  screen      Look for a bearing's fault frequencies, with no training
   search      Tune and train a network with a particle swarm
   reproduce   Run the experiment of a published method
   simulate    Write sample recordings to try these on
@@ -45,11 +46,12 @@ Train a model on a folder with one sub-folder per label, or on a manifest CSV.
 
   --out=DIR             the new model's folder, which also gets report.html
   --overwrite           replace a model that is already there
-  --method=NAME         gcnn (default), ckam, dscnn, sadbn or mlzsl
-  --window=N            samples per window (default 1024; 2048 for ckam)
+  --method=NAME         auto (default), gcnn, ckam, dscnn, sadbn or mlzsl
+  --window=N            samples per window (default: up to 0.7 s for auto, else the paper's)
   --seed=N              default 0
 {_GIVEN}
 
+With one label only, such as healthy, the model flags departures from it.
 --helpfull lists every setting of a method.""",
     "diagnose": f"""\
 Give a model's verdict on files, on folders, or on the files of a manifest.
@@ -70,6 +72,15 @@ Score a model on a folder with one sub-folder per label, or on a manifest CSV.
   --report=FILE.html    plot the confusion matrix
   --snr_db=DB           add white noise first; --seed=N varies it
 {_CLASSES}
+{_GIVEN}""",
+    "screen": f"""\
+Name a bearing's fault from its geometry and speed, with no training: inner, outer, ball, cage, none.
+
+  bdx screen pump.csv --rpm=1750 --bearing=6205
+
+  --bearing=NAME        6205 or 6203
+  --geometry=BALLS,BALL_DIAMETER,PITCH_DIAMETER[,ANGLE]     any other bearing; the angle in degrees
+  --report=FILE.html    plot the envelope spectrum with the fault frequencies
 {_GIVEN}""",
     "search": f"""\
 Tune a network with a particle swarm. Leaves model/, report.html, history.csv and result.json.

@@ -18,7 +18,7 @@ _FLAGS = {
 def run(arguments: Sequence[str], started: float) -> None:
     """Run or resume one paper's experiment."""
     if not (name := flags.peek(arguments, "config")):
-        raise BdxError(f"Say which paper to reproduce: --config={'|'.join(methods.NAMES)}.")
+        raise BdxError(f"Say which paper to reproduce: --config={'|'.join(methods.PUBLISHED)}.")
     preset = reproduce.preset(name, flags.peek(arguments, "config.scale") or "quick")
     values, settings, positional = flags.parse(arguments, _FLAGS, flatten(preset))
     inputs, config = flags.inputs(values, positional), override(preset, settings)

@@ -89,6 +89,11 @@ def overall_levels(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return means.mean(0), np.sqrt((deviations**2).mean(0) + means.var(0))
 
 
+def speed_of(recording: Recording) -> float:
+    """Return the shaft's turns per sample, or NaN."""
+    return (recording.rpm or np.nan) / 60 / (recording.sample_rate_hz or np.nan)
+
+
 def require_window(recording: Recording, window: int) -> None:
     """Refuse a recording that holds no whole window."""
     if len(recording.signal) < window:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bdx.datasets import splits
 from bdx.datasets.align import align
-from bdx.datasets.preprocessing import Preprocessing, fit_preprocessing, require_window
+from bdx.datasets.preprocessing import Preprocessing, fit_preprocessing, require_window, speed_of
 from bdx.errors import BdxError
 from bdx.recording import Recording
 
@@ -22,6 +22,8 @@ class Part(NamedTuple):
 
     windows: np.ndarray  # [window, time, channel], float32, standardised
     labels: np.ndarray  # [window], int32
+    speeds: np.ndarray  # [window], the shaft's turns per sample, or NaN
+    units: np.ndarray  # [window], text; empty where the bearing or machine is not named
     without_overlap: int
 
     def sample(self, count: int) -> "Part":
@@ -29,7 +31,7 @@ class Part(NamedTuple):
         total = len(self.labels)
         count = min(count, total)
         kept = ((np.arange(count) + 0.5) * total / count).astype(int)
-        return self._replace(windows=self.windows[kept], labels=self.labels[kept])
+        return Part(*(array[kept] for array in self[:-1]), self.without_overlap)  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Dataset:
     classes: tuple[str, ...]
     preprocessing: Preprocessing
     split: str  # a key of `splits.MEANINGS`
-    digests: tuple[str, ...]  # of the recordings
+    recordings: Sequence[Recording]  # aligned
+    digests: tuple[str, ...]  # of the recordings as they were given
     train: Part
     validation: Part
     test: Part
@@ -71,10 +74,7 @@ def build(
             "The windows would take more than 1 GiB. Lower --config.data.windows_per_class, or "
             "keep fewer channels."
         )
-    given, (recordings, band) = recordings, align(recordings)
-    _refuse_copies(recordings)
-    for recording in recordings:
-        require_window(recording, window)
+    given, (recordings, band) = recordings, usable(recordings, window)
     rng, count = np.random.default_rng(seed), windows_per_class
     split, tested = "shuffled" if protocol == "paper" else "blocks", set[int]()
     if protocol == "grouped":
@@ -104,7 +104,16 @@ def build(
     steps = fit_preprocessing(recordings, band, parts[0].windows, scaling)
     for part in parts:
         steps.standardize(part.windows)
-    return Dataset(classes, steps, split, tuple(map(digest, given)), *parts)
+    return Dataset(classes, steps, split, recordings, tuple(map(digest, given)), *parts)
+
+
+def usable(recordings: Sequence[Recording], window: int) -> tuple[list[Recording], float]:
+    """Return what `align` does, once every recording is known to be of use for training."""
+    recordings, band = align(recordings)
+    _refuse_copies(recordings)
+    for recording in recordings:
+        require_window(recording, window)
+    return recordings, band
 
 
 def cover(recordings: Sequence[Recording], steps: Preprocessing, count: int) -> np.ndarray:
@@ -129,8 +138,8 @@ def _classes(recordings: Sequence[Recording]) -> tuple[str, ...]:
     classes = tuple(sorted({str(recording.label) for recording in recordings}))
     if len(classes) < 2:
         raise BdxError(
-            f"Training needs at least two classes, and the data has {list(classes)}. "
-            "Add recordings with another label."
+            f"This method needs at least two classes, and the data has {list(classes)}. Add "
+            "recordings with another label, or use `bdx train` with the method auto."
         )
     return classes
 
@@ -151,4 +160,7 @@ def _cut(recordings: Sequence[Recording], pieces: Sequence[splits.Part], window:
     places = np.concatenate([piece.places for piece in pieces])
     windows = np.stack([recordings[i].signal[start : start + window] for i, start in places])
     labels = np.repeat(np.arange(len(pieces), dtype=np.int32), [len(p.places) for p in pieces])
-    return Part(np.ascontiguousarray(windows), labels, sum(p.without_overlap for p in pieces))
+    speeds = np.array(list(map(speed_of, recordings)), np.float32)[places[:, 0]]
+    units = np.array([recording.unit or "" for recording in recordings])[places[:, 0]]
+    separate = sum(piece.without_overlap for piece in pieces)
+    return Part(np.ascontiguousarray(windows), labels, speeds, units, separate)

@@ -10,9 +10,11 @@ from bdx import metrics
 from bdx.datasets.manifest import Entry, Given
 from bdx.datasets.windows import digest
 from bdx.errors import BdxError, nearest, require
+from bdx.heads import calibration
 from bdx.heads.attributes import Classes
 from bdx.model import Diagnosis, Model
 from bdx.recording import Recording
+from bdx.signal import augment
 
 OnError = Callable[[BdxError], None]
 
@@ -55,47 +57,64 @@ def evaluate(
     seed: int = 0,
     on_error: OnError = refuse,
 ) -> dict[str, Any]:
-    """Return the figures over all windows of labelled recordings; none if every one is bad."""
+    """Return the figures over all windows of labelled recordings; none if every one is bad.
+
+    Recordings with a label that is no candidate count only towards `unknown_flagged`.
+    """
     require(snr_db is None or abs(snr_db) <= 200, "--snr_db", snr_db, "from -200 to 200")
     labels, rng = model.candidates(classes)[0], np.random.default_rng(seed)
-    counts, rows, seen = np.zeros((len(labels),) * 2, int), [], 0
+    counts, rows, tallies, seen = np.zeros((len(labels),) * 2, int), [], [], 0
     for item in items:
         try:
-            recording = given.read(item)
-            true = _place(recording, labels)
-            own = model.preprocessing.select(recording)
+            own = model.preprocessing.select(given.read(item))
             heard = own if snr_db is None else _with_noise(model, own, snr_db, rng)
-            diagnosis = model.diagnose(heard, classes=classes)
+            found = model.diagnose(heard, classes=classes)
         except BdxError as error:
             on_error(error)
             continue
         seen += digest(own) in model.trained_on
-        counts[true] += list(diagnosis.votes.values())
-        verdict = {"predicted": diagnosis.label, "confidence": diagnosis.confidence}
-        rows.append({"file": recording.source, "label": labels[true], **verdict})
+        label = _spelt_as(str(own.label), labels)
+        if label in labels:
+            counts[labels.index(label)] += list(found.votes.values())
+            tallies.append(found.miscalibration[labels.index(label)])
+        verdict = {name: getattr(found, name) for name in ("confidence", "unfamiliar", "novelty")}
+        rows.append({"file": own.source, "label": label, "predicted": found.label, **verdict})
+    known, unknown = ([row for row in rows if (row["label"] in labels) == k] for k in (1, 0))
+    strangers = sorted({row["label"] for row in unknown})
+    if strangers and not known:
+        raise BdxError(
+            f"No recording has one of the labels {', '.join(labels)}; they have "
+            f"{', '.join(strangers)}.{nearest(strangers[0], labels) or ' Use diagnose on them.'}"
+        )
     if not rows:
         return {}
     leak = (
         f"The model was trained on {seen} of these {len(rows)} recordings, so the figures are too "
         "high. Its training report has the held-out accuracy."
     )
+    left_out = (
+        f"{len(unknown)} recordings are in no accuracy, since the model lacks their labels: "
+        f"{', '.join(strangers)}. It flags {sum(r['unfamiliar'] for r in unknown)} of them."
+    )
     return metrics.summarize(counts, labels) | {
-        "recording_accuracy": float(np.mean([row["label"] == row["predicted"] for row in rows])),
+        "recording_accuracy": _share(row["label"] == row["predicted"] for row in known),
+        "calibration_error": calibration.error(np.sum(tallies, 0), int(counts.sum())),
+        "known_flagged": _share(row["unfamiliar"] for row in known),
+        "unknown_flagged": _share(row["unfamiliar"] for row in unknown) if unknown else None,
         "recordings": rows,
         "snr_db": snr_db,
-        "notes": [leak] * bool(seen),
+        "notes": [leak] * bool(seen) + [left_out] * bool(unknown),
     }
 
 
-def _place(recording: Recording, labels: tuple[str, ...]) -> int:
-    label = str(recording.label)
-    for own, known in ((label, labels), (label.casefold(), [k.casefold() for k in labels])):
-        if own in known:
-            return list(known).index(own)
-    raise BdxError(
-        f"{recording.source}: its label {recording.label!r} is none of {', '.join(labels)}. "
-        f"Correct it, or train a model that knows it.{nearest(label, labels)}"
-    )
+def _share(flags: Iterable[object]) -> float:
+    return float(np.mean(list(map(bool, flags))))
+
+
+def _spelt_as(label: str, labels: tuple[str, ...]) -> str:
+    """Return the candidate that differs from `label` only in case, or else `label`."""
+    alike = [known for known in labels if known.casefold() == label.casefold()]
+    return alike[0] if alike and label not in alike else label
 
 
 def _with_noise(
@@ -103,6 +122,4 @@ def _with_noise(
 ) -> Recording:
     """Add white noise at the model's rate, `snr_db` below each channel's variance."""
     recording = model.preprocessing.prepare(recording)
-    level = recording.signal.std(0, dtype=np.float64) * 10 ** (-snr_db / 20)
-    noise = rng.standard_normal(recording.signal.shape, np.float32) * level.astype(np.float32)
-    return replace(recording, signal=recording.signal + noise)
+    return replace(recording, signal=augment.with_noise(recording.signal, snr_db, rng))

@@ -76,4 +76,5 @@ PRESETS = {
 def preset(name: str, method: str = "dscnn") -> SearchConfig:
     """Return the preset called `name`, with the search space of `method`."""
     require_choice("--config", name, PRESETS)
+    require_choice("--method", method, methods.PUBLISHED)
     return replace(PRESETS[name], method=method, space=methods.get(method).space)

@@ -18,7 +18,7 @@ def on_split(dataset: Dataset) -> list[str]:
     return notes
 
 
-def on_model(dataset: Dataset) -> list[str]:
+def on_model(dataset: Dataset, *, sees_level: bool = True) -> list[str]:
     """Add what matters for a model that is put to use."""
     steps, notes = dataset.preprocessing, on_split(dataset)
     if dataset.everything:
@@ -26,7 +26,8 @@ def on_model(dataset: Dataset) -> list[str]:
     for name in np.compress(steps.may_be_flat, steps.channels):
         notes.append(f"Channel {name} is flat in some recordings. Leave it out with --channels.")
     chance = 1 / len(dataset.classes)
-    if steps.scaling == "dataset" and (by_level := level_accuracy(dataset)) > (1 + chance) / 2:
+    sees_level &= steps.scaling == "dataset"
+    if sees_level and (by_level := level_accuracy(dataset)) > (1 + chance) / 2:
         notes.append(
             f"Offset and amplitude alone classify {by_level:.0%} of the validation windows, so a "
             "change of gain or mounting may mislead the model. To hide both from it, set "

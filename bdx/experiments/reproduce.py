@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 
 
 def _paper(name: str) -> Paper:
-    require_choice("--config", name, methods.NAMES)
+    require_choice("--config", name, methods.PUBLISHED)
     return import_module(f"bdx.experiments.papers.{name}").PAPER
 
 

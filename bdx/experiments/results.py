@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from bdx import files, methods, metrics
 from bdx.datasets import splits
 from bdx.datasets.windows import Dataset
-from bdx.experiments import notes
+from bdx.experiments import notes, trust
 from bdx.experiments.config import SearchConfig
 from bdx.experiments.settings import flatten
 from bdx.methods.recipe import Fit
@@ -59,14 +59,11 @@ def write(folder: Path, done: Finished, clock: Callable[[], float]) -> SearchRes
     """Score the winner on the test part, and write every output. `clock` gives the seconds used."""
     dataset, search, test = done.dataset, done.search, done.dataset.test
     method, measured = done.config.method, done.fits[0]
-    facts = dataset.classes, dataset.preprocessing, dataset.digests
-    model = Model(method, done.fits[-1].classifier, *facts)
+    model, confusion = trust.finish(method, dataset, done.fits)
     model.save(folder / "model", overwrite=True)
     history = [_row(search, trial) for trial in done.progress.trials]
     files.write_atomically(folder / "history.csv", _as_csv(history))
 
-    predicted = measured.classifier.probabilities(test.windows).argmax(1)
-    confusion = metrics.confusion(test.labels, predicted, len(dataset.classes))
     best = search.member(done.winner.position)
     parts = dict(zip(splits.PARTS, (dataset.train, dataset.validation, test), strict=True))
     summary = {

@@ -80,12 +80,16 @@ def screen(
     signal = signal[: round(_MOST_TURNS * rate / shaft_hz)]
     found = [
         _weigh(envelope_spectra(values, rate, shaft_hz, highest), orders, name)
-        for name, values, flat in zip(recording.channels, signal.T, flat_channels(signal), strict=True)
+        for name, values, flat in zip(
+            recording.channels, signal.T, flat_channels(signal), strict=True
+        )
         if not flat
     ]
     if not found:
         raise BdxError(f"{recording.source}: it starts with a long flat stretch. Cut that off.")
-    evidence = {fault: max((own[fault] for own in found), key=lambda e: e.score) for fault in orders}
+    evidence = {
+        fault: max((own[fault] for own in found), key=lambda e: e.score) for fault in orders
+    }
     scores = {fault: own.score for fault, own in evidence.items()}
     best = max(scores, key=scores.__getitem__)
     frequencies = {fault: order * shaft_hz for fault, order in orders.items()}
@@ -93,7 +97,9 @@ def screen(
     return Screening(verdict, scores, frequencies, recording.rpm, evidence)
 
 
-def _weigh(spectra: EnvelopeSpectra, orders: Mapping[str, float], channel: str) -> dict[str, Evidence]:
+def _weigh(
+    spectra: EnvelopeSpectra, orders: Mapping[str, float], channel: str
+) -> dict[str, Evidence]:
     """Score each fault in its best band and at its best slip."""
     widths = np.diff(spectra.bands_hz)
     handicap = _HALVING_COST * np.log2(widths[0] / widths)
@@ -107,7 +113,9 @@ def _weigh(spectra: EnvelopeSpectra, orders: Mapping[str, float], channel: str) 
         strength = np.minimum(levels, levels.min(-1, keepdims=True) + 0.6).mean(-1)
         # The shaft carries an inner defect through the load zone, and the cage a ball's.
         if spacing := {"inner": 1, "ball": orders["cage"]}.get(fault):
-            pairs = [spectra.at(lines + k * spacing) + spectra.at(lines - k * spacing) for k in (1, 2)]
+            pairs = [
+                spectra.at(lines + k * spacing) + spectra.at(lines - k * spacing) for k in (1, 2)
+            ]
             sidebands = np.minimum(np.maximum(*pairs).mean(-1) / 2, strength) / _USUAL_SIDEBAND
             strength += _SIDEBAND_WEIGHT * (sidebands - strength)
         scores = (strength - handicap) / _ENOUGH

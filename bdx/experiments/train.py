@@ -10,10 +10,10 @@ from bdx import methods, metrics
 from bdx.datasets import windows
 from bdx.datasets.preprocessing import SCALINGS
 from bdx.errors import require, require_choice, require_seed
-from bdx.experiments import notes
+from bdx.experiments import baseline, notes, trust
 from bdx.experiments.settings import flatten
 from bdx.heads import attributes
-from bdx.methods.recipe import Job, tasks_of
+from bdx.methods.recipe import Fit, Job, facts_of, tasks_of
 from bdx.model import Model
 from bdx.recording import Recording
 from bdx.training import runtime
@@ -61,41 +61,66 @@ def run(
     started: float | None = None,
 ) -> Model:
     """Return the model of all `recordings`. Its summary has the held-out figures of its twin."""
-    started, method = started or time.monotonic(), methods.get(name)
+    started = started or time.monotonic()
     require_seed(seed)
-    window = config.data.window or method.window
-    method.check_window(window)
+    one_class = name == methods.DEFAULT and {type(r.label) for r in recordings} == {str}
+    one_class = one_class and len({recording.label for recording in recordings}) == 1
+    window = config.data.window or (baseline.WINDOW if one_class else _window(name, recordings))
+    methods.get(name).check_window(window)
+    config = replace(config, data=replace(config.data, window=window))
+    facts = {"method": name, "recordings": len(recordings), "seed": seed, "config": flatten(config)}
+    if one_class:
+        model, scores = baseline.train(recordings, window, seed)
+    else:
+        model, measured = _classify(name, config, recordings, seed, journal)
+    from bdx.report import models  # Matplotlib is slow to load, and bad input needs none.
+
+    summary, steps = {**model.summary, **facts}, model.preprocessing
+    if one_class:
+        report = models.baseline(summary, steps, scores)
+    else:
+        report = models.training(summary, steps, (measured.steps, measured.accuracy))
+    summary["seconds"] = round(time.monotonic() - started, 2)
+    return replace(model, summary=summary, report=report)
+
+
+def _classify(
+    name: str, config: TrainConfig, recordings: Sequence[Recording], seed: int, journal: Journal
+) -> tuple[Model, Fit]:
+    """Return the model, and the fit that was measured."""
+    method, data = methods.get(name), config.data
     dataset = windows.build(
         recordings,
         protocol="grouped",
-        window=window,
-        windows_per_class=config.data.windows_per_class or _count(recordings, window),
-        scaling=config.data.scaling,
+        window=data.window,
+        windows_per_class=data.windows_per_class or _count(recordings, data.window),
+        scaling=data.scaling,
         seed=seed,
     )
     runtime.cache_compilations()
     tasks, classes = tasks_of(dataset), len(dataset.classes)
     described = [attributes.describe(recordings) if method.learns_attributes else {}] * len(tasks)
-    job = Job(tasks, classes, 1, seed, True, described, journal, config.placement)
-    measured, kept = method.complete(config.method, job)
-
-    predicted = measured.classifier.probabilities(dataset.test.windows).argmax(1)
-    counts = metrics.confusion(dataset.test.labels, predicted, classes)
+    job = Job(
+        tasks, classes, 1, seed, True, described, journal, config.placement, facts_of(dataset)
+    )
+    fits = method.complete(config.method, job)
+    model, counts = trust.finish(name, dataset, fits)
     summary = metrics.summarize(counts, dataset.classes) | {
-        "method": name,
         "split": dataset.split,
-        "recordings": len(recordings),
-        "chosen": {k: v for k, v in kept.chosen.items() if isinstance(v, int | float)},
-        "notes": notes.on_model(dataset),
-        "seed": seed,
-        "config": flatten(replace(config, data=replace(config.data, window=window))),
+        "chosen": {k: v for k, v in fits[-1].chosen.items() if isinstance(v, int | float)},
+        "notes": notes.on_model(dataset, sees_level=name not in ("auto", "sadbn")),
     }
-    from bdx.report import models  # Matplotlib is slow to load, and bad input needs none.
+    return replace(model, summary=summary), fits[0]
 
-    report = models.training(summary, dataset.preprocessing, measured.steps, measured.accuracy)
-    summary["seconds"] = round(time.monotonic() - started, 2)
-    facts = dataset.classes, dataset.preprocessing, dataset.digests, summary, report
-    return Model(name, kept.classifier, *facts)
+
+def _window(name: str, recordings: Sequence[Recording]) -> int:
+    window = methods.get(name).window
+    if isinstance(window, int):
+        return window
+    # A recording without a rate is refused later, by name.
+    timed = [(r.sample_rate_hz, len(r.signal)) for r in recordings if r.sample_rate_hz] or [(1, 1)]
+    lowest = min(rate for rate, _ in timed)
+    return window(lowest, int(min(samples * lowest / rate for rate, samples in timed)))
 
 
 def _count(recordings: Sequence[Recording], window: int) -> int:

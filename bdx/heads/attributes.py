@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from bdx.errors import BdxError, nearest
+from bdx.heads.calibration import softmax
 from bdx.nets.layers import dense
 from bdx.nets.noise import dropout
 from bdx.recording import Recording
@@ -55,8 +56,7 @@ class Attributes(NamedTuple):
     def match(self, features: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Return `[row, candidate]` probabilities, from the cosine with each code."""
         joined = np.hstack(self.predict(features))
-        odds = np.exp(_SHARPNESS * _unit(joined) @ _unit(codes).T)
-        return odds / odds.sum(1, keepdims=True)
+        return softmax(_SHARPNESS * _unit(joined) @ _unit(codes).T)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -103,14 +103,19 @@ def value_indices(groups: Groups, classes: Classes) -> np.ndarray:
     return indices
 
 
-def codes(groups: Groups, classes: Classes) -> np.ndarray:
+def one_hot(groups: Groups, classes: Classes) -> np.ndarray:
     """Return `[class, value]`: one-hot within each group, and zeros where it does not apply."""
-    indices, first = value_indices(groups, classes), dict[bytes, str]()
-    for label, row in zip(classes, indices, strict=True):
+    pairs = zip(map(len, groups.values()), value_indices(groups, classes).T, strict=True)
+    return np.hstack([np.eye(size + 1)[own, :size] for size, own in pairs])
+
+
+def codes(groups: Groups, classes: Classes) -> np.ndarray:
+    """Return the `one_hot` codes of candidates, which must all differ."""
+    rows, first = one_hot(groups, classes), dict[bytes, str]()
+    for label, row in zip(classes, rows, strict=True):
         if first.setdefault(row.tobytes(), label) != label:
             raise BdxError(
                 f"--classes: {first[row.tobytes()]!r} and {label!r} have the same attributes, so "
                 "nothing can tell them apart. Merge them, or train with a further attribute."
             )
-    sizes = map(len, groups.values())
-    return np.hstack([np.eye(n + 1)[own, :n] for n, own in zip(sizes, indices.T, strict=True)])
+    return rows

@@ -1,13 +1,17 @@
-"""A trained network with its heads: from standardised windows to probabilities."""
+"""Trained networks with their heads: from standardised windows to probabilities."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from bdx.heads.attributes import Attributes
+from bdx.heads.prototypes import Prototypes
 from bdx.heads.trees import Trees
+from bdx.signal import features
 from bdx.training import inference
 from bdx.training.padding import Tree
 
@@ -19,20 +23,77 @@ class Classifier:
     network: nn.Module
     variables: Tree
     trees: Trees | None = None
-    attributes: Attributes | None = None
+    attributes: Attributes | Prototypes | None = None
 
     def sown(self, name: str, windows: np.ndarray) -> Any:
         """Return the arrays `[window, ...]` that the network sows under `name`."""
         return inference.apply(self.network, self.variables, windows, name)[1]
 
     def features(self, windows: np.ndarray) -> np.ndarray:
-        """Map `[window, time, channel]` to the pooled features `[window, feature]`."""
+        """Map `[window, time, channel]` to the features that the heads read."""
         return self.sown("features", windows)[0]
 
-    def probabilities(self, windows: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
-        """Map `[window, time, channel]` to `[window, class]`, or to one column for each code."""
-        softmax, [features] = inference.apply(self.network, self.variables, windows, "features")
-        if codes is not None:
-            assert self.attributes is not None
-            return self.attributes.match(features, codes)
-        return softmax if self.trees is None else self.trees.probabilities(features)
+    def probabilities(self, windows: np.ndarray, speeds: np.ndarray | None = None) -> np.ndarray:
+        """Map `[window, time, channel]` to `[window, class]`.
+
+        `speeds [window]` are the shaft's turns per sample, or NaN. Only `auto` uses them.
+        """
+        softmax, [pooled] = inference.apply(self.network, self.variables, windows, "features")
+        return softmax if self.trees is None else self.trees.probabilities(pooled)
+
+    def match(self, windows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Map `[window, time, channel]` to one probability for each attribute code."""
+        assert self.attributes is not None
+        return self.attributes.match(self.features(windows), codes)
+
+
+@dataclass(frozen=True)
+class OrderAxis:
+    """How the envelope's bins are laid out. `nominal` stands in for a speed that is not known."""
+
+    nominal: float  # turns per sample
+    top_order: float
+
+    def describe(self, windows: np.ndarray, speeds: np.ndarray | None = None) -> np.ndarray:
+        """Map `[window, time, channel]` to `[window, feature]`: every spectrum, then the envelopes."""
+        return inference.over_rows(
+            _describe, self.top_order, (), windows, self.speeds(windows, speeds)
+        )
+
+    def speeds(self, windows: np.ndarray, speeds: np.ndarray | None) -> np.ndarray:
+        """Return `speeds`, or the nominal one for each window."""
+        return np.full(len(windows), self.nominal if speeds is None else speeds, np.float32)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SpectralClassifier(Classifier):
+    """A network on spectral features. `variables` need no speed; `by_order` are for a known one."""
+
+    axis: OrderAxis
+    by_order: Tree = None
+
+    def features(self, windows: np.ndarray) -> np.ndarray:
+        return inference.over_rows(_for_attributes, None, (), windows)
+
+    def probabilities(self, windows: np.ndarray, speeds: np.ndarray | None = None) -> np.ndarray:
+        known = self.by_order is not None and speeds is not None and np.isfinite(speeds).all()
+        variables, own = (self.by_order, speeds) if known else (self.variables, None)
+        static = self.network, self.axis.top_order
+        return inference.over_rows(
+            _classify, static, variables, windows, self.axis.speeds(windows, own)
+        )
+
+
+def _describe(top_order: float, _: Tree, windows: jax.Array, speeds: jax.Array) -> jax.Array:
+    parts = features.spectrum(windows), features.envelope_orders(windows, speeds, top_order)
+    return jnp.concatenate([part.reshape(len(windows), -1) for part in parts], axis=-1)
+
+
+def _classify(static: tuple[nn.Module, float], variables: Tree, *inputs: jax.Array) -> jax.Array:
+    network, top_order = static
+    logs: Any = network.apply(variables, _describe(top_order, (), *inputs))
+    return jnp.exp(logs)
+
+
+def _for_attributes(_: None, __: Tree, windows: jax.Array) -> jax.Array:
+    return jnp.concatenate([features.spectrum(windows), features.fine_lines(windows)], axis=-1)

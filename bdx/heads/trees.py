@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bdx.heads.calibration import softmax
+
 _ROWS = 64  # at a time, so that the `[row, tree]` arrays stay in the cache
 
 
@@ -18,8 +20,7 @@ class Trees(NamedTuple):
         """Map `[row, feature]` to `[row, class]`."""
         starts = range(0, len(features), _ROWS)
         logits = np.concatenate([self._logits(features[i : i + _ROWS]) for i in starts])
-        odds = np.exp(logits - logits.max(1, keepdims=True))
-        return odds / odds.sum(1, keepdims=True)
+        return softmax(logits)
 
     def fits(self, features: int, classes: int) -> bool:
         """Return whether the arrays are trees for so many features and classes."""
@@ -60,7 +61,7 @@ def from_lightgbm(dump: dict[str, Any]) -> Trees:
     for tree, root in enumerate(roots):
         fill(tree, 0, root)
     shape = len(roots) // dump["num_class"], dump["num_class"]
-    return Trees(*(array.reshape(*shape, array.shape[1]) for array in (feature, threshold, leaf)))
+    return Trees(*(array.reshape(*shape, len(array[0])) for array in (feature, threshold, leaf)))
 
 
 def _depth(node: dict[str, Any]) -> int:

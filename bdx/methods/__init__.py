@@ -8,8 +8,9 @@ from bdx.errors import require_choice
 if TYPE_CHECKING:
     from bdx.methods.recipe import Method
 
-NAMES = ("gcnn", "ckam", "dscnn", "sadbn", "mlzsl")
-DEFAULT = "gcnn"
+DEFAULT = "auto"
+PUBLISHED = ("gcnn", "ckam", "dscnn", "sadbn", "mlzsl")
+NAMES = (DEFAULT, *PUBLISHED)
 
 
 def get(name: str) -> "Method":

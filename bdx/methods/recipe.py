@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import numpy as np
 
 from bdx.datasets.windows import Dataset
 from bdx.errors import BdxError, require, require_choice
@@ -17,7 +18,6 @@ from bdx.training.padding import Family, Member, Tree
 from bdx.training.placement import Outcome, PlacementConfig, Population
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED, Examples, Task
-from bdx.tuning.space import Ranges
 
 MAX_WINDOW = 2**16
 _CHECKPOINTS = 10
@@ -55,6 +55,15 @@ class TrainingConfig:
         return Schedule(*start, factor=self.factor, every=every)
 
 
+class Facts(NamedTuple):
+    """What is known of a task's windows beside their labels. See `Part`."""
+
+    sample_rate_hz: float | None = None
+    speeds: np.ndarray | None = None
+    units: np.ndarray | None = None
+    held_out_speeds: np.ndarray | None = None
+
+
 @dataclass(frozen=True)
 class Job:
     """`runs` classifiers to be fitted on each task.
@@ -72,6 +81,7 @@ class Job:
     attributes: Sequence[Classes] = ()
     journal: Journal = Journal()
     placement: PlacementConfig = PlacementConfig()
+    facts: Sequence[Facts] = ()
 
     def train(
         self, stage: str, family: Family, members: Sequence[Member], schedule: Schedule
@@ -107,8 +117,8 @@ class Method(NamedTuple):
 
     config: Any
     fit: Callable[[Any, Job], list[Fit]]
-    space: Ranges
-    window: int  # the paper's, in samples
+    space: Any  # its `Ranges`; None if the swarm cannot tune it
+    window: int | Callable[[float, int], int]  # samples; or from the rate and the shortest length
     min_window: int
     add_heads: Callable[[Any, Job, list[Fit]], list[Fit]] = lambda config, job, fits: fits
     input_shape: Callable[[int, int], tuple[int, ...]] = lambda *shape: shape
@@ -143,6 +153,15 @@ def tasks_of(dataset: Dataset, held_out: int | None = None) -> list[Task]:
     return [Task(Examples(*part[:2]), Examples(*validation[:2])) for part in parts]
 
 
+def facts_of(dataset: Dataset) -> list[Facts]:
+    """Return the facts of `tasks_of(dataset)`."""
+    rate, parts = (
+        dataset.preprocessing.sample_rate_hz,
+        filter(None, (dataset.train, dataset.everything)),
+    )
+    return [Facts(rate, part.speeds, part.units, dataset.validation.speeds) for part in parts]
+
+
 def as_fit(
     network: nn.Module, task: int, schedule: Schedule, outcome: Outcome, held_out: int
 ) -> Fit:
@@ -157,9 +176,10 @@ def train_networks(
 ) -> list[Fit]:
     """Train every run on every task, from random weights or from one of `starts` each."""
     places = [(task, run) for task in range(len(job.tasks)) for run in range(job.runs)]
+    starts = starts or [{}] * len(places)
     members = [
         Member(config.learning_rate, seed=job.seed + run, task=task, start=start)
-        for (task, run), start in zip(places, starts or [{}] * len(places), strict=True)
+        for (task, run), start in zip(places, starts, strict=True)
     ]
     schedule = config.schedule(job.tasks, job.seed)
     outcomes = job.train("networks", Family(network), members, schedule)

@@ -27,7 +27,9 @@ def fault_orders(
     }
 
 
-def orders_of(bearing: str | int | None, geometry: Sequence[float] | None = None) -> dict[str, float]:
+def orders_of(
+    bearing: str | int | None, geometry: Sequence[float] | None = None
+) -> dict[str, float]:
     """Return the fault orders of a known bearing, or of `(balls, ball, pitch[, angle])`."""
     if (bearing is None) == (geometry is None):
         raise BdxError(

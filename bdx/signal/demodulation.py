@@ -52,9 +52,15 @@ def envelope_spectra(
             envelopes.append(scipy.fft.irfft(squared, 2 * kept))
             bands.append((first, first + width))
     size = round(2 * kept * segment_s / seconds)
-    options = {"nperseg": size, "noverlap": 3 * size // 4, "nfft": scipy.fft.next_fast_len(4 * size)}
+    options = {
+        "nperseg": size,
+        "noverlap": 3 * size // 4,
+        "nfft": scipy.fft.next_fast_len(4 * size),
+    }
     hz, power = scipy.signal.welch(np.array(envelopes, float), 2 * kept / seconds, **options)
-    power = np.log10([np.interp(orders * shaft_hz, hz, row) + 1e-8 * row.max() + 1e-300 for row in power])
+    power = np.log10(
+        [np.interp(orders * shaft_hz, hz, row) + 1e-8 * row.max() + 1e-300 for row in power]
+    )
     span = 2 * int(_FLOOR_ORDERS / step / 2) + 1
     floor = [scipy.ndimage.median_filter(row, span, mode="mirror") for row in power]
     averages = max(1.0, 2 * seconds / segment_s - 1)

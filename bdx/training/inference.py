@@ -1,6 +1,7 @@
-"""Applying a trained network to any number of inputs, with one compiled program."""
+"""Applying a function or a trained network to any number of inputs, with one compiled program."""
 
 import math
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
@@ -17,45 +18,57 @@ _CALL_VALUES = 2**19  # of the inputs of one call, whose many batches share its 
 
 
 @cache
-def _compiled() -> Any:
-    def forward(
-        network: nn.Module, names: tuple[str, ...], variables: Tree, batches: jax.Array, count: int
-    ) -> Tree:
+def _compiled(function: Callable[..., Tree]) -> Any:
+    def loop(static: Hashable, shared: Tree, batches: Tree, count: jax.Array) -> Tree:
+        @jax.jit  # so that the shapes below cost no second trace
         def one(index: jax.Array) -> Tree:
-            logits, sown = network.apply(
-                variables, batches[index], train=False, mutable="intermediates"
-            )
-            return jax.nn.softmax(logits), *(list(sown["intermediates"][name]) for name in names)
+            return function(static, shared, *(array[index] for array in batches))
 
         def fill(index: jax.Array, outputs: Tree) -> Tree:
-            return jax.tree.map(lambda all_, new: all_.at[index].set(new), outputs, traced(index))
+            return jax.tree.map(lambda old, new: old.at[index].set(new), outputs, one(index))
 
-        traced = jax.jit(one)  # so that the shapes below cost no second trace
-        shapes = jax.eval_shape(traced, jnp.int32(0))
+        first, room = jnp.int32(0), len(batches[0])
         empty = jax.tree.map(
-            lambda like: jnp.zeros((len(batches), *like.shape), like.dtype), shapes
+            lambda x: jnp.zeros((room, *x.shape), x.dtype), jax.eval_shape(one, first)
         )
-        return jax.lax.fori_loop(jnp.int32(0), count, fill, empty)
+        return jax.lax.fori_loop(first, count, fill, empty)
 
-    return jax.jit(forward, static_argnums=(0, 1), compiler_options=runtime.compiler_options())
+    return jax.jit(loop, static_argnums=0, compiler_options=runtime.compiler_options())
+
+
+def over_rows(
+    function: Callable[..., Tree], static: Hashable, shared: Tree, *inputs: np.ndarray
+) -> Tree:
+    """Return `function(static, shared, *inputs)`, computed in batches of rows on every core."""
+    shared, total = jax.device_put(shared), len(inputs[0])
+    room = max(1, _CALL_VALUES // (_BATCH * inputs[0][0].size))
+    rows = _BATCH * min(room, math.ceil(total / _BATCH / runtime.cores()))
+
+    def as_batches(own: np.ndarray) -> np.ndarray:
+        block = own
+        if len(own) < room * _BATCH:
+            block = np.zeros((room * _BATCH, *own.shape[1:]), own.dtype)
+            block[: len(own)] = own
+        return block.reshape(room, _BATCH, *own.shape[1:])
+
+    def run(start: int) -> Tree:
+        batches, size = (
+            [as_batches(x[start : start + rows]) for x in inputs],
+            min(rows, total - start),
+        )
+        outputs = _compiled(function)(static, shared, batches, np.int32(math.ceil(size / _BATCH)))
+        return jax.tree.map(lambda y: np.asarray(y).reshape(-1, *y.shape[2:])[:size], outputs)
+
+    outputs = runtime.on_all_cores(run, range(0, total, rows))
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *outputs)
+
+
+def _forward(static: tuple[nn.Module, tuple[str, ...]], variables: Tree, x: jax.Array) -> Tree:
+    network, names = static
+    logits, sown = network.apply(variables, x, train=False, mutable="intermediates")
+    return jax.nn.softmax(logits), *(list(sown["intermediates"][name]) for name in names)
 
 
 def apply(network: nn.Module, variables: Tree, inputs: np.ndarray, *names: str) -> tuple[Any, ...]:
     """Return the probabilities `[input, class]`, and a list of the arrays sown under each name."""
-    variables, room = jax.device_put(variables), max(1, _CALL_VALUES // (_BATCH * inputs[0].size))
-    rows = _BATCH * min(room, math.ceil(len(inputs) / _BATCH / runtime.cores()))
-
-    def run(start: int) -> Tree:
-        block = own = inputs[start : start + rows]
-        if len(own) < room * _BATCH:
-            block = np.zeros((room * _BATCH, *own.shape[1:]), own.dtype)
-            block[: len(own)] = own
-        batches, count = (
-            block.reshape(room, _BATCH, *own.shape[1:]),
-            np.int32(-(-len(own) // _BATCH)),
-        )
-        outputs = jax.device_get(_compiled()(network, names, variables, batches, count))
-        return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:])[: len(own)], outputs)
-
-    outputs = runtime.on_all_cores(run, range(0, len(inputs), rows))
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *outputs)
+    return over_rows(_forward, (network, names), variables, inputs)

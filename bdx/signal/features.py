@@ -1,0 +1,83 @@
+"""Spectral, envelope and order features of windows `[batch, time, channel]`, in JAX.
+
+None of them depends on a window's offset or gain.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+BANDS = 128
+ORDERS = np.arange(0.625, 17, 0.25)  # the edges of the bins that hold a bearing's first harmonics
+SHAPE_BINS = 24
+PER_CHANNEL = BANDS + len(ORDERS) - 1 + SHAPE_BINS
+MIN_WINDOW = 2 * BANDS
+_FINE_LINES = 512
+
+
+def _normalized(windows: jax.Array) -> jax.Array:
+    """Return `[batch, channel, time]` with zero mean and unit variance."""
+    x = windows.swapaxes(1, 2)
+    x -= x.mean(-1, keepdims=True)
+    return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-30)
+
+
+def _power(lines: jax.Array) -> jax.Array:
+    return lines.real**2 + lines.imag**2
+
+
+def _welch(x: jax.Array, lines: int) -> jax.Array:
+    """Return the mean power of Hann frames, without the mean's line. White noise gives about 1."""
+    parts = 4 if x.shape[-1] <= 16 * lines else 2  # Few frames are worth more overlap.
+    hop = 2 * lines // parts
+    hops = x[..., : x.shape[-1] // hop * hop].reshape(*x.shape[:2], -1, hop)
+    count, taper = hops.shape[2] - parts + 1, np.hanning(2 * lines + 2)[1:-1].astype(np.float32)
+    frames = jnp.concatenate([hops[:, :, i : i + count] for i in range(parts)], axis=-1)
+    return _power(jnp.fft.rfft(frames * (taper / np.linalg.norm(taper)))).mean(2)[..., 1:]
+
+
+def spectrum(windows: jax.Array) -> jax.Array:
+    """Return the log power in `BANDS` bands, `[batch, channel, band]`: the machine's resonances."""
+    return jnp.log(_welch(_normalized(windows), BANDS) + 1e-6)
+
+
+def fine_lines(windows: jax.Array) -> jax.Array:
+    """Return the log of each line over its neighbours, `[batch, channel, line]`: the tones."""
+    power = _welch(_normalized(windows), min(_FINE_LINES, windows.shape[1] // 4 * 2))
+    padded = jnp.pad(power, ((0, 0), (0, 0), (7, 7)), mode="symmetric")
+    around = sum(padded[..., i : i + power.shape[-1]] for i in range(15)) / 15
+    return jnp.log(power / (around + 1e-12) + 0.3)
+
+
+def envelope_orders(windows: jax.Array, speeds: jax.Array, top_order: float) -> jax.Array:
+    """Return the whitened signal's envelope spectrum over shaft orders, `[batch, channel, bin]`.
+
+    The first bins lie between `ORDERS`, and tell how often impacts come. The last `SHAPE_BINS`
+    reach up to `top_order`, and tell the shape of one impact, and so the size of a defect.
+
+    Args:
+        speeds: `[batch]`, in turns of the shaft per sample.
+    """
+    time = windows.shape[1] // 4 * 4
+    lines = jnp.fft.rfft(_normalized(windows[:, :time]))[..., 1:]
+    envelope = _power(jnp.fft.ifft(lines * jax.lax.rsqrt(_power(lines) + 1e-12)))
+    ramp = np.minimum(np.arange(time // 2) + 0.5, np.arange(time // 2)[::-1] + 0.5) * 16 / time
+    taper = np.sin(np.pi / 2 * np.minimum(ramp, 1), dtype=np.float32) ** 2
+    power = _power(jnp.fft.rfft((envelope * (time / 2) - 1) * taper)) * (2 / time)
+    totals = jnp.pad(jnp.cumsum(power, -1), ((0, 0), (0, 0), (1, 0)))
+
+    def pooled(orders: np.ndarray) -> jax.Array:
+        # Line k covers k ± 0.5. A bin past the last line takes that line's value.
+        edges = (speeds * time)[:, None, None] * orders.astype(np.float32) + 0.5
+        high = jnp.minimum(edges[..., 1:], power.shape[-1] - 0.01)
+        low = jnp.minimum(edges[..., :-1], power.shape[-1] - 1)
+
+        def total(edge: jax.Array) -> jax.Array:
+            line = edge.astype(jnp.int32)
+            below, own = (jnp.take_along_axis(a, line, -1, mode="clip") for a in (totals, power))
+            return below + (edge - line) * own
+
+        return jnp.maximum(total(high) - total(low), 0) / (high - low)
+
+    shape = jnp.log(pooled(np.geomspace(min(8, top_order / 4), top_order, SHAPE_BINS + 1)) + 1e-3)
+    return jnp.concatenate([jnp.log1p(pooled(ORDERS)), shape - shape.mean(-1, keepdims=True)], -1)
