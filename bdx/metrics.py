@@ -32,7 +32,7 @@ def summarize(counts: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
             "f1": float(2 * right[i] / (true[i] + predicted[i])),
             "windows": int(true[i]),
         }
-        for i in np.flatnonzero(true + predicted)
+        for i in np.flatnonzero(true + predicted).tolist()
     }
     return {
         "accuracy": accuracy(counts),

@@ -15,7 +15,7 @@ from bdx.errors import BdxError
 from bdx.heads import attributes, calibration, packing
 from bdx.heads.attributes import Classes
 from bdx.heads.classifier import Classifier
-from bdx.heads.novelty import Detector
+from bdx.heads.novelty import Detector, View
 from bdx.recording import Recording
 from bdx.training import runtime
 
@@ -163,9 +163,8 @@ class Model:
         plain = ("method", "labels", "temperature", "trained_on", "summary")
         description = {name: getattr(self, name) for name in plain}
         description |= {"preprocessing": vars(self.preprocessing), **facts}
-        content = store.Content(
-            description, arrays | {"novelty": self.detector._asdict()}, self.report
-        )
+        views = {name: view._asdict() for name, view in self.detector.views.items()}
+        content = store.Content(description, arrays | {"novelty": views}, self.report)
         store.save(Path(folder), content, overwrite=overwrite)
 
 
@@ -179,8 +178,8 @@ def load(folder: str | PathLike[str]) -> Model:
         method, labels = description["method"], tuple(description["labels"])
         window = steps.window, len(steps.channels)
         classifier = packing.unpack(method, description, arrays, len(labels), window)
-        trust = Detector(**arrays["novelty"]), float(description["temperature"])
-        facts = tuple(description["trained_on"]), description["summary"], report
+        detector = Detector({name: View(**own) for name, own in arrays["novelty"].items()})
+        trust = detector, float(description["temperature"]), tuple(description["trained_on"])
+        return Model(method, classifier, labels, steps, *trust, description["summary"], report)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise BdxError(store.damaged(Path(folder), error)) from error
-    return Model(method, classifier, labels, steps, *trust, *facts)

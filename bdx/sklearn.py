@@ -92,6 +92,8 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
+        # The checks' windows of two samples have no spectrum to speak of.
+        tags.classifier_tags.poor_score = self.method in ("auto", "sadbn")
         return tags
 
 

@@ -71,7 +71,7 @@ def as_npz(arrays: dict[str, Any]) -> bytes:
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """Undo `as_npz`."""
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         return traverse_util.unflatten_dict(dict(arrays), sep="/")
 
 

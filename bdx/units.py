@@ -5,7 +5,7 @@ import unicodedata
 
 STANDARD_GRAVITY = 9.80665  # m/s²
 _LENGTHS = {"m": 1, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254, "ft": 0.3048}
-_FACTORS = {
+_FACTORS: dict[str, dict[str, float]] = {
     "acceleration": {
         "g": STANDARD_GRAVITY,
         "gs": STANDARD_GRAVITY,

@@ -2,9 +2,9 @@
 
     python -m benchmarks.accuracy DATA [--tasks load noise] [--methods auto minirocket]
 
-DATA holds cwru/ with its records.csv, and hit/, mfpt/ and gearbox/ with their manifests. Each figure
-goes through `bdx.train` and the model's own diagnosis, with default settings. A run replaces only
-the figures that it measures in results/accuracy.json.
+DATA holds cwru/ with its records.csv, and hit/, mfpt/ and gearbox/ with their manifests. Each
+figure goes through `bdx.train` and the model's own diagnosis, with default settings. A run
+replaces only the figures that it measures in results/accuracy.json.
 """
 
 import argparse
@@ -27,7 +27,6 @@ ABLATIONS = {
     "auto without dropout": {"method.input_dropout": 0},
     "auto without the envelope": {"method.envelope": False},
     "auto without rpm": {"method.use_rpm": False},
-    "auto without its choice": {"method.choose_features": False},
 }
 SNRS = (-10, -8, -6, -4, -2, 0, 2, 4, 6, 8, 10)
 COLOURS = {"white": 0, "pink": 1, "brown": 2}
@@ -45,16 +44,18 @@ def train(method, recordings, window=None):
 
 
 def score(model, recordings, **options):
-    return bdx.evaluate(model, recordings, **options) if isinstance(model, bdx.Model) else model.evaluate(recordings)
+    return (
+        bdx.evaluate(model, recordings, **options)
+        if isinstance(model, bdx.Model)
+        else model.evaluate(recordings)
+    )
 
 
 def across(method, recordings, window):
     """Train under each condition, and test under every other."""
-    conditions, pairs, errors, seconds = sorted({r.condition for r in recordings}), {}, [], []
+    conditions, pairs, errors = sorted({r.condition for r in recordings}), {}, []
     for source in conditions:
-        start = time.perf_counter()
         model = train(method, [r for r in recordings if r.condition == source], window)
-        seconds.append(time.perf_counter() - start)
         for target in set(conditions) - {source}:
             found = score(model, [r for r in recordings if r.condition == target])
             pairs[f"{source} to {target}"] = found["accuracy"]
@@ -63,7 +64,6 @@ def across(method, recordings, window):
         "mean": float(np.mean(list(pairs.values()))),
         "worst": min(pairs.values()),
         "calibration_error": float(np.mean(errors)) if errors else None,
-        "train_s": float(np.median(seconds)),
         "pairs": dict(sorted(pairs.items())),
     }
 
@@ -79,29 +79,44 @@ def speed(data, method):
 def noise(data, method):
     """Train on the first 70% of three loads, and test on the rest, with noise added."""
     recordings = rigs.ten_classes(data, "123")
-    model, test = train(method, rigs.between(recordings, 0, 0.7), WINDOW), rigs.between(recordings, 0.7, 1)
+    model, test = (
+        train(method, rigs.between(recordings, 0, 0.7), WINDOW),
+        rigs.between(recordings, 0.7, 1),
+    )
 
     def noisy(snr, slope):
         rng = np.random.default_rng(1)
-        return score(model, [replace(r, signal=augment.with_noise(r.signal, snr, rng, slope)) for r in test])
+        return score(
+            model, [replace(r, signal=augment.with_noise(r.signal, snr, rng, slope)) for r in test]
+        )
 
     # The other methods are slow, and fail in white noise already.
     colours = COLOURS if method == "auto" else {"white": 0}
     snrs = (-4,) if method in ABLATIONS else SNRS
     found = {(name, snr): noisy(snr, slope) for name, slope in colours.items() for snr in snrs}
-    long = replace(test[-1], signal=np.tile(test[-1].signal, (20 if method in ("mlzsl", "minirocket") else 200, 1)))
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        model.diagnose(long)
-        seconds.append(time.perf_counter() - start)
     return {
         "clean": score(model, test)["accuracy"],
         "at_minus_4": found["white", -4]["accuracy"],
         "calibration_error": found["white", -4].get("calibration_error"),
-        "windows_per_s": len(long.signal) // WINDOW / min(seconds),
         "curves": {name: [found[name, snr]["accuracy"] for snr in snrs] for name in colours},
     }
+
+
+def rate(data, method):
+    """Time the whole diagnosis of a recording in memory, warm: 10 s, and 10 min."""
+    recordings = rigs.ten_classes(data, "1")
+    model, found = train(method, recordings, WINDOW), {}
+    for name, repeats in (("10 s", 1), ("10 min", 60)):
+        long, seconds = (
+            replace(recordings[-1], signal=np.tile(recordings[-1].signal, (repeats, 1))),
+            [],
+        )
+        for _ in range(3):
+            start = time.perf_counter()
+            model.diagnose(long)
+            seconds.append(time.perf_counter() - start)
+        found[name] = len(long.signal) // WINDOW / min(seconds)
+    return {"windows_per_s": found}
 
 
 def sizes(data, method):
@@ -110,7 +125,11 @@ def sizes(data, method):
     by_window, by_recording = {}, {}
     for size in ("7", "14", "21"):
         seen, test = (
-            [replace(r, label=r.label.split("_")[0]) for r in faults if r.label.endswith(f"_{size}") == side]
+            [
+                replace(r, label=r.label.split("_")[0])
+                for r in faults
+                if r.label.endswith(f"_{size}") == side
+            ]
             for side in (False, True)
         )
         model = train(method, seen, WINDOW)
@@ -155,7 +174,9 @@ def left_out(data, method):
         recordings = align(rigs.rig(data, name.split()[0]))[0]
         seen, test = rigs.between(recordings, 0, 0.7), rigs.between(recordings, 0.7, 1)
         if " " in name:
-            seen, test = ([r for r in recordings if (r.condition == "2") == side] for side in (0, 1))
+            seen, test = (
+                [r for r in recordings if (r.condition == "2") == side] for side in (0, 1)
+            )
         rows, areas = [], []
         for label in sorted({r.label for r in recordings}):
             detector = novelty.fit([r for r in seen if r.label != label])
@@ -171,11 +192,16 @@ def healthy(data, method):
     """Train on the first 60% of the healthy recordings. Test on four later stretches of each."""
     found = {}
     for name in RIGS:
-        good, bad = ([r for r in rigs.rig(data, name) if rigs.is_healthy(r) == side] for side in (1, 0))
+        good, bad = (
+            [r for r in rigs.rig(data, name) if rigs.is_healthy(r) == side] for side in (1, 0)
+        )
         model = bdx.train(rigs.between(good, 0, 0.6))
         later = [r for k in range(6, 10) for r in rigs.between(good, k / 10, (k + 1) / 10)]
         flags = [[model.diagnose(r).unfamiliar for r in own] for own in (bad, later)]
-        found[name] = {"faulty": f"{sum(flags[0])} of {len(bad)}", "healthy": f"{sum(flags[1])} of {len(later)}"}
+        found[name] = {
+            "faulty": f"{sum(flags[0])} of {len(bad)}",
+            "healthy": f"{sum(flags[1])} of {len(later)}",
+        }
     return found
 
 
@@ -186,8 +212,13 @@ def screen(data, method):
     for name in ("cwru", *[name for name in RIGS if name in ("hit", "mfpt")]):
         bearing = {"geometry": rigs.MFPT_GEOMETRY} if name == "mfpt" else {"bearing": "6205"}
         for r in rigs.cwru(data) if name == "cwru" else rigs.listed(data, name):
-            kind = {"yes": " clear", "no": " other", "": " healthy"}.get(r.attributes.get("clear"), "")
-            true, verdict = names.get(r.label[:2], r.label.split("_")[0]), bdx.screen(r, **bearing).verdict
+            kind = {"yes": " clear", "no": " other", "": " healthy"}.get(
+                r.attributes.get("clear"), ""
+            )
+            true, verdict = (
+                names.get(r.label[:2], r.label.split("_")[0]),
+                bdx.screen(r, **bearing).verdict,
+            )
             counts = found.setdefault(name + kind, dict.fromkeys(("right", "none", "wrong"), 0))
             counts["right" if verdict == true else "none" if verdict == "none" else "wrong"] += 1
     return found
@@ -196,10 +227,11 @@ def screen(data, method):
 RIGS = ["cwru", "hit", "mfpt", "gearbox"]
 EVERY = (*methods.NAMES, "minirocket")
 TASKS = {
-    load: (*EVERY, *list(ABLATIONS)[:4]),
-    noise: (*EVERY, *list(ABLATIONS)[:4]),
-    speed: (*EVERY, *list(ABLATIONS)[:4]),
-    sizes: (*EVERY, "auto without its choice"),
+    load: (*EVERY, *ABLATIONS),
+    noise: (*EVERY, *ABLATIONS),
+    speed: (*EVERY, *ABLATIONS),
+    sizes: EVERY,
+    rate: ("auto", "minirocket"),
     **dict.fromkeys((zero_shot, left_out, healthy, screen), ("auto",)),
 }
 

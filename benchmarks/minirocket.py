@@ -1,4 +1,4 @@
-"""aeon's MiniRocket with its ridge classifier, behind the calls that the accuracy benchmark makes."""
+"""aeon's MiniRocket with its ridge classifier, behind the accuracy benchmark's calls."""
 
 from types import SimpleNamespace
 
@@ -33,5 +33,7 @@ class MiniRocket:
         return SimpleNamespace(timeline=softmax(self.classifier.pipeline_.decision_function(X), 1))
 
     def evaluate(self, recordings):
-        right = [self.diagnose(r).timeline.argmax(1) == self.labels.index(r.label) for r in recordings]
+        right = [
+            self.diagnose(r).timeline.argmax(1) == self.labels.index(r.label) for r in recordings
+        ]
         return {"accuracy": float(np.concatenate(right).mean())}

@@ -6,11 +6,13 @@ from sklearn.utils.estimator_checks import check_estimator
 from bdx.datasets.simulate import Rig, simulate
 from bdx.sklearn import FaultClassifier
 
-QUICK = {"boosting.trials": 1, "boosting.rounds": 20, "training.epochs": 10}
+QUICK = {"steps": 500, "noisy_copies": 1}
+GCNN = {"boosting.trials": 1, "boosting.rounds": 20, "training.epochs": 10}
 
 
-def test_the_estimator_checks_pass():
-    results = check_estimator(FaultClassifier(settings=QUICK), on_fail=None, on_skip=None)
+@pytest.mark.parametrize(("method", "settings"), [("auto", QUICK), ("gcnn", GCNN)])
+def test_the_estimator_checks_pass(method, settings):
+    results = check_estimator(FaultClassifier(method, settings), on_fail=None, on_skip=None)
     assert len(results) > 40
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
 

@@ -47,7 +47,7 @@ def _show(summary: dict) -> None:
         "recordings",
         f"Macro F1: {summary['macro_f1']:.3f}; kappa: {summary['kappa']:.3f}; "
         f"calibration error: {summary['calibration_error']:.1%}",
-        f"Flagged as unfamiliar: {summary['known_flagged']:.0%} of the recordings with known labels",
+        f"Flagged as unfamiliar: {summary['known_flagged']:.0%} of those with known labels",
     )
     rows = (
         (label, *(f"{own[name]:.1%}" for name in ("precision", "recall", "f1")), *counts)

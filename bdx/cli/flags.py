@@ -112,6 +112,8 @@ def parse(
                 raise BdxError(
                     f"--{_PREFIX}{name} must be {kind.__name__} values with commas between them."
                 ) from None
-    found = {name: values[name].value for name in own} | {"seed": values["seed"].value or 0}
+    found: dict[str, Any] = {name: values[name].value for name in own} | {
+        "seed": values["seed"].value or 0
+    }
     require_seed(found["seed"])
     return found, changes, positional

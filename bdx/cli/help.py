@@ -74,7 +74,7 @@ Score a model on a folder with one sub-folder per label, or on a manifest CSV.
 {_CLASSES}
 {_GIVEN}""",
     "screen": f"""\
-Name a bearing's fault from its geometry and speed, with no training: inner, outer, ball, cage, none.
+Name a bearing's fault from its geometry and speed, untrained: inner, outer, ball, cage or none.
 
   bdx screen pump.csv --rpm=1750 --bearing=6205
 

@@ -19,7 +19,7 @@ def run(arguments: Sequence[str], started: float) -> None:
     folder = Path(*flags.take(positional, "DIR"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BdxError(f"{folder} already holds something. Choose a new or an empty folder.")
-    rig, paths = Rig(), []
+    rig, paths = Rig(noise=0.3), []
     time = np.arange(round(_SECONDS * rig.sample_rate_hz)) / rig.sample_rate_hz
     for fault in FAULTS:
         for number in range(_RUNS):

@@ -137,7 +137,8 @@ def _parse(manifest: Path, labelled: bool) -> Iterator[Entry]:
         yield Entry(
             manifest.parent / row["path"].replace("\\", "/"),
             row.get("label") or None,
-            *numbers.values(),  # type: ignore[arg-type]
+            numbers["sample_rate_hz"],
+            numbers["rpm"],
             channels=tuple(filter(None, map(str.strip, row.get("channels", "").split("|")))),
             condition=row.get("condition") or None,
             unit=row.get("unit") or None,

@@ -107,12 +107,12 @@ def held_out(
     groupings: list[tuple[str, Sequence[object]]] = [("recordings", range(len(labels)))]
     for split, groups in [("units", units), *groupings][not all(units) :]:
         for _ in range(_TRIES):
-            if chosen := draw_groups(labels, groups, rng):
+            if chosen := _draw_groups(labels, groups, rng):
                 return split, {index for index, group in enumerate(groups) if group in chosen}
     return "blocks", set()
 
 
-def draw_groups(
+def _draw_groups(
     labels: Sequence[object], groups: Sequence[object], rng: np.random.Generator
 ) -> set[object]:
     """Return about a fifth of each label's groups, or none if a label would lack a part.

@@ -23,7 +23,6 @@ class Part(NamedTuple):
     windows: np.ndarray  # [window, time, channel], float32, standardised
     labels: np.ndarray  # [window], int32
     speeds: np.ndarray  # [window], the shaft's turns per sample, or NaN
-    units: np.ndarray  # [window], text; empty where the bearing or machine is not named
     without_overlap: int
 
     def sample(self, count: int) -> "Part":
@@ -31,7 +30,7 @@ class Part(NamedTuple):
         total = len(self.labels)
         count = min(count, total)
         kept = ((np.arange(count) + 0.5) * total / count).astype(int)
-        return Part(*(array[kept] for array in self[:-1]), self.without_overlap)  # type: ignore[call-arg]
+        return Part(self.windows[kept], self.labels[kept], self.speeds[kept], self.without_overlap)
 
 
 @dataclass(frozen=True)
@@ -161,6 +160,5 @@ def _cut(recordings: Sequence[Recording], pieces: Sequence[splits.Part], window:
     windows = np.stack([recordings[i].signal[start : start + window] for i, start in places])
     labels = np.repeat(np.arange(len(pieces), dtype=np.int32), [len(p.places) for p in pieces])
     speeds = np.array(list(map(speed_of, recordings)), np.float32)[places[:, 0]]
-    units = np.array([recording.unit or "" for recording in recordings])[places[:, 0]]
     separate = sum(piece.without_overlap for piece in pieces)
-    return Part(np.ascontiguousarray(windows), labels, speeds, units, separate)
+    return Part(np.ascontiguousarray(windows), labels, speeds, separate)

@@ -21,6 +21,7 @@ _SIDEBAND_WEIGHT = 0.35
 _USUAL_SIDEBAND = 0.6  # of the harmonics' level
 _CLUTTER_WEIGHT = 0.5  # of the level that a tenth of all lines reach
 _HALVING_COST = 0.12  # Narrow bands are many, so one of them stands out by chance more often.
+_PLAIN_COST = 0.8  # Without whitening, tones beat with each other and make lines of their own.
 _CAGE_WEIGHT = 0.5  # Other faults and looseness raise the cage's lines too.
 _ENOUGH = 0.62  # decades of evidence, which make a score of 1
 
@@ -79,10 +80,11 @@ def screen(
         )
     signal = signal[: round(_MOST_TURNS * rate / shaft_hz)]
     found = [
-        _weigh(envelope_spectra(values, rate, shaft_hz, highest), orders, name)
+        _weigh(envelope_spectra(values, rate, shaft_hz, highest, whiten=whiten), orders, name, cost)
         for name, values, flat in zip(
             recording.channels, signal.T, flat_channels(signal), strict=True
         )
+        for whiten, cost in ((True, 0), (False, _PLAIN_COST))
         if not flat
     ]
     if not found:
@@ -91,6 +93,9 @@ def screen(
         fault: max((own[fault] for own in found), key=lambda e: e.score) for fault in orders
     }
     scores = {fault: own.score for fault, own in evidence.items()}
+    # The cage's lines must not outvote a fault that they accompany.
+    if (rival := max(scores[fault] for fault in scores if fault != "cage")) >= THRESHOLD:
+        scores["cage"] = min(scores["cage"], 0.9 * rival)
     best = max(scores, key=scores.__getitem__)
     frequencies = {fault: order * shaft_hz for fault, order in orders.items()}
     verdict = best if scores[best] >= THRESHOLD else "none"
@@ -98,11 +103,11 @@ def screen(
 
 
 def _weigh(
-    spectra: EnvelopeSpectra, orders: Mapping[str, float], channel: str
+    spectra: EnvelopeSpectra, orders: Mapping[str, float], channel: str, cost: float
 ) -> dict[str, Evidence]:
-    """Score each fault in its best band and at its best slip."""
+    """Score each fault in its best band and at its best slip. `cost` is in decades."""
     widths = np.diff(spectra.bands_hz)
-    handicap = _HALVING_COST * np.log2(widths[0] / widths)
+    handicap = cost + _HALVING_COST * np.log2(widths[0] / widths)
     handicap += _CLUTTER_WEIGHT * np.percentile(spectra.levels, 90, axis=1, keepdims=True)
     handicap += 0.3 * max(0, spectra.averages**-0.5 - 0.3)  # A short record's lines are noisy.
     shaft, found = _shaft_order(spectra), {}
@@ -122,19 +127,20 @@ def _weigh(
         if shaft:  # Lines on its harmonics or half harmonics are the shaft's own.
             apart = np.abs((lines[:, 0] / shaft + 0.25) % 0.5 - 0.25)
             scores = np.where(apart > 4 * spectra.orders[1], scores, 0)
+        if fault == "outer":
+            # It is a harmonic of the cage, so it must stand above that comb's neighbouring teeth.
+            steps = orders["cage"] * _SLIPS[:, None] * [-1, 0, 1]
+            below, own, above = np.moveaxis(spectra.at(lines[:, :1] + steps, absolute=True), -1, 0)
+            scores = np.where(own > np.minimum(below, above) + 0.25, scores, 0)
         band, slip = np.unravel_index(scores.argmax(), scores.shape)
         score = max(0.0, float(scores.max())) * (_CAGE_WEIGHT if fault == "cage" else 1)
         where = channel, tuple(spectra.bands_hz[band].tolist()), float(_SLIPS[slip])
         found[fault] = Evidence(score, *where, spectra.orders, spectra.levels[band])
-    # The cage's lines must not outvote the fault that they accompany.
-    rival = max(own.score for fault, own in found.items() if fault != "cage")
-    if rival >= THRESHOLD:
-        found["cage"] = found["cage"]._replace(score=min(found["cage"].score, 0.9 * rival))
     return found
 
 
 def _shaft_order(spectra: EnvelopeSpectra) -> float | None:
     """Return the true speed as a multiple of the stated one, if the shaft's harmonics show."""
-    harmonics = np.arange(1, int(spectra.orders[-1] / _SLIPS[-1]))[:12]
-    comb = spectra.at(_SLIPS[:, None] * harmonics).mean(-1).max(0)
-    return float(_SLIPS[comb.argmax()]) if comb.max() > 0.4 else None
+    # Higher ones would not do: an inner fault's sidebands can mimic them at another speed.
+    comb = spectra.at(_SLIPS[:, None] * [1, 2]).mean(-1).max(0)
+    return float(_SLIPS[comb == comb.max()].mean()) if comb.max() > 0.4 else None

@@ -55,7 +55,7 @@ class OrderAxis:
     top_order: float
 
     def describe(self, windows: np.ndarray, speeds: np.ndarray | None = None) -> np.ndarray:
-        """Map `[window, time, channel]` to `[window, feature]`: every spectrum, then the envelopes."""
+        """Map `[window, time, channel]` to the network's `[window, feature]`."""
         return inference.over_rows(
             _describe, self.top_order, (), windows, self.speeds(windows, speeds)
         )
@@ -85,8 +85,7 @@ class SpectralClassifier(Classifier):
 
 
 def _describe(top_order: float, _: Tree, windows: jax.Array, speeds: jax.Array) -> jax.Array:
-    parts = features.spectrum(windows), features.envelope_orders(windows, speeds, top_order)
-    return jnp.concatenate([part.reshape(len(windows), -1) for part in parts], axis=-1)
+    return features.describe(windows, speeds, top_order)
 
 
 def _classify(static: tuple[nn.Module, float], variables: Tree, *inputs: jax.Array) -> jax.Array:

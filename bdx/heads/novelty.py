@@ -1,29 +1,39 @@
 """How far a recording lies from everything that a model was trained on.
 
-A stretch of signal is described by its spectrum, its level and its kurtosis. Its distance to the
-nearest class is Mahalanobis's, under the spread within the classes. This needs no network, so it
-serves every method, and a model of healthy recordings alone.
+Stretches of signal are seen in two views: their timbre and their rhythm. In each, the distance to
+the nearest class is Mahalanobis's, under the spread within the classes. This needs no network, so
+it serves every method, and a model of healthy recordings alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bdx.recording import Recording
+from bdx.signal import stretches
 
-_FRAME = 256
-_LONGEST_S = 0.35
-_STRETCHES = 16  # wanted in the shortest recording
-_MOST = 256  # stretches of one recording
-_FLOOR = 0.1  # the variance of a log power that any band is allowed: 1.4 dB
-_WEIGHT = 2  # of the level and the kurtosis, beside one band
 _FOLDS = 4
 _TIME_MARGIN, _RECORDING_MARGIN = 3.0, 1.3
 _LOWEST_LIMIT = 1.0
+_SHORTEST = 1024  # samples of a stretch, if the recordings allow
 
 
-class Detector(NamedTuple):
+class _Kind(NamedTuple):
+    describe: Callable[[np.ndarray, int], np.ndarray]
+    longest_s: float  # of a stretch
+    wanted: int  # stretches in the shortest recording
+    most: int  # stretches of one recording
+    floor: float  # the variance that any feature is allowed
+
+
+_KINDS = {
+    "timbre": _Kind(stretches.timbre, 0.35, 16, 256, 0.1),
+    "rhythm": _Kind(stretches.rhythm, 1.4, 4, 64, 0.05),
+}
+
+
+class View(NamedTuple):
     """The classes' centres, and the axes of the spread around them, for each channel."""
 
     stretch: np.ndarray  # [], samples
@@ -32,79 +42,80 @@ class Detector(NamedTuple):
     variances: np.ndarray  # [channel, axis]
     limit: np.ndarray  # [], the distance that makes a novelty of 1
 
-    def novelty(self, signal: np.ndarray) -> np.ndarray:
-        """Score stretches spread evenly over `[time, channel]`. Above 1 is unfamiliar."""
-        stretch = min(int(self.stretch), len(signal))
-        features = describe(signal, stretch, min(_FRAME, int(self.stretch)))
-        return self.distances(features, int(self.stretch) / stretch) / self.limit
-
-    def distances(self, features: np.ndarray, shortness: float = 1) -> np.ndarray:
-        """Map `[row, channel, feature]` to each row's distance, in its worst channel.
-
-        A stretch that is `shortness` times too short varies that much more by chance.
-        """
+    def distances(self, features: np.ndarray) -> np.ndarray:
+        """Map `[row, channel, feature]` to each row's distance, in its worst channel."""
         rotated = np.matmul(features.swapaxes(0, 1), self.axes).swapaxes(0, 1)
-        weights = 1 / (shortness * (self.variances + _FLOOR))
-        return np.min([((rotated - c) ** 2 * weights).mean(2).max(1) for c in self.centres], axis=0)
+        apart = (
+            ((rotated - centre) ** 2 / self.variances).mean(2).max(1) for centre in self.centres
+        )
+        return np.min(list(apart), axis=0)
 
 
-def describe(signal: np.ndarray, stretch: int, frame: int) -> np.ndarray:
-    """Map `[time, channel]` to `[stretch, channel, feature]`."""
-    count, taper = min(len(signal) // stretch, _MOST), np.hanning(frame + 2)[1:-1]
-    rows = []
-    for start in np.linspace(0, len(signal) - stretch, count).astype(int):
-        x = np.array(signal[start : start + stretch].T, np.float64, order="C")
-        x -= x.mean(1, keepdims=True)
-        variance = (x * x).mean(1, keepdims=True) + 1e-60
-        x /= np.sqrt(variance)
-        kurtosis = np.square(x * x).mean(1, keepdims=True)
-        x = np.pad(x, ((0, 0), (0, max(0, frame - stretch))))
-        frames = np.lib.stride_tricks.sliding_window_view(x, frame, axis=1)[:, :: frame // 2]
-        lines = np.fft.rfft(frames * taper)[..., 1:]
-        power = (lines.real**2 + lines.imag**2).mean(1) / (taper @ taper)
-        whole = _WEIGHT * np.log(np.hstack([variance, kurtosis + 1e-3]))
-        rows.append(np.hstack([np.log(power + 1e-6), whole]))
-    return np.array(rows)
+class Detector(NamedTuple):
+    """Each view of the training recordings, by name."""
+
+    views: Mapping[str, View]
+
+    def novelty(self, signal: np.ndarray) -> np.ndarray:
+        """Score moments that are spread evenly over `[time, channel]`. Above 1 is unfamiliar."""
+        scores = []
+        for name, view in self.views.items():
+            full = int(view.stretch)
+            # A recording shorter than a stretch varies that much more by chance.
+            limit = view.limit * max(1, full / len(signal))
+            scores.append(view.distances(_describe(_KINDS[name], signal, full)) / limit)
+        moments = np.arange(count := max(map(len, scores)))
+        return np.max([own[moments * len(own) // count] for own in scores], axis=0)
 
 
 def fit(recordings: Sequence[Recording]) -> Detector:
-    """Learn aligned recordings. The limit leaves room for what held-out parts of them score."""
+    """Learn aligned recordings."""
+    return Detector({name: _fit_view(kind, recordings) for name, kind in _KINDS.items()})
+
+
+def _describe(kind: _Kind, signal: np.ndarray, full: int) -> np.ndarray:
+    """Map `[time, channel]` to `[stretch, channel, feature]`."""
+    count, length = np.clip(len(signal) // full, 1, kind.most), min(full, len(signal))
+    starts = np.linspace(0, len(signal) - length, count).astype(int)
+    pieces = (np.array(signal[start : start + length].T, np.float64, order="C") for start in starts)
+    return np.array([kind.describe(x - x.mean(1, keepdims=True), full) for x in pieces], np.float64)
+
+
+def _fit_view(kind: _Kind, recordings: Sequence[Recording]) -> View:
+    """Set the limit so as to leave room for what held-out times and recordings score."""
     shortest, rate = min(len(r.signal) for r in recordings), recordings[0].sample_rate_hz or 0
-    wanted = min(shortest / _STRETCHES, _LONGEST_S * rate)
-    stretch = min(shortest, 2 ** int(np.log2(max(wanted, 4 * _FRAME))))
-    own = [describe(r.signal, stretch, min(_FRAME, stretch)) for r in recordings]
-    features = np.concatenate(own)
-    source = np.arange(len(own)).repeat(list(map(len, own)))
+    wanted = min(shortest / kind.wanted, kind.longest_s * rate, 2**16)
+    stretch = min(shortest, 2 ** int(np.log2(max(wanted, _SHORTEST))))
+    own = [_describe(kind, recording.signal, stretch) for recording in recordings]
+    features, source = np.concatenate(own), np.arange(len(own)).repeat(list(map(len, own)))
     by_recording = np.unique([str(r.label) for r in recordings], return_inverse=True)[1]
     labels = by_recording[source]
 
+    def centred(rows: np.ndarray) -> View:
+        known, classes = np.unique(labels[rows], return_inverse=True)
+        centres = np.array([features[rows & (labels == k)].mean(0) for k in known])
+        apart = (features[rows] - centres[classes]).swapaxes(0, 1)
+        variances, axes = np.linalg.eigh(apart.swapaxes(1, 2) @ apart / rows.sum())
+        rotated = np.einsum("kcf,cfa->kca", centres, axes)
+        return View(np.array(stretch), rotated, axes, variances.clip(0) + kind.floor, np.array(1.0))
+
     def held_out(folds: np.ndarray) -> list[float]:
-        """Return each recording's typical distance in each fold, to a detector of the others."""
+        """Return each recording's typical distance in each fold, from a view of the other folds."""
         scores = []
         for fold in np.unique(folds):
             kept = folds != fold
-            tested = ~kept & np.isin(labels, labels[kept])
-            if tested.any():
-                found = _centred(stretch, features[kept], labels[kept]).distances(features[tested])
+            if (tested := ~kept & np.isin(labels, labels[kept])).any():
+                found = centred(kept).distances(features[tested])
                 scores += [np.median(found[source[tested] == i]) for i in set(source[tested])]
-        return scores
+        return scores or [0]
 
     halves = np.concatenate([2 * np.arange(len(rows)) // len(rows) for rows in own])
-    place = [np.sum(by_recording[:i] == label) for i, label in enumerate(by_recording)]
-    later, others = held_out(halves), held_out((np.array(place) % _FOLDS)[source])
+    place = np.array([np.sum(by_recording[:i] == label) for i, label in enumerate(by_recording)])
+    later, others = held_out(halves), held_out(place[source] % _FOLDS)
     limit = max(
         _LOWEST_LIMIT,
-        _TIME_MARGIN * np.percentile(later or 0, 75),
-        _RECORDING_MARGIN * np.percentile(others or 0, 75),
-        _RECORDING_MARGIN * np.percentile(later or 0, 98),
+        _TIME_MARGIN * np.percentile(later, 75),
+        _RECORDING_MARGIN * np.percentile(later, 98),
+        _RECORDING_MARGIN * np.percentile(others, 75),
     )
-    return _centred(stretch, features, labels)._replace(limit=np.array(limit))
-
-
-def _centred(stretch: int, features: np.ndarray, labels: np.ndarray) -> Detector:
-    known, labels = np.unique(labels, return_inverse=True)
-    centres = np.array([features[labels == i].mean(0) for i in range(len(known))])
-    apart = (features - centres[labels]).swapaxes(0, 1)
-    variances, axes = np.linalg.eigh(apart.swapaxes(1, 2) @ apart / len(features))
-    rotated = np.einsum("kcf,cfa->kca", centres, axes)
-    return Detector(np.array(stretch), rotated, axes, variances.clip(0), np.array(1.0))
+    return centred(np.ones(len(labels), bool))._replace(limit=np.array(limit))

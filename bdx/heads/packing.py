@@ -60,7 +60,7 @@ def unpack(
         return None
     network, groups = _NETWORKS[method](classes, **facts["network"]), facts["attributes"]
     if "axis" in facts:
-        variables = _fitting(arrays["network"], network, features.PER_CHANNEL * window[1])
+        variables = _fitting(arrays["network"], network, len(features.KINDS) * window[1])
         prototypes = Prototypes(groups, **arrays["prototypes"]) if groups else None
         more = {"axis": OrderAxis(**facts["axis"]), "by_order": arrays.get("by_order")}
         return SpectralClassifier(network, variables, None, prototypes, **more)

@@ -1,8 +1,8 @@
 """Zero-shot diagnosis by predicting what a class would look like from its attributes.
 
-Kernel ridge regression maps attributes, and pairs of them, to a class's mean features. A window goes
-to the candidate whose predicted mean is nearest. Directions in which that prediction fails, when a
-seen class is left out, count as noise.
+Kernel ridge regression maps attributes, and pairs of them, to a class's mean features. A window
+goes to the candidate whose predicted mean is nearest. Directions in which that prediction fails,
+when a seen class is left out, count as noise.
 """
 
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Prototypes(NamedTuple):
         return calibration.softmax(self.logits(features, _likeness(self.groups, codes, self.seen)))
 
     def logits(self, features: np.ndarray, mixes: np.ndarray) -> np.ndarray:
-        """Return the log likelihoods, up to a constant, of the means `mixes [candidate, seen]`."""
+        """Return relative log likelihoods of the means `mixes [candidate, seen]`."""
         linear = (features.reshape(len(features), -1) - self.centre) @ self.patterns @ mixes.T
         return linear - ((mixes @ self.overlaps) * mixes).sum(1) / 2
 

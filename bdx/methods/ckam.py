@@ -31,8 +31,10 @@ class SpaceConfig(Ranges):
 
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train the network."""
-    options = {"selective": config.selective, "shortcuts": config.shortcuts}
-    return train_networks(SelectiveKernelResNet(job.classes, **options), config.training, job)
+    network = SelectiveKernelResNet(
+        job.classes, selective=config.selective, shortcuts=config.shortcuts
+    )
+    return train_networks(network, config.training, job)
 
 
 METHOD = Method(Config(), fit, SpaceConfig(), 2048, MIN_WINDOW)

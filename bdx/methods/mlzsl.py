@@ -8,7 +8,7 @@ from bdx.heads import attributes
 from bdx.heads.attributes import AttributeLearner, Attributes
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.rdscnn import SeparableResNet
-from bdx.training.padding import Family, Member
+from bdx.training.padding import Family, Member, Tree
 from bdx.training.trainer import Examples, Task
 from bdx.tuning.space import Ranges
 
@@ -51,7 +51,7 @@ def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     if not any(job.attributes):
         return fits
     groups = [attributes.groups_of(job.attributes[fit.task]) for fit in fits]
-    tasks, members = [], []
+    tasks, members = list[Task](), list[Member]()
     for fit, own in zip(fits, groups, strict=True):
         parts = [
             (fit.classifier.features(part.windows), part.labels) for part in job.tasks[fit.task]
@@ -64,7 +64,7 @@ def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
                 Task(*(Examples(features, by_class[labels]) for features, labels in parts))
             )
     # A spare output would take part in the softmax, so each size is a population of its own.
-    learners = {}
+    learners: dict[int, Tree] = {}
     for size in sorted({member.widths["outputs"] for member in members}):
         alike = [replace(m, widths={}) for m in members if m.widths["outputs"] == size]
         schedule = config.learners.schedule(tasks, job.seed)

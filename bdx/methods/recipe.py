@@ -60,7 +60,6 @@ class Facts(NamedTuple):
 
     sample_rate_hz: float | None = None
     speeds: np.ndarray | None = None
-    units: np.ndarray | None = None
     held_out_speeds: np.ndarray | None = None
 
 
@@ -159,7 +158,7 @@ def facts_of(dataset: Dataset) -> list[Facts]:
         dataset.preprocessing.sample_rate_hz,
         filter(None, (dataset.train, dataset.everything)),
     )
-    return [Facts(rate, part.speeds, part.units, dataset.validation.speeds) for part in parts]
+    return [Facts(rate, part.speeds, dataset.validation.speeds) for part in parts]
 
 
 def as_fit(

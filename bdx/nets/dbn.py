@@ -3,14 +3,15 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from bdx.nets.layers import classify, dense, nested_uniform
 from bdx.nets.noise import bernoulli
 
 
-def visible_units(windows: jax.Array, *, spectrum: bool) -> jax.Array:
+def visible_units(windows: ArrayLike, *, spectrum: bool) -> jax.Array:
     """Map `[batch, time, channel]` to `[batch, unit]`, each channel of each window from 0 to 1."""
-    x = windows.swapaxes(1, 2)
+    x = jnp.swapaxes(windows, 1, 2)
     if spectrum:
         x = jnp.abs(jnp.fft.rfft(x))[..., 1:]
     low, high = x.min(-1, keepdims=True), x.max(-1, keepdims=True)

@@ -7,6 +7,9 @@ import jax.numpy as jnp
 from bdx.nets.layers import dense
 from bdx.nets.noise import dropout
 
+# A new speed or load can pass for slight noise, so the gate must be this sure, in log odds.
+_RELUCTANCE = 5
+
 
 class Experts(nn.Module):
     """A linear expert that never sees added noise, and a hidden layer that does.
@@ -34,6 +37,7 @@ class Experts(nn.Module):
         noisy, gate = dense(self.classes, "noisy")(hidden), dense(1, "gate")(hidden)
         if train:
             return jnp.concatenate([clean, noisy, gate], axis=-1)
+        gate -= _RELUCTANCE
         return jnp.logaddexp(
             nn.log_softmax(clean) + nn.log_sigmoid(-gate),
             nn.log_softmax(noisy) + nn.log_sigmoid(gate),

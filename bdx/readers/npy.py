@@ -13,7 +13,7 @@ def read(path: Path) -> Table:
     """Read vectors, matrices or arrays of records. Pickled objects are refused."""
     if path.suffix.lower() == ".npy":
         return to_table(_variables("", np.lib.format.open_memmap(path, mode="r")))
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         return to_table(v for name, array in archive.items() for v in _variables(name, array))
 
 

@@ -180,7 +180,7 @@ def _refuse_disguised(layout: _Layout) -> None:
             and len({cell for _, cell in alike}) > len(cells) / 20
         ):
             raise BdxError(
-                f"line {odd[0][0]} has {odd[0][1]!r} among its numbers. Save them as plain numbers, "
+                f"line {odd[0][0]} has {odd[0][1]!r} among its numbers. Save plain numbers, "
                 "with one decimal mark, a leading minus and no grouping or unit."
             )
     for line, row in [(line, row) for line, row in rows[: layout.start] if any(row)][-1:]:

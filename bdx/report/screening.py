@@ -15,7 +15,7 @@ def render(source: str, found: Any) -> str:
         (
             fault,
             f"{found.frequencies_hz[fault]:.2f}",
-            f"{own.score:.2f}",
+            f"{found.scores[fault]:.2f}",
             own.channel,
             "{:.0f} to {:.0f}".format(*own.band_hz),
             f"{own.slip - 1:+.2%}",

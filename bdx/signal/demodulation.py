@@ -17,25 +17,29 @@ class EnvelopeSpectra(NamedTuple):
 
     orders: np.ndarray  # [line], evenly spaced from 0
     levels: np.ndarray  # [band, line], log10 of the power over the floor around it
+    floors: np.ndarray  # [band, line], log10 of that floor
     bands_hz: np.ndarray  # [band, 2]
     averages: float  # how many independent segments each line rests on
 
-    def at(self, orders: np.ndarray) -> np.ndarray:
-        """Return the levels `[band, ...]` of the nearest lines."""
-        return self.levels[:, np.round(np.abs(orders) / self.orders[1]).astype(int)]
+    def at(self, orders: np.ndarray, *, absolute: bool = False) -> np.ndarray:
+        """Return the levels `[band, ...]` of the nearest lines; if `absolute`, with their floor."""
+        lines = np.round(np.abs(orders) / self.orders[1]).astype(int)
+        return self.levels[:, lines] + absolute * self.floors[:, lines]
 
 
 def envelope_spectra(
-    values: np.ndarray, rate_hz: float, shaft_hz: float, highest_order: float
+    values: np.ndarray, rate_hz: float, shaft_hz: float, highest_order: float, *, whiten: bool
 ) -> EnvelopeSpectra:
-    """Whiten `[time]`, and demodulate it in overlapping bands of several widths.
+    """Demodulate `[time]` in overlapping bands of several widths.
 
     Whitening gives every line of the spectrum one height. That removes gear tones and the beats
-    between them, and leaves the timing of impacts.
+    between them, and leaves the timing of impacts. It also removes impacts that hardly slip.
     """
     seconds, values = len(values) / rate_hz, values.astype(np.float64)
     lines = scipy.fft.rfft(values - values.mean())
-    lines = (lines / (np.abs(lines) + 1e-300)).astype(np.complex64)
+    lines = (lines / (np.abs(lines) if whiten else np.abs(lines).mean()).clip(1e-300)).astype(
+        np.complex64
+    )
     segment_s = min(seconds, _SEGMENT_TURNS / shaft_hz)
     step = 1 / (4 * segment_s * shaft_hz)
     orders = np.arange(0, highest_order + _FLOOR_ORDERS, step)
@@ -64,4 +68,6 @@ def envelope_spectra(
     span = 2 * int(_FLOOR_ORDERS / step / 2) + 1
     floor = [scipy.ndimage.median_filter(row, span, mode="mirror") for row in power]
     averages = max(1.0, 2 * seconds / segment_s - 1)
-    return EnvelopeSpectra(orders, power - floor, np.array(bands) / seconds, averages)
+    return EnvelopeSpectra(
+        orders, power - floor, np.array(floor), np.array(bands) / seconds, averages
+    )

@@ -7,11 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-BANDS = 128
+BANDS = 256
 ORDERS = np.arange(0.625, 17, 0.25)  # the edges of the bins that hold a bearing's first harmonics
 SHAPE_BINS = 24
-PER_CHANNEL = BANDS + len(ORDERS) - 1 + SHAPE_BINS
-MIN_WINDOW = 2 * BANDS
+_BURST_BANDS = 16
+# What each of one channel's features is, in the order of `describe`.
+KINDS = np.repeat(
+    ["spectrum", "bursts", "peaks", "floor", "shape"],
+    [BANDS, 2 * _BURST_BANDS, len(ORDERS) - 1, 1, SHAPE_BINS],
+)
+MIN_WINDOW = 128
 _FINE_LINES = 512
 
 
@@ -26,24 +31,34 @@ def _power(lines: jax.Array) -> jax.Array:
     return lines.real**2 + lines.imag**2
 
 
-def _welch(x: jax.Array, lines: int) -> jax.Array:
-    """Return the mean power of Hann frames, without the mean's line. White noise gives about 1."""
+def _frames(x: jax.Array, lines: int) -> jax.Array:
+    """Return the power `[batch, channel, frame, line]` of Hann frames; 1 for white noise."""
+    x = jnp.pad(x, ((0, 0), (0, 0), (0, max(0, 2 * lines - x.shape[-1]))))
     parts = 4 if x.shape[-1] <= 16 * lines else 2  # Few frames are worth more overlap.
     hop = 2 * lines // parts
     hops = x[..., : x.shape[-1] // hop * hop].reshape(*x.shape[:2], -1, hop)
     count, taper = hops.shape[2] - parts + 1, np.hanning(2 * lines + 2)[1:-1].astype(np.float32)
     frames = jnp.concatenate([hops[:, :, i : i + count] for i in range(parts)], axis=-1)
-    return _power(jnp.fft.rfft(frames * (taper / np.linalg.norm(taper)))).mean(2)[..., 1:]
+    return _power(jnp.fft.rfft(frames * (taper / np.linalg.norm(taper))))[..., 1:]
 
 
 def spectrum(windows: jax.Array) -> jax.Array:
     """Return the log power in `BANDS` bands, `[batch, channel, band]`: the machine's resonances."""
-    return jnp.log(_welch(_normalized(windows), BANDS) + 1e-6)
+    return jnp.log(_frames(_normalized(windows), BANDS).mean(2) + 1e-6)
+
+
+def bursts(windows: jax.Array) -> jax.Array:
+    """Return two measures of how unevenly each of a few bands is excited, `[batch, channel, n]`."""
+    power = _frames(_normalized(windows), _BURST_BANDS) + 1e-9
+    power /= power.mean(2, keepdims=True)
+    return jnp.concatenate(
+        [jnp.log((power * power).mean(2)), jnp.log(jnp.sqrt(power).mean(2)) * 8], -1
+    )
 
 
 def fine_lines(windows: jax.Array) -> jax.Array:
     """Return the log of each line over its neighbours, `[batch, channel, line]`: the tones."""
-    power = _welch(_normalized(windows), min(_FINE_LINES, windows.shape[1] // 4 * 2))
+    power = _frames(_normalized(windows), min(_FINE_LINES, windows.shape[1] // 4 * 2)).mean(2)
     padded = jnp.pad(power, ((0, 0), (0, 0), (7, 7)), mode="symmetric")
     around = sum(padded[..., i : i + power.shape[-1]] for i in range(15)) / 15
     return jnp.log(power / (around + 1e-12) + 0.3)
@@ -52,8 +67,8 @@ def fine_lines(windows: jax.Array) -> jax.Array:
 def envelope_orders(windows: jax.Array, speeds: jax.Array, top_order: float) -> jax.Array:
     """Return the whitened signal's envelope spectrum over shaft orders, `[batch, channel, bin]`.
 
-    The first bins lie between `ORDERS`, and tell how often impacts come. The last `SHAPE_BINS`
-    reach up to `top_order`, and tell the shape of one impact, and so the size of a defect.
+    First come the peaks between `ORDERS` and their floor, which tell how often impacts come. The
+    last `SHAPE_BINS` reach up to `top_order`, and tell the shape of one impact, and so the size of a defect.
 
     Args:
         speeds: `[batch]`, in turns of the shaft per sample.
@@ -80,4 +95,14 @@ def envelope_orders(windows: jax.Array, speeds: jax.Array, top_order: float) -> 
         return jnp.maximum(total(high) - total(low), 0) / (high - low)
 
     shape = jnp.log(pooled(np.geomspace(min(8, top_order / 4), top_order, SHAPE_BINS + 1)) + 1e-3)
-    return jnp.concatenate([jnp.log1p(pooled(ORDERS)), shape - shape.mean(-1, keepdims=True)], -1)
+    low = jnp.log1p(pooled(ORDERS))
+    floor = low.mean(-1, keepdims=True)
+    return jnp.concatenate(
+        [jnp.maximum(low - floor, 0), floor, shape - shape.mean(-1, keepdims=True)], -1
+    )
+
+
+def describe(windows: jax.Array, speeds: jax.Array, top_order: float) -> jax.Array:
+    """Return `[batch, channel * feature]`: for each channel, the features that `KINDS` names."""
+    parts = spectrum(windows), bursts(windows), envelope_orders(windows, speeds, top_order)
+    return jnp.concatenate(parts, axis=-1).reshape(len(windows), -1)

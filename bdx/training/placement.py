@@ -142,9 +142,8 @@ class Population:
                 batches = [(ids, advance(network, s, train, chunk)) for ids, s in batches]
             for ids, stacked in batches:
                 counts = _over_members(trainer.count_errors)(network, stacked, held_out)
-                for index, count, loss in zip(
-                    ids, counts.tolist(), stacked.loss.tolist(), strict=False
-                ):
+                scores = (np.asarray(own).tolist() for own in (counts, stacked.loss))
+                for index, count, loss in zip(ids, *scores, strict=False):
                     errors[index] += (count,)
                     losses[index] += (loss,)
 

@@ -119,5 +119,5 @@ def count_errors(network: nn.Module, state: State, examples: Examples) -> jax.Ar
     return jnp.where(jnp.isfinite(values).all(), errors, DIVERGED)
 
 
-def _mistakes(logits: jax.Array, labels: jax.Array) -> jax.Array:
+def _mistakes(logits: jax.Array, labels: np.ndarray) -> jax.Array:
     return logits.argmax(-1) != labels

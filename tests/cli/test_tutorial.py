@@ -73,8 +73,9 @@ def test_a_bad_file_does_not_stop_the_others(folder, command):
     [
         ("train recordings --out=model", "already holds a model"),
         ("train recordings --out=later --overwrite", "no model"),
-        ("train one.csv --out=new", "at least two classes"),
+        ("train one.csv --out=new --method=gcnn", "at least two classes"),
         ("train recordings --out=new --method=gcn", "Did you mean gcnn"),
+        ("screen later/inner/run1.csv --bearing=6305", "knows 6205 and 6203"),
         ("simulate later", "already holds"),
         ("inspect later/inner/run1.csv --report=later/inner/run2.csv", "ends in .html"),
         ("inspect later/inner/run1.csv --chanels=x", "Did you mean --channels"),

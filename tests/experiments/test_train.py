@@ -14,6 +14,7 @@ FAULTS = ("chipped_tooth", "healthy", "inner")
 RIG = Rig(channels=2, noise=0.3)
 SMALL = {"data.windows_per_class": 200}
 QUICK = {
+    "auto": {"method.steps": 1500, "method.noisy_copies": 4},
     "gcnn": {"method.boosting.trials": 2},
     "ckam": {"method.training.batch_size": 32, "method.training.epochs": 20},
     "dscnn": {},
@@ -35,10 +36,10 @@ def recordings():
 
 @pytest.fixture(scope="module")
 def model(recordings):
-    return bdx.train(recordings, settings=SMALL | QUICK["gcnn"])
+    return bdx.train(recordings, window=1024, settings=SMALL | QUICK["auto"])
 
 
-@pytest.mark.parametrize("method", ["gcnn", "ckam", "dscnn", "sadbn"])
+@pytest.mark.parametrize("method", ["auto", "gcnn", "ckam", "dscnn", "sadbn"])
 def test_each_method_learns_and_survives_its_folder(method, recordings, tmp_path):
     model = bdx.train(recordings, method=method, window=1024, settings=SMALL | QUICK[method])
     assert model.summary["split"] == "recordings" and model.summary["accuracy"] > 0.8
@@ -48,9 +49,13 @@ def test_each_method_learns_and_survives_its_folder(method, recordings, tmp_path
     for fault in FAULTS:
         diagnosis = loaded.diagnose(run(fault, 9))
         assert diagnosis == model.diagnose(run(fault, 9)) and diagnosis.label == fault
+        assert not diagnosis.unfamiliar and 0.5 < diagnosis.confidence < 1
+    other_machine = simulate("inner", 30_000, seed=9, rig=replace(RIG, teeth=31, noise=0.1))
+    assert loaded.diagnose(other_machine).unfamiliar and loaded.diagnose(run("outer", 9)).unfamiliar
 
 
-def test_zero_shot_names_a_combination_that_it_never_saw(tmp_path):
+@pytest.mark.parametrize("method", ["auto", "mlzsl"])
+def test_zero_shot_names_a_combination_that_it_never_saw(method, tmp_path):
     def tones(low, high, seed):
         time, rng = np.arange(12_000) / 1000, np.random.default_rng([low, high, seed])
         signal = np.sin(2 * np.pi * np.outer(time, [low, high])).sum(1) + rng.normal(0, 0.1, 12_000)
@@ -59,8 +64,8 @@ def test_zero_shot_names_a_combination_that_it_never_saw(tmp_path):
 
     pairs = [(low, high) for low in (40, 110, 180) for high in (290, 360, 440)]
     seen = [tones(*pair, 0) for pair in pairs[1:]]
-    settings = {"data.windows_per_class": 80} | QUICK["mlzsl"]
-    bdx.train(seen, method="mlzsl", window=256, settings=settings).save(tmp_path / "model")
+    settings = {"data.windows_per_class": 80} | QUICK[method]
+    bdx.train(seen, method=method, window=256, settings=settings).save(tmp_path / "model")
     rows = [f"{low} {high};{high};{low}" for low, high in pairs if (low, high) in pairs[::4]]
     (tmp_path / "classes.csv").write_text("\n".join(["Label;attr_high;ATTR_LOW", *rows]))
     model, new = bdx.load(tmp_path / "model"), tones(*pairs[0], 1)
@@ -134,6 +139,11 @@ def test_evaluation_counts_windows_and_points_out_training_data(model, recording
     assert np.sum(clean["confusion"], 1).tolist() == [29] * 3 and not clean["notes"]
     assert clean["recording_accuracy"] == 1 and clean["accuracy"] > 0.9 > 0.6 > noisy["accuracy"]
     assert "trained on 2 of these 5" in bdx.evaluate(model, fresh + recordings[:2])["notes"][0]
+    strange = bdx.evaluate(model, [*fresh, run("outer", 9)])
+    assert (strange["known_flagged"], strange["unknown_flagged"]) == (0, 1)
+    assert (
+        strange["confusion"] == clean["confusion"] and "lacks their labels" in strange["notes"][0]
+    )
     with pytest.raises(bdx.BdxError, match="Did you mean inner"):
         bdx.evaluate(model, [replace(fresh[0], label="iner")])
     with pytest.raises(bdx.BdxError, match="learnt no attributes"):
@@ -195,3 +205,35 @@ def test_inspection_points_out_each_flaw():
     ]
     assert len(found["warnings"]) == 5 and "before sample 10" in found["warnings"][4]
     assert all(map(str.startswith, found["warnings"], starts)) and found["rms"][2] == 3
+
+
+def test_the_rpm_carries_a_model_to_another_speed_and_is_not_needed():
+    def at(hz, seed):
+        rig = Rig(
+            channels=1, shaft_hz=hz, noise=0.3, speed_wander=0.002, teeth=400
+        )  # no gear tones
+        return [
+            replace(simulate(f, 40_000, seed=seed, rig=rig), rpm=60 * hz)
+            for f in ("inner", "outer")
+        ]
+
+    model = bdx.train(at(20, 0), settings=SMALL | QUICK["auto"])
+    # At this speed the outer race strikes as often as the inner race did in training.
+    faster = at(20 * 5.4152 / 3.5848, 1)
+    assert bdx.evaluate(model, faster)["accuracy"] > 0.8
+    assert model.diagnose(replace(faster[1], rpm=None)).label == "inner"
+    assert bdx.evaluate(model, [replace(r, rpm=None) for r in at(20, 1)])["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(("count", "split"), [(1, "blocks"), (3, "recordings")])
+def test_healthy_recordings_alone_flag_departures(count, split, tmp_path):
+    healthy = [run("healthy", seed, 60_000) for seed in range(count)]
+    bdx.train(healthy).save(tmp_path)
+    model = bdx.load(tmp_path)
+    assert (model.labels, model.summary["split"]) == (("healthy",), split)
+    assert not any(model.diagnose(run("healthy", 9, n)).unfamiliar for n in (1024, 4000, 30_000))
+    assert all(model.diagnose(run(fault, 9)).unfamiliar for fault in ("inner", "outer", "ball"))
+    louder = replace(healthy[0], signal=30 * healthy[0].signal)
+    assert model.diagnose(louder).unfamiliar
+    with pytest.raises(bdx.BdxError, match="at least two classes"):
+        bdx.train(healthy, method="gcnn")

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics as reference
 
 from bdx import BdxError, Recording, metrics
-from bdx.heads import attributes, boosting, trees
+from bdx.heads import attributes, boosting, calibration, trees
 from bdx.training.trainer import Examples
 
 CLASSES = {
@@ -84,3 +84,21 @@ def test_metrics_are_scikit_learns():
     assert got["macro_f1"] == pytest.approx(reference.f1_score(true, predicted, average="macro"))
     recall = reference.recall_score(true, predicted, labels=[1], average="macro")
     assert got["per_class"]["b"]["recall"] == pytest.approx(recall)
+
+
+def test_the_temperature_undoes_overconfidence():
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(20_000, 3))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    assert calibration.temperature(4 * logits, labels, 20_000) == pytest.approx(4, rel=0.1)
+    errors = []
+    for chances in map(calibration.softmax, (logits, 4 * logits)):
+        tallies = [calibration.tally(chances[labels == true])[true] for true in range(3)]
+        errors.append(calibration.error(np.sum(tallies, 0), 20_000))
+    assert errors[0] < 0.015 < 0.1 < errors[1]
+
+
+def test_few_right_answers_earn_no_certainty():
+    logits = np.tile([30.0, 0], (8, 1))
+    chances = calibration.softmax(logits / calibration.temperature(logits, np.zeros(8, int), 8))
+    assert chances[0, 0] == pytest.approx(0.9, abs=0.02)

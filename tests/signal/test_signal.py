@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bdx.signal import spectra, statistics
+from bdx.signal import augment, features, spectra, statistics
 from bdx.signal.bearing import fault_orders
 from bdx.signal.resample import resample
 
@@ -41,3 +41,25 @@ def test_the_envelope_spectrum_finds_a_modulation():
     values = (2 + 0.5 * np.cos(2 * np.pi * 37 * time)) * np.sin(2 * np.pi * 1000 * time)
     hz, amplitude = spectra.spectrum(spectra.envelope(values, 4096, (500, 2000)), 4096)
     assert (hz[amplitude.argmax()], amplitude.max()) == (37, pytest.approx(0.5))
+
+
+def test_order_features_follow_the_shaft_and_ignore_the_gain():
+    rng, found = np.random.default_rng(0), []
+    for period, gain in ((100, 1), (160, 50)):  # samples between impacts, at 3.5 to a turn
+        window = gain * (rng.normal(size=8192) * (0.1 + (np.arange(8192) % period < 4))) + 7
+        row = features.describe(
+            window[None, :, None].astype("f"), np.float32([1 / 3.5 / period]), 50
+        )
+        found.append(np.asarray(row[0])[features.KINDS == "peaks"])
+    centres = (features.ORDERS[1:] + features.ORDERS[:-1]) / 2
+    for peaks in found:
+        assert sorted(centres[np.argsort(-peaks[:56])[:4]]) == [3.5, 7, 10.5, 14]
+
+
+@pytest.mark.parametrize("slope", [0, 1, 2])
+def test_added_noise_has_the_asked_ratio_and_colour(slope):
+    signal = 5 + 3 * np.sin(np.arange(2**17, dtype="f"))[:, None]
+    added = (augment.with_noise(signal, -4, np.random.default_rng(0), slope) - signal)[:, 0]
+    assert 10 * np.log10(4.5 / added.var()) == pytest.approx(-4, abs=0.3)
+    amplitude = spectra.spectrum(added, 1, 256)[1]
+    assert np.log2(amplitude[16] / amplitude[64]) == pytest.approx(slope, abs=0.15)

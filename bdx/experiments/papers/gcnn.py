@@ -30,7 +30,7 @@ def run(setting: Setting) -> Findings:
         scores |= {"cross_load_mean": right[~same].mean(0), "cross_load_worst": worst}
     firsts, epochs = fits[:: config.runs], config.method.training.epochs
     curves = {f"load {loads[f.task]}": paper.by_epoch(f, f.accuracy, epochs) for f in firsts}
-    own_load = sum(own[fit.task] for fit, own in zip(fits, counts, strict=True))
+    own_load = np.sum([own[fit.task] for fit, own in zip(fits, counts, strict=True)], axis=0)
     labels, test = datasets[0].classes, datasets[0].test
     sections: list[Picture | Table] = [
         Table(
@@ -69,7 +69,7 @@ def run(setting: Setting) -> Findings:
 def _as_seen_by(source: Dataset, target: Dataset) -> Part:
     """Return the target's test part under the source's scaling, which is all its model knows."""
     steps = target.preprocessing
-    raw = target.test.windows * np.float32(steps.deviation) + np.float32(steps.mean)
+    raw = target.test.windows * np.array(steps.deviation, "f") + np.array(steps.mean, "f")
     return target.test._replace(windows=source.preprocessing.standardize(raw))
 
 

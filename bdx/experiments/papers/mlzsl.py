@@ -85,7 +85,7 @@ def train(setting: Setting) -> tuple[list[Draw], list[Fit]]:
 
 def _score(setting: Setting, draw: Draw, fit: Fit) -> Score:
     head, test, steps = fit.classifier.attributes, draw.dataset.test, draw.dataset.preprocessing
-    assert head is not None
+    assert isinstance(head, attributes.Attributes)
     count = setting.config.data.windows_per_class
     by_class = [
         windows.cover([r for r in setting.recordings if r.label == label], steps, count)

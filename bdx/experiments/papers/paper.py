@@ -68,7 +68,7 @@ class Setting(NamedTuple):
     def cut(self, recordings: Sequence[Recording], shares: Sequence[float]) -> Dataset:
         """Split recordings into training, validation and test windows."""
         data, protocol = self.config.data, self.config.protocol
-        sizes = {"window": data.window, "windows_per_class": data.windows_per_class}
+        sizes: dict[str, Any] = {"window": data.window, "windows_per_class": data.windows_per_class}
         return windows.build(recordings, protocol=protocol, seed=self.seed, shares=shares, **sizes)
 
     def by_load(self, shares: Sequence[float]) -> dict[str, Dataset]:
