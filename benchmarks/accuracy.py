@@ -25,7 +25,9 @@ from benchmarks import common, rigs
 ABLATIONS = {
     "auto without noisy copies": {"method.noisy_copies": 0},
     "auto without dropout": {"method.input_dropout": 0},
-    "auto without the envelope": {"method.envelope": False},
+    "auto without the envelope": {"method.features": ("spectrum", "bursts")},
+    "auto without bursts": {"method.features": ("spectrum", "peaks", "floor", "shape")},
+    "auto without the spectrum": {"method.features": ("bursts", "peaks", "floor", "shape")},
     "auto without rpm": {"method.use_rpm": False},
 }
 SNRS = (-10, -8, -6, -4, -2, 0, 2, 4, 6, 8, 10)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.networks [--only gcnn ckam] [--try_compile]
 
-It takes about five minutes on two cores. The inputs are random, since the values cost nothing.
+It takes about two minutes on two cores. The inputs are random, since the values cost nothing.
 Both sides are warm. PyTorch gets the fastest of its set-ups for each figure.
 """
 
@@ -89,7 +89,7 @@ def _in_worker(function, *arguments):
 
 
 def theirs(case, try_compile):
-    """Return PyTorch's best seconds and set-up for each figure."""
+    """Return PyTorch's seconds under each set-up, for each figure."""
     layouts = (True, False) if len(case.shape) > 1 and case.name != "sadbn" else (False,)
     setups = [
         {"bfloat16": low, "channels_last": last, "compile": False}
@@ -104,22 +104,29 @@ def theirs(case, try_compile):
         jobs = [peers.pool().submit(_in_worker, function, case, setup, 1) for _ in range(CORES)]
         return float(np.mean([job.result() for job in jobs])) / CORES
 
-    def best(timings):
-        return min(timings, key=lambda timing: timing[0])
+    def timings(function, options):
+        return [(together(function, setup), setup) for setup in options]
 
-    found = {"repeated": best((together("step_seconds", setup), setup) for setup in setups)}
+    found = {"repeated": timings("step_seconds", setups)}
     if try_compile and case.name != "rbm":
-        compiled = found["repeated"][1] | {"compile": True}
-        found["repeated"] = best(
-            [found["repeated"], (together("step_seconds", compiled), compiled)]
+        found["repeated"] += timings(
+            "step_seconds", [best(found["repeated"])[1] | {"compile": True}]
         )
-    setup = found["repeated"][1]
-    found["single"] = best(
-        (alone("step_seconds", setup, n), setup | {"threads": n}) for n in (1, CORES)
-    )
+    leaders = [best(found["repeated"], low)[1] for low in peers.precisions()]
+    found["single"] = [
+        (alone("step_seconds", setup, threads), setup | {"threads": threads})
+        for setup in leaders
+        for threads in (1, CORES)
+    ]
     if case.windows:
-        found["diagnosis"] = best((together("window_seconds", setup), setup) for setup in setups)
+        found["diagnosis"] = timings("window_seconds", setups)
     return found
+
+
+def best(timings, bfloat16=None):
+    """Return the fastest seconds and set-up; of one precision, if it is given."""
+    allowed = (timing for timing in timings if bfloat16 in (None, timing[1]["bfloat16"]))
+    return min(allowed, key=lambda timing: timing[0])
 
 
 def main():
@@ -137,12 +144,13 @@ def main():
                 network=case.name,
                 figure=figure,
                 bdx_ms=1e3 * own[figure],
-                torch_ms=1e3 * seconds,
-                speedup=seconds / own[figure],
-                torch_setup=setup,
+                torch_ms=1e3 * best(timings)[0],
+                speedup=best(timings)[0] / own[figure],
+                speedup_in_float32=best(timings, False)[0] / own[figure],
+                torch_setup=best(timings)[1],
                 compile_tried=arguments.try_compile,
             )
-            for figure, (seconds, setup) in theirs(case, arguments.try_compile).items()
+            for figure, timings in theirs(case, arguments.try_compile).items()
         ]
         common.save("networks", {"networks": rows})
 

@@ -1,7 +1,6 @@
 """Training on a user's own recordings: one model to measure, and one on everything to keep."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -120,12 +119,21 @@ def _window(name: str, recordings: Sequence[Recording]) -> int:
     # A recording without a rate is refused later, by name.
     timed = [(r.sample_rate_hz, len(r.signal)) for r in recordings if r.sample_rate_hz] or [(1, 1)]
     lowest = min(rate for rate, _ in timed)
-    return window(lowest, int(min(samples * lowest / rate for rate, samples in timed)))
+    wanted = window(lowest, int(min(samples * lowest / rate for rate, samples in timed)))
+    # With many channels or classes, a shorter window leaves room for enough of them.
+    while wanted > 1024 and wanted * _series(recordings) * _FEWEST_PER_CLASS > 4 * _VALUES:
+        wanted //= 2
+    return wanted
+
+
+def _series(recordings: Sequence[Recording]) -> int:
+    """Return the number of classes times that of the channels."""
+    channels = max((len(recording.channels) for recording in recordings), default=1)
+    return channels * max(1, len({recording.label for recording in recordings}))
 
 
 def _count(recordings: Sequence[Recording], window: int) -> int:
     """Give every class as many windows, and about the same work to any number of channels."""
-    per_label = Counter(recording.label for recording in recordings)
-    channels = max((len(recording.channels) for recording in recordings), default=1)
-    total = min(_MOST, _VALUES // (window * channels))
-    return max(_FEWEST_PER_CLASS, total // max(len(per_label), 1))
+    classes, values = len({r.label for r in recordings}) or 1, window * _series(recordings)
+    wanted = max(_FEWEST_PER_CLASS, min(_MOST // classes, _VALUES // values))
+    return max(5, min(wanted, windows.MAX_VALUES // 2 // values))

@@ -36,7 +36,7 @@ class Prototypes(NamedTuple):
 
 
 def _likeness(groups: Groups, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return `[a, b]`: one, plus the attributes and the pairs of attributes that two codes share."""
+    """Return `[a, b]`: one, plus the attributes and pairs of attributes that two codes share."""
     ends = np.cumsum(list(map(len, groups.values())))[:-1]
     shared = sum(same.all(2) for same in np.split(a[:, None] == b, ends, axis=2))
     return np.asarray(1 + shared * (shared + 1) / 2)

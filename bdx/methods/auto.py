@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bdx.errors import require
+from bdx.errors import require, require_choice
 from bdx.heads import prototypes
 from bdx.heads.classifier import OrderAxis, SpectralClassifier
 from bdx.methods.recipe import Facts, Fit, Job, Method, as_fit
@@ -19,6 +19,7 @@ _NOMINAL_HZ = 30
 _LONGEST_S = 0.7
 _BATCH, _RATE = 128, 3e-3
 _NOISE_VALUES = 10**8  # bounds the copies; a long window gains little from more
+_KINDS = tuple(dict.fromkeys(features.KINDS.tolist()))
 _SLOPES = (0, 0, 0, 1, 0, 0, 0, 2)  # of the noise in each copy: mostly white, also pink and brown
 
 
@@ -29,13 +30,15 @@ class Config:
     steps: int = 6000
     noisy_copies: int = 16
     input_dropout: float = 0.5
-    envelope: bool = True
+    features: tuple[str, ...] = _KINDS
     use_rpm: bool = True
 
     def __post_init__(self) -> None:
         require(10 <= self.steps <= 10**6, "steps", self.steps, "from 10 to 1,000,000")
         require(0 <= self.noisy_copies <= 64, "noisy_copies", self.noisy_copies, "from 0 to 64")
         require(0 <= self.input_dropout < 1, "input_dropout", self.input_dropout, "from 0 to 1")
+        for kind in self.features or [""]:
+            require_choice("features", kind, _KINDS)
 
 
 def default_window(rate_hz: float, shortest: int) -> int:
@@ -114,7 +117,7 @@ def _describe(
 def _scaling(config: Config, train: Examples, classes: int) -> np.ndarray:
     """Return each expert's offsets and gains. A feature that is switched off gets a gain of 0."""
     kinds = np.resize(features.KINDS, train.windows.shape[1])
-    used = config.envelope | np.isin(kinds, ("spectrum", "bursts"))
+    used = np.isin(kinds, config.features)
     seen = train.windows[train.labels < classes], train.windows
     return np.array([(own.mean(0), used / (own.std(0) + 0.05)) for own in seen], np.float32)
 

@@ -47,6 +47,8 @@ def sample_rate(rows: Rows, mark: str) -> Rate | None:
         raise BdxError(SPECTRUM)
     rates = []
     for text, unit, _ in _settings(RATE_NAME, rows):
+        if units.parse(unit) and not units.size(unit, "frequency"):
+            continue  # FS is also a sensor's full scale
         factor = {"k": 1e3, "m": 1e6}.get(unit[:1], 1) if re.search("hz|s$", unit) else 1
         rates.append(Rate(factor * number(text, mark if factor == 1 else None), "the header"))
     for text, unit, key in _settings(_STEP_NAME, rows) if not rates else ():
@@ -67,12 +69,22 @@ def rpm(rows: Rows, mark: str) -> float | None:
 
 
 def _settings(name: str, rows: Rows) -> Iterator[tuple[str, str, str]]:
-    """Yield the number, the unit and the whole text of each setting called `name`."""
+    """Yield the number, the unit and the key of each setting called `name`."""
     for row in rows:
         # A setting is often repeated for each channel.
         line = "\t".join(dict.fromkeys(filter(None, row))).lower()[:1000]
         if found := re.search(_SETTING.format(name), line):
-            yield found["number"], found["before"] or found["after"], found[0]
+            unit, key = (
+                found["before"] or found["after"],
+                line[found.start() : found.start("number")],
+            )
+            # In a title such as "1750 rpm 3 hp", the words only happen to stand together.
+            if (
+                re.search("[:=]", key)
+                or not line[: found.start()].strip("#%/\t ")
+                or units.parse(unit)
+            ):
+                yield found["number"], unit, key
 
 
 def number(text: str, mark: str | None = "") -> float:

@@ -17,8 +17,8 @@ def read(path: Path) -> Table:
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
             for name in book.sheet_names
         }
-    longest = max(map(len, sheets.values()))
-    long = {name: rows for name, rows in sheets.items() if 10 * len(rows) >= longest}
+    sizes = {name: sum(map(_has_number, rows)) for name, rows in sheets.items()}
+    long = {name: rows for name, rows in sheets.items() if 10 * sizes[name] >= max(sizes.values())}
     notes = [row for name, rows in sheets.items() if name not in long for row in rows[:100]]
     tables = {name: text.parse(_as_text(rows), _as_text(notes)) for name, rows in long.items()}
     columns = [c._replace(group=name) for name, table in tables.items() for c in table.columns]
@@ -33,3 +33,8 @@ def _as_text(rows: list[list]) -> str:
     cleaned = ([" ".join(c.split()) if type(c) is str else c for c in row] for row in rows)
     csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(cleaned)
     return buffer.getvalue()
+
+
+def _has_number(row: list) -> bool:
+    """Numbers may have been saved as text."""
+    return any(type(c) is not str or c.lstrip(" +-")[:1].isdigit() for c in row)

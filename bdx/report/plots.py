@@ -68,6 +68,7 @@ def confusion_matrix(counts: np.ndarray, labels: Sequence[str]) -> Figure:
         names = [short(label) for label in labels]
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right", fontsize=size)
         axes.set_yticks(range(len(names)), names, fontsize=size)
+        size *= min(1, 3.5 / len(str(counts.max())))
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(

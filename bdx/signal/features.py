@@ -68,7 +68,7 @@ def envelope_orders(windows: jax.Array, speeds: jax.Array, top_order: float) -> 
     """Return the whitened signal's envelope spectrum over shaft orders, `[batch, channel, bin]`.
 
     First come the peaks between `ORDERS` and their floor, which tell how often impacts come. The
-    last `SHAPE_BINS` reach up to `top_order`, and tell the shape of one impact, and so the size of a defect.
+    last `SHAPE_BINS` reach up to `top_order`, and tell one impact's shape, and so a defect's size.
 
     Args:
         speeds: `[batch]`, in turns of the shaft per sample.

@@ -9,6 +9,7 @@ import scipy.signal
 
 import bdx
 from bdx.datasets.simulate import Rig, simulate
+from bdx.experiments import train
 
 FAULTS = ("chipped_tooth", "healthy", "inner")
 RIG = Rig(channels=2, noise=0.3)
@@ -150,7 +151,8 @@ def test_evaluation_counts_windows_and_points_out_training_data(model, recording
         model.diagnose(fresh[0], classes={"a": {"place": "x"}})
 
 
-def test_mixed_rates_do_not_reveal_the_label():
+@pytest.mark.parametrize("method", ["auto", "sadbn"])
+def test_mixed_rates_do_not_reveal_the_label(method):
     # The same white noise process in both classes, but one was recorded at twice the rate.
     rng = np.random.default_rng(0)
     recordings = [
@@ -159,9 +161,9 @@ def test_mixed_rates_do_not_reveal_the_label():
         )
         for label, factor in (("slow", 1), ("fast", 2)) * 2
     ]
-    settings = {"data.windows_per_class": 500} | QUICK["sadbn"]
+    settings = {"data.windows_per_class": 500} | QUICK[method]
     assert (
-        bdx.train(recordings, method="sadbn", window=256, settings=settings).summary["accuracy"]
+        bdx.train(recordings, method=method, window=256, settings=settings).summary["accuracy"]
         < 0.62
     )
 
@@ -237,3 +239,12 @@ def test_healthy_recordings_alone_flag_departures(count, split, tmp_path):
     assert model.diagnose(louder).unfamiliar
     with pytest.raises(bdx.BdxError, match="at least two classes"):
         bdx.train(healthy, method="gcnn")
+
+
+@pytest.mark.parametrize("channels", [1, 16, 256])
+def test_the_default_windows_fit_any_number_of_channels(channels):
+    signal = np.broadcast_to(np.float32(0), (10**6, channels))
+    many = [bdx.Recording(signal, 51_200, ("x",) * channels, str(label)) for label in range(12)]
+    window = train._window("auto", many)
+    assert (window == 32_768) == (channels == 1)
+    assert 12 * train._count(many, window) * window * channels <= 2**27

@@ -143,6 +143,12 @@ def test_an_uneven_time_axis_gives_the_true_rate(axis, pauses, tmp_path):
     assert recording.pauses == pauses
 
 
+@pytest.mark.parametrize("title", ["FS: 50 g", "Pump SR 12", "Run at 1750 rpm 3 hp", "Edt: 0.01"])
+def test_a_title_states_no_rate_or_speed_by_chance(title, tmp_path):
+    recording = bdx.read(text(tmp_path / "a.csv", title, "x,y"))
+    assert (recording.sample_rate_hz, recording.rpm) == (None, None)
+
+
 def test_the_rate_says_where_it_comes_from(tmp_path, caplog):
     bare, timed = (
         text(tmp_path / "a.csv"),
