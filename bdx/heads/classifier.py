@@ -73,7 +73,7 @@ class SpectralClassifier(Classifier):
     by_order: Tree = None
 
     def features(self, windows: np.ndarray) -> np.ndarray:
-        return inference.over_rows(_for_attributes, None, (), windows)
+        return inference.over_rows(_for_attributes, self.axis, (), windows)
 
     def probabilities(self, windows: np.ndarray, speeds: np.ndarray | None = None) -> np.ndarray:
         known = self.by_order is not None and speeds is not None and np.isfinite(speeds).all()
@@ -94,5 +94,10 @@ def _classify(static: tuple[nn.Module, float], variables: Tree, *inputs: jax.Arr
     return jnp.exp(logs)
 
 
-def _for_attributes(_: None, __: Tree, windows: jax.Array) -> jax.Array:
-    return jnp.concatenate([features.spectrum(windows), features.fine_lines(windows)], axis=-1)
+def _for_attributes(axis: OrderAxis, _: Tree, windows: jax.Array) -> jax.Array:
+    """Return coarse features, which carry over to a new bearing, and fine lines for the load."""
+    own = features.describe(windows, jnp.full(len(windows), axis.nominal), axis.top_order)
+    own = own.reshape(len(windows), -1, len(features.KINDS))
+    coarse = own[..., : features.BANDS].reshape(*own.shape[:2], -1, 4).mean(-1)
+    impacts = own[..., np.isin(features.KINDS, ("bursts", "peaks"))]
+    return jnp.concatenate([coarse, impacts, features.fine_lines(windows)], axis=-1)

@@ -28,7 +28,7 @@ class _Kind(NamedTuple):
 
 
 _KINDS = {
-    "timbre": _Kind(stretches.timbre, 0.35, 16, 256, 0.1),
+    "timbre": _Kind(stretches.timbre, 0.7, 4, 256, 0.1),
     "rhythm": _Kind(stretches.rhythm, 1.4, 4, 64, 0.05),
 }
 

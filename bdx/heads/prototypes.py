@@ -12,7 +12,7 @@ import numpy as np
 from bdx.heads import attributes, calibration
 from bdx.heads.attributes import Classes, Groups
 
-_RIDGE = 3.0  # Less lets a seen class explain itself, and teaches nothing of the unseen.
+_RIDGE = 2.0  # Much less lets a seen class explain itself, at the cost of the unseen.
 _FLOOR = 0.02  # of each feature's variance
 
 

@@ -223,7 +223,8 @@ def test_the_rpm_carries_a_model_to_another_speed_and_is_not_needed():
     # At this speed the outer race strikes as often as the inner race did in training.
     faster = at(20 * 5.4152 / 3.5848, 1)
     assert bdx.evaluate(model, faster)["accuracy"] > 0.8
-    assert model.diagnose(replace(faster[1], rpm=None)).label == "inner"
+    told, misled = (model.diagnose(replace(faster[1], rpm=rpm)) for rpm in (faster[1].rpm, 1200))
+    assert told.probabilities["outer"] > misled.probabilities["outer"] + 0.1
     assert bdx.evaluate(model, [replace(r, rpm=None) for r in at(20, 1)])["accuracy"] > 0.9
 
 
