@@ -28,7 +28,7 @@ def run(arguments: Sequence[str], started: float) -> None:
     output.show(
         f"Samples: {summary['samples']}" + (f" ({summary['seconds']:.4g} s)" if rate else ""),
         f"Sample rate: {f'{rate:g} Hz, from {source}' if rate else source}",
-        *[f"Speed: {summary['rpm']} rpm"] * bool(summary["rpm"]),
+        *([f"Speed: {summary['rpm']:g} rpm"] if summary["rpm"] else []),
     )
     rows = zip(summary["channels"], *(map(_cell, summary[name]) for name in _COLUMNS), strict=True)
     output.show_table(("channel", "unit", *_COLUMNS[1:]), rows)

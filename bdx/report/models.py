@@ -102,7 +102,8 @@ def evaluation(summary: Mapping[str, Any]) -> str:
 def diagnoses(verdicts: Sequence[tuple[str, Diagnosis]], errors: Sequence[str]) -> str:
     """Return the page of a batch of files: the trend, and each one's verdict over time."""
     rows = [
-        (file, own.label, f"{own.confidence:.1%}", _flag(own.novelty)) for file, own in verdicts
+        (file, _verdict(own), f"{own.confidence:.1%}" * (len(own.votes) > 1), f"{own.novelty:.2f}")
+        for file, own in verdicts
     ]
     header = ("", "File", "Verdict", "Confidence", "Novelty")
     sections: list[Picture | Table] = []
@@ -111,15 +112,17 @@ def diagnoses(verdicts: Sequence[tuple[str, Diagnosis]], errors: Sequence[str]) 
         sections.append(Picture("Novelty by file, in the order given", _LIMIT, figure, True))
     sections.append(Table("Verdicts", header, [(n, *row) for n, row in enumerate(rows, 1)]))
     sections += [
-        Picture(
-            f"{file}: {own.label}{', but unfamiliar' * own.unfamiliar}", "", _timeline(own), True
-        )
+        Picture(f"{file}: {_verdict(own)}", "", _timeline(own), True)
         for file, own in verdicts[:_MOST_TIMELINES]
     ]
     notes = ["A verdict is the closest label. Do not trust it for a file that is unfamiliar."]
     if len(verdicts) > _MOST_TIMELINES:
         notes.append(f"Only the first {_MOST_TIMELINES} files are plotted over time.")
     return page.render("Diagnosis", {}, [*errors, *notes], sections)
+
+
+def _verdict(diagnosis: Diagnosis) -> str:
+    return f"{'unfamiliar, closest to ' * diagnosis.unfamiliar}{diagnosis.label}"
 
 
 def _flag(novelty: float) -> str:

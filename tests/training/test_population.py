@@ -173,15 +173,15 @@ def test_each_epoch_shows_every_window_once_whatever_the_checkpoints():
 @pytest.mark.parametrize("mode", ["cores", "vmap"])
 def test_each_member_trains_on_its_own_task_from_its_own_start(mode):
     tasks = [Task(examples(50 + 9 * seed, seed), examples(37, 5)) for seed in range(2)]
-    start = {"Dense_1": {"kernel": np.full((8, 3), 7, "f"), "bias": np.zeros(3, "f")}}
+    start = {"Dense_0": {"kernel": np.full((8, 3), 7, "f"), "bias": np.zeros(3, "f")}}
     members = [Member(0.01, task=1), Member(0.01, task=0), Member(0.01, task=1, start=start)]
     together = dict(Population(PLAIN, tasks, PlacementConfig(mode)).run(members, SCHEDULE))
     for index in (0, 1):
         [(_, alone)] = Population(PLAIN, [tasks[1 - index]]).run([Member(0.01)], SCHEDULE)
         assert_close(together[index].variables, alone.variables, 1e-6)
         assert together[index].losses == pytest.approx(alone.losses)
-    assert together[2].variables["params"]["Dense_0"]["kernel"].min() < 0
-    np.testing.assert_allclose(together[2].variables["params"]["Dense_1"]["kernel"], 7, atol=0.1)
+    assert together[2].variables["params"]["Dense_1"]["kernel"].min() < 0
+    np.testing.assert_allclose(together[2].variables["params"]["Dense_0"]["kernel"], 7, atol=0.1)
 
 
 def test_the_rate_falls_in_steps():
