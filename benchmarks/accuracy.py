@@ -24,7 +24,6 @@ from benchmarks import common, rigs
 
 ABLATIONS = {
     "auto without noisy copies": {"method.noisy_copies": 0},
-    "auto without dropout": {"method.input_dropout": 0},
     "auto without the envelope": {"method.features": ("spectrum", "bursts")},
     "auto without bursts": {"method.features": ("spectrum", "peaks", "floor", "shape")},
     "auto without the spectrum": {"method.features": ("bursts", "peaks", "floor", "shape")},

@@ -29,14 +29,12 @@ class Config:
 
     steps: int = 6000
     noisy_copies: int = 16
-    input_dropout: float = 0.5
     features: tuple[str, ...] = _KINDS
     use_rpm: bool = True
 
     def __post_init__(self) -> None:
         require(10 <= self.steps <= 10**6, "steps", self.steps, "from 10 to 1,000,000")
         require(0 <= self.noisy_copies <= 64, "noisy_copies", self.noisy_copies, "from 0 to 64")
-        require(0 <= self.input_dropout < 1, "input_dropout", self.input_dropout, "from 0 to 1")
         for kind in self.features or [""]:
             require_choice("features", kind, _KINDS)
 
@@ -61,7 +59,7 @@ def fit(config: Config, job: Job) -> list[Fit]:
         tasks += _describe(config, job, task, own, axis, known)
     job.journal.report("features", 1)
 
-    network = Experts(job.classes, input_dropout=config.input_dropout)
+    network = Experts(job.classes)
     members = [
         Member(_RATE, {}, job.seed, index, {"scaling": _scaling(config, task.train, job.classes)})
         for index, task in enumerate(tasks)

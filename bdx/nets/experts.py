@@ -21,7 +21,6 @@ class Experts(nn.Module):
 
     classes: int
     hidden: int = 128
-    input_dropout: float = 0.5
 
     @nn.compact
     def __call__(self, features: jax.Array, *, train: bool = False) -> jax.Array:
@@ -30,9 +29,7 @@ class Experts(nn.Module):
         shape = (2, 2, features.shape[1])
         scaling = jax.lax.stop_gradient(self.param("scaling", nn.initializers.ones, shape))
         for_clean, for_noisy = ((features - offset) * gain for offset, gain in scaling)
-        clean = dense(self.classes, "clean")(
-            dropout(self, for_clean, self.input_dropout, train=train)
-        )
+        clean = dense(self.classes, "clean")(for_clean)
         hidden = nn.relu(dense(self.hidden, "hidden")(dropout(self, for_noisy, 0.1, train=train)))
         noisy, gate = dense(self.classes, "noisy")(hidden), dense(1, "gate")(hidden)
         if train:
