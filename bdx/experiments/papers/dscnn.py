@@ -164,7 +164,7 @@ PAPER = Paper(
             Config(_SEU.swarm, _SEU.train, 1025), PaperData(1024, 1024), 2, "paper"
         ),
     },
-    {"quick": 2, "paper": 900},
+    {"quick": 1, "paper": 900},
     recordings,
     run,
 )

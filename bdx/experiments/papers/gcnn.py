@@ -82,7 +82,7 @@ PAPER = Paper(
         "quick": PaperConfig(_QUICK, PaperData(1024, 600), 10),
         "paper": PaperConfig(_PAPER, PaperData(1024, 2000), 10, "paper"),
     },
-    {"quick": 1, "paper": 2},
+    {"quick": 1, "paper": 1},
     paper.cwru_or_own,
     run,
 )

@@ -178,7 +178,7 @@ PAPER = Paper(
     "Zero-shot diagnosis from fault attributes",
     {"accuracy": 0.9993, "unseen_accuracy": 0.803},
     {"quick": PaperConfig(_QUICK, _DATA, 4), "paper": PaperConfig(_PAPER, _DATA, 4, "paper")},
-    {"quick": 5, "paper": 50},
+    {"quick": 4, "paper": 55},
     recordings,
     run,
     "The Hamming window has 1,024 samples, where the paper's has 120: too few to resolve the fine "
