@@ -13,6 +13,7 @@ from bdx.signal.resample import keep_band, resample, same_rate
 from bdx.signal.statistics import longest_run
 
 MAX_GAP = 8  # samples
+_LARGEST = 1e15  # Sums of squares must stay within float32.
 # Resampling leaves its filter's edge in the spectrum, and a file's rate may follow its label.
 # When rates are mixed, every recording therefore loses the band that holds that edge.
 MIXED_RATE_BAND = 0.85
@@ -55,6 +56,11 @@ def conform(
     if not len(signal) or (flat := flat_channels(signal)).all():
         raise BdxError(
             f"{recording.source}: the signal is flat. Check the sensor and the channels."
+        )
+    if max(signal.max(), -signal.min()) > _LARGEST:
+        raise BdxError(
+            f"{recording.source}: it has values beyond {_LARGEST:g}, which no sensor gives. They "
+            "may mark overload or missing samples. Replace them with NaN."
         )
     level, signal = signal[0, flat], resample(signal, from_hz=own_hz, to_hz=rate_hz)
     if band < 1:

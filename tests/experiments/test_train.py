@@ -127,6 +127,7 @@ def with_signal(change):
         (with_signal(lambda s: s.fill(2)), "flat"),
         (with_signal(lambda s: s[:, 1].fill(0)), "channel sensor2 is flat"),
         (with_signal(lambda s: s[500:900].fill(np.nan)), "400 in a row"),
+        (with_signal(lambda s: s[7].fill(9.9e37)), "no sensor gives"),
     ],
 )
 def test_bad_input_yields_no_verdict(model, change, message):
