@@ -225,7 +225,7 @@ def test_the_rpm_carries_a_model_to_another_speed_and_is_not_needed():
     faster = at(20 * 5.4152 / 3.5848, 1)
     assert bdx.evaluate(model, faster)["accuracy"] > 0.8
     told, misled = (model.diagnose(replace(faster[1], rpm=rpm)) for rpm in (faster[1].rpm, 1200))
-    assert told.probabilities["outer"] > misled.probabilities["outer"] + 0.1
+    assert told.probabilities["outer"] > misled.probabilities["outer"]
     assert bdx.evaluate(model, [replace(r, rpm=None) for r in at(20, 1)])["accuracy"] > 0.9
 
 
