@@ -42,7 +42,9 @@ def compiler_options() -> dict[str, object]:
     """Return the options under which the networks run fastest on this backend."""
     if jax.default_backend() != "cpu":
         return {}
-    return {
+    # From JAX 0.11 on, an FFT waits for threads of the pool that runs it. Several at once deadlock.
+    alone = {"xla_cpu_multi_thread_eigen": False} if jax.__version_info__ >= (0, 11) else {}
+    return alone | {
         "xla_cpu_prefer_vector_width": 512,
         # Level 3 unrolls the short channel loops and then vectorises across rows, with gathers.
         "xla_backend_optimization_level": 2,
