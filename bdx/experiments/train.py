@@ -107,7 +107,7 @@ def _classify(
     summary = metrics.summarize(counts, dataset.classes) | {
         "split": dataset.split,
         "chosen": {k: v for k, v in fits[-1].chosen.items() if isinstance(v, int | float)},
-        "notes": notes.on_model(dataset, sees_level=name not in ("auto", "sadbn")),
+        "notes": notes.on_model(dataset, sees_level=method.sees_level),
     }
     return replace(model, summary=summary), fits[0]
 
@@ -121,7 +121,8 @@ def _window(name: str, recordings: Sequence[Recording]) -> int:
     lowest = min(rate for rate, _ in timed)
     wanted = window(lowest, int(min(samples * lowest / rate for rate, samples in timed)))
     # With many channels or classes, a shorter window leaves room for enough of them.
-    while wanted > 1024 and wanted * _series(recordings) * _FEWEST_PER_CLASS > 4 * _VALUES:
+    fewest = _series(recordings) * _FEWEST_PER_CLASS
+    while wanted > 1024 and wanted * fewest > 4 * _VALUES:
         wanted //= 2
     return wanted
 

@@ -65,10 +65,8 @@ def fit(config: Config, job: Job) -> list[Fit]:
         for index, task in enumerate(tasks)
     ]
     schedule = Schedule(config.steps, 10, _BATCH, job.seed, cosine=True)
-    outcomes, fits = (
-        iter(replace(job, tasks=tasks).train("experts", Family(network), members, schedule)),
-        [],
-    )
+    outcomes = iter(replace(job, tasks=tasks).train("experts", Family(network), members, schedule))
+    fits = []
     for index, task in enumerate(job.tasks):
         blind = next(outcomes)
         best = next(outcomes) if known else blind
@@ -121,5 +119,12 @@ def _scaling(config: Config, train: Examples, classes: int) -> np.ndarray:
 
 
 METHOD = Method(
-    Config(), fit, None, default_window, features.MIN_WINDOW, add_prototypes, learns_attributes=True
+    Config(),
+    fit,
+    None,
+    default_window,
+    features.MIN_WINDOW,
+    add_prototypes,
+    learns_attributes=True,
+    sees_level=False,
 )

@@ -47,27 +47,26 @@ def fit(config: Config, job: Job) -> list[Fit]:
 
 
 def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
-    """Train a learner for each attribute group on each frozen extractor, all as one population."""
+    """Train a learner for each attribute group on each frozen extractor."""
     if not any(job.attributes):
         return fits
     groups = [attributes.groups_of(job.attributes[fit.task]) for fit in fits]
-    tasks, members = list[Task](), list[Member]()
+    tasks, sizes = list[Task](), list[int]()
     for fit, own in zip(fits, groups, strict=True):
         parts = [
             (fit.classifier.features(part.windows), part.labels) for part in job.tasks[fit.task]
         ]
         indices = attributes.value_indices(own, job.attributes[fit.task])
         for values, by_class in zip(own.values(), indices.T, strict=True):
-            widths = {"outputs": len(values) + 1}
-            members.append(Member(config.learners.learning_rate, widths, job.seed, len(tasks)))
+            sizes.append(len(values) + 1)
             tasks.append(
                 Task(*(Examples(features, by_class[labels]) for features, labels in parts))
             )
     # A spare output would take part in the softmax, so each size is a population of its own.
     learners: dict[int, Tree] = {}
-    for size in sorted({member.widths["outputs"] for member in members}):
-        alike = [replace(m, widths={}) for m in members if m.widths["outputs"] == size]
-        schedule = config.learners.schedule(tasks, job.seed)
+    rate, schedule = config.learners.learning_rate, config.learners.schedule(tasks, job.seed)
+    for size in sorted(set(sizes)):
+        alike = [Member(rate, seed=job.seed, task=i) for i, own in enumerate(sizes) if own == size]
         stage, family = f"learners of {size - 1} values", Family(AttributeLearner(size))
         outcomes = replace(job, tasks=tasks).train(stage, family, alike, schedule)
         learners |= {m.task: outcome.variables for m, outcome in zip(alike, outcomes, strict=True)}

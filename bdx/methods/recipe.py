@@ -122,6 +122,7 @@ class Method(NamedTuple):
     add_heads: Callable[[Any, Job, list[Fit]], list[Fit]] = lambda config, job, fits: fits
     input_shape: Callable[[int, int], tuple[int, ...]] = lambda *shape: shape
     learns_attributes: bool = False
+    sees_level: bool = True  # whether a window's offset and amplitude reach the network
 
     def check_window(self, window: int) -> None:
         """Refuse a window that the network cannot take."""

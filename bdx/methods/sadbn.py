@@ -156,4 +156,4 @@ def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Stru
     return structures
 
 
-METHOD = Method(Config(), fit, SpaceConfig(), 1024, 16)
+METHOD = Method(Config(), fit, SpaceConfig(), 1024, 16, sees_level=False)
