@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bdx import sklearn as sklearn
-    from bdx.api import evaluate, search, train
+    from bdx.api import evaluate, reproduce, search, train, tune
     from bdx.errors import BdxError
     from bdx.experiments.inspection import inspect
     from bdx.experiments.screening import screen
@@ -25,12 +25,14 @@ __all__ = [
     "inspect",
     "load",
     "read",
+    "reproduce",
     "screen",
     "search",
     "train",
+    "tune",
 ]
 _HOMES = {
-    **dict.fromkeys(("evaluate", "search", "train"), "api"),
+    **dict.fromkeys(("evaluate", "reproduce", "search", "train", "tune"), "api"),
     **dict.fromkeys(("Diagnosis", "Model", "load"), "model"),
     "BdxError": "errors",
     "Recording": "recording",

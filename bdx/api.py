@@ -1,9 +1,11 @@
 """The commands as Python functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import flax.linen as nn
 
 from bdx import methods
 from bdx.datasets import manifest
@@ -12,6 +14,7 @@ from bdx.experiments import batch
 from bdx.experiments import config as search_config
 from bdx.experiments import search as search_job
 from bdx.experiments import train as train_job
+from bdx.experiments import tune as tune_job
 from bdx.experiments.results import SearchResult
 from bdx.experiments.settings import override
 from bdx.heads.attributes import Classes
@@ -94,15 +97,81 @@ def search(
         workdir: Where results go; by default under `runs/`. A second call resumes.
         data_dir: A folder with the public data set's files, instead of a download.
     """
-    own = None if data is None else _data(data)
     result = search_job.run(
         override(search_config.preset(config, method), settings or {}),
-        Inputs(own, Path(data_dir) if data_dir else None, Given(sample_rate_hz, None, channels)),
+        _inputs(data, data_dir, sample_rate_hz, channels),
         folder=Path(workdir) if workdir else None,
         seed=seed,
     )
     assert result is not None
     return result
+
+
+def reproduce(
+    paper: str,
+    data: Data | None = None,
+    *,
+    networks: Mapping[str, Callable[[int], nn.Module]] = {},
+    settings: Mapping[str, Any] | None = None,
+    workdir: str | PathLike[str] | None = None,
+    data_dir: str | PathLike[str] | None = None,
+    sample_rate_hz: float | None = None,
+    channels: Sequence[str] = (),
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Run a paper's experiment, as `bdx reproduce` does, and return what result.json holds.
+
+    Args:
+        paper: dscnn, gcnn, ckam, sadbn or mlzsl.
+        data: Your own recordings, in place of the paper's.
+        networks: Further rows of the comparison, by name. Each makes a Flax module from the number
+            of classes, which is called as `module(windows, train=bool)` and returns logits.
+        settings: Changes by dotted name, such as `{"baselines": True, "scale": "paper"}`.
+    """
+    from bdx.experiments import reproduce as job  # loads Matplotlib
+
+    settings = settings or {}
+    config = override(job.preset(paper, settings.get("scale", "quick")), settings)
+    inputs, folder = (
+        _inputs(data, data_dir, sample_rate_hz, channels),
+        Path(workdir) if workdir else None,
+    )
+    summary, folder = job.run(paper, config, inputs, folder, seed, networks=networks)
+    return summary | {"workdir": folder}
+
+
+def tune(
+    network: Callable[..., nn.Module],
+    widths: Mapping[str, tuple[int, int]],
+    data: Data | None = None,
+    *,
+    config: str = "own",
+    settings: Mapping[str, Any] | None = None,
+    data_dir: str | PathLike[str] | None = None,
+    sample_rate_hz: float | None = None,
+    channels: Sequence[str] = (),
+    seed: int = 0,
+) -> tune_job.Tuned:
+    """Let the swarm choose the widths and the learning rate of your own Flax module.
+
+    Args:
+        network: Called as `network(classes, **widths)`. See `reproduce` for the module.
+        widths: The lowest and the highest value of some of its fields. See `search` for the rest.
+    """
+    chosen = override(search_config.preset(config), settings or {})
+    return tune_job.run(
+        network, widths, chosen, _inputs(data, data_dir, sample_rate_hz, channels), seed
+    )
+
+
+def _inputs(
+    data: Data | None,
+    data_dir: str | PathLike[str] | None,
+    sample_rate_hz: float | None,
+    channels: Sequence[str],
+) -> Inputs:
+    own, public = None if data is None else _data(data), Path(data_dir) if data_dir else None
+    return Inputs(own, public, Given(sample_rate_hz, None, channels))
 
 
 def _data(data: Data) -> Path | Sequence[Recording]:

@@ -1,6 +1,7 @@
 """The one error that a user's mistake raises."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -20,6 +21,15 @@ def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     if str(value) not in known:
         hint = nearest(str(value), known)
         raise BdxError(f"{name} is {value!r}, but must be one of {', '.join(known)}.{hint}")
+
+
+def require_extra(user: str, extra: str, *modules: str) -> None:
+    """Refuse the flag or command `user` unless these modules of an extra are installed."""
+    if missing := sorted({name for name in modules if importlib.util.find_spec(name) is None}):
+        raise BdxError(
+            f"{user} needs {' and '.join(missing)}. Install bdx with its extra: "
+            f'pip install ".[{extra}]" in the checkout.'
+        )
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

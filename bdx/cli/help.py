@@ -102,7 +102,7 @@ Tune a network with a particle swarm. Leaves model/, report.html, history.csv an
 
 --helpfull lists every setting of a preset. Ctrl-C ends with the best model so far.""",
     "reproduce": f"""\
-Run the experiment of a published method. Leaves report.html and result.json.
+Run the experiment of a published method. Leaves report.html, result.json and tables/.
 
   python -m launch.reproduce --config=gcnn --data_dir=downloads/cwru
   bdx reproduce --config=ckam --config.scale=paper --config.protocol=paper
@@ -110,6 +110,7 @@ Run the experiment of a published method. Leaves report.html and result.json.
   --config=NAME         dscnn, gcnn, ckam, sadbn or mlzsl
   --config.scale=quick|paper        a few minutes (default), or the paper's settings
   --config.protocol=blocked|paper   split in time (default), or shuffle windows, which leaks
+  --config.baselines    add the paper's comparison models and ablations
   --data=PATH           your own recordings, with a manifest's condition in place of the load
 {_JOB}
 {_GIVEN}

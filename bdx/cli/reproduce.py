@@ -34,4 +34,8 @@ def run(arguments: Sequence[str], started: float) -> None:
         return
     table = reproduce.overview(summary)
     output.show_table(table.header, table.rows)
+    if "baselines" in summary:
+        output.show("")
+        table = reproduce.rivals(summary)
+        output.show_table(table.header, table.rows)
     output.show(f"Report: {folder / 'report.html'}")

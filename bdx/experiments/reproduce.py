@@ -11,22 +11,20 @@ from typing import Any
 from bdx import files, methods
 from bdx.datasets.manifest import Inputs
 from bdx.datasets.windows import digest
-from bdx.errors import BdxError, require_choice
+from bdx.errors import BdxError, require_choice, require_extra, require_seed
 from bdx.experiments import notes, workdir
+from bdx.experiments.papers import comparison
 from bdx.experiments.papers import paper as shared
+from bdx.experiments.papers.comparison import Row, metric_name
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, Setting
 from bdx.experiments.settings import flatten, override
-from bdx.report import page
+from bdx.report import page, tables
 from bdx.report.page import Table
+from bdx.report.tables import Mean
+from bdx.rivals.contest import Network
 from bdx.training import runtime
 from bdx.training.journal import Journal
 
-_NAMES = {
-    "cross_load_mean": "across loads, mean",
-    "cross_load_worst": "across loads, worst pair",
-    "unseen_accuracy": "unseen classes, among themselves",
-    "generalized_accuracy": "unseen classes, among all",
-}
 _log = logging.getLogger(__name__)
 
 
@@ -49,9 +47,13 @@ def run(
     seed: int = 0,
     on_progress: Callable[[str, float], None] = lambda stage, share: None,
     started: float | None = None,
+    networks: Mapping[str, Network] = {},
 ) -> tuple[dict[str, Any], Path]:
     """Run or resume the experiment. Return what result.json holds, and its folder."""
     started, paper = started or time.monotonic(), _paper(name)
+    require_seed(seed)
+    rivals = paper.rivals(config, networks)
+    require_extra("--config.baselines", "baselines", *(m for r in rivals.values() for m in r.needs))
     methods.get(name).check_window(config.data.window)
     if inputs.data is not None and inputs.data_dir:
         raise BdxError(
@@ -60,9 +62,9 @@ def run(
     recordings = paper.recordings(config, inputs)
     data = [(digest(r), r.sample_rate_hz, r.label, r.condition, r.attributes) for r in recordings]
     identity = {"paper": name, **flatten(config), "seed": seed, "data": workdir.digest({"": data})}
-    del identity["as_published"]  # A later run may add that variant.
+    del identity["as_published"], identity["baselines"]  # A later run may add those.
     folder = folder or Path("runs", f"{name}-{config.scale}-{workdir.digest(identity)[:8]}")
-    minutes = paper.minutes[config.scale]
+    minutes = paper.minutes[config.scale][config.baselines]
     length = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{minutes:g} min"
     _log.info(
         "With its own settings and data, the %s scale takes about %s on two cores.",
@@ -75,11 +77,10 @@ def run(
         journal, literal = Journal(folder / "journal", on_progress), override(config, paper.undo)
         if (folder / "journal").exists():
             _log.info("Resuming %s.", folder)
-        ours = paper.run(Setting(config, recordings, seed, journal))
+        ours = paper.run(Setting(config, recordings, seed, journal, rivals))
         summary = {
             "paper": name,
-            "metrics": ours.metrics,
-            "spread": ours.spread,
+            "metrics": _values(ours.method),
             "published": dict(paper.published),
             "protocol": config.protocol,
             "scale": config.scale,
@@ -94,19 +95,34 @@ def run(
         }
         if inputs.data is not None:
             summary["notes"].append("The published figures are for other data than these.")
-        sections = list(ours.sections)
+        summary["notes"] += comparison.upsets(ours.rows, paper.published)
+        if rivals:
+            summary["baselines"] = {key: _values(ours.rows[key]) for key in rivals}
+            summary["baseline_details"] = {key: ours.rows[key].details() for key in rivals}
+        sections = [comparison.table(ours.rows, paper.published), *ours.sections]
         if config.as_published and literal != config:
-            theirs = paper.run(Setting(literal, recordings, seed, journal.within("as published")))
-            details = {"spread": theirs.spread, **_facts(theirs)}
-            summary |= {"as_published": theirs.metrics, "as_published_details": details}
+            theirs = paper.run(Setting(literal, recordings, seed, journal.apart("as published")))
+            summary |= {
+                "as_published": _values(theirs.method),
+                "as_published_details": _facts(theirs),
+            }
             sections += [s._replace(title=f"As published: {s.title}") for s in theirs.sections]
-        headlines = {_name(key): _cell(key, value) for key, value in ours.metrics.items()}
+        headlines = {
+            metric_name(key): str(_cell(key, value)) for key, value in summary["metrics"].items()
+        }
         headlines["parameters"] = f"{ours.parameters:,}"
         settings, sections = {"seed": seed, **flatten(config)}, [overview(summary), *sections]
         report = page.render(
             f"{name}: {paper.title}", headlines, summary["notes"], sections, settings
         )
         files.write_atomically(folder / "report.html", report)
+        for table in (section for section in sections if isinstance(section, Table)):
+            path = folder / "tables" / tables.file_name(table)
+            # Excel needs the byte order mark to read UTF-8.
+            files.write_atomically(
+                path.with_suffix(".csv"), tables.as_csv(table).encode("utf-8-sig", "replace")
+            )
+            files.write_atomically(path.with_suffix(".tex"), tables.as_latex(table))
         summary["seconds"] = round(time.monotonic() - started, 2)
         files.write_atomically(folder / "result.json", json.dumps(summary, indent=1))
     return summary, folder
@@ -120,7 +136,10 @@ def overview(summary: Mapping[str, Any]) -> Table:
         columns["bdx, as published"] = summary["as_published"], spread
     columns["Published"] = summary["published"], {}
     rows = [
-        (_name(key), *(_cell(key, means.get(key), own.get(key)) for means, own in columns.values()))
+        (
+            metric_name(key),
+            *(_cell(key, means.get(key), own.get(key)) for means, own in columns.values()),
+        )
         for key in summary["metrics"]
     ]
     caption = (
@@ -130,6 +149,19 @@ def overview(summary: Mapping[str, Any]) -> Table:
     return Table("Beside the paper", ("Metric", *columns), rows, caption)
 
 
+def rivals(summary: Mapping[str, Any]) -> Table:
+    """Return the comparison models' metrics, in few enough columns for a terminal."""
+    keys, details = list(summary["metrics"]), summary["baseline_details"]
+    rows = [
+        (
+            details[name]["title"],
+            *(_cell(k, own.get(k), details[name]["spread"].get(k)) for k in keys),
+        )
+        for name, own in summary["baselines"].items()
+    ]
+    return Table("", ("Model", *map(metric_name, keys)), rows)
+
+
 def _facts(findings: Findings) -> dict[str, Any]:
     by_run = {name: list(map(float, runs)) for name, runs in findings.scores.items()}
     test = findings.dataset.test
@@ -137,16 +169,18 @@ def _facts(findings: Findings) -> dict[str, Any]:
         "test_windows": len(test.labels),
         "test_windows_without_overlap": test.without_overlap,
     }
-    return {"parameters": findings.parameters, "by_run": by_run, **windows, **findings.facts}
+    spread = {name: score.spread for name, score in findings.method.scores.items()}
+    own = {
+        "spread": spread,
+        "parameters": findings.parameters,
+        "costs": dict(findings.method.costs),
+    }
+    return {**own, "by_run": by_run, **windows, **findings.facts}
 
 
-def _name(metric: str) -> str:
-    return _NAMES.get(metric, metric.replace("_", " "))
+def _values(row: Row) -> dict[str, float]:
+    return {name: score.value for name, score in row.scores.items()}
 
 
-def _cell(metric: str, mean: float | None, spread: float | None = None) -> str:
-    if mean is None:
-        return "-"
-    if metric == "kappa":
-        return f"{mean:.4f}" + ("" if spread is None else f" ± {spread:.4f}")
-    return shared.percent(mean, spread)
+def _cell(metric: str, mean: float | None, spread: float | None = None) -> Mean | str:
+    return "" if mean is None else Mean(mean, spread, percent=metric != "kappa")

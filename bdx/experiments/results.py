@@ -61,7 +61,7 @@ def write(folder: Path, done: Finished, clock: Callable[[], float]) -> SearchRes
     method, measured = done.config.method, done.fits[0]
     model, confusion = trust.finish(method, dataset, done.fits)
     model.save(folder / "model", overwrite=True)
-    history = [_row(search, trial) for trial in done.progress.trials]
+    history = [row(search, trial) for trial in done.progress.trials]
     files.write_atomically(folder / "history.csv", _as_csv(history))
 
     best = search.member(done.winner.position)
@@ -103,11 +103,12 @@ def _notes(done: Finished) -> list[str]:
     simulated = "The data is simulated." * (done.config.data.source == "simulated")
     return [
         *filter(None, (_STOP_NOTES.get(done.stop_reason), simulated)),
-        *notes.on_model(done.dataset),
+        *notes.on_model(done.dataset, sees_level=methods.get(done.config.method).sees_level),
     ]
 
 
-def _row(search: Search, trial: Trial) -> dict[str, Any]:
+def row(search: Search, trial: Trial) -> dict[str, Any]:
+    """Return a candidate's line of the history."""
     member = search.member(trial.position)
     return {
         "iteration": trial.iteration + 1,

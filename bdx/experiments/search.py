@@ -1,6 +1,5 @@
 """The main job: search, train the winner, test it once, and write the results."""
 
-import itertools
 import logging
 import threading
 import time
@@ -23,6 +22,7 @@ from bdx.experiments.settings import flatten, override
 from bdx.heads import attributes
 from bdx.methods.recipe import Fit, Job, as_fit, tasks_of
 from bdx.training import hosts, runtime
+from bdx.training.padding import Family
 from bdx.training.placement import Population
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED
@@ -116,9 +116,11 @@ def run(
         )
 
 
-def build(config: SearchConfig, dataset: Dataset, seed: int) -> Search:
+def build(
+    config: SearchConfig, dataset: Dataset, seed: int, family: Family | None = None
+) -> Search:
     """Return the search that `config` describes, with its data on the device."""
-    family, train = config.space.family(len(dataset.classes)), config.train
+    family, train = family or config.space.family(len(dataset.classes)), config.train
     population = Population(
         family, tasks_of(dataset, config.data.fitness_windows), config.placement
     )
@@ -140,8 +142,7 @@ def train_winner(search: Search, winner: Trial, steps: int, job: Job) -> list[Fi
     member, population = search.member(winner.position), search.population
     batch_size, seed = search.schedule.batch_size, search.schedule.seed
     schedule = Schedule(steps, min(steps, _CURVE_POINTS), batch_size, seed, cosine=True)
-    places = itertools.product(range(len(population.tasks)), range(job.runs))
-    members = [replace(member, task=task, seed=seed + run) for task, run in places]
+    members = job.members(member)
     outcomes = job.journal.train("the winner", population, members, schedule)
     if any(DIVERGED in outcome.errors for outcome in outcomes):
         raise BdxError(

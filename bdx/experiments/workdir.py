@@ -14,7 +14,15 @@ from bdx.errors import BdxError
 
 FORMAT_VERSION = 1
 _IDENTITY = "workdir.json"
-_OUTPUTS = ("checkpoints", "journal", "model", "report.html", "history.csv", "result.json")
+_OUTPUTS = (
+    "checkpoints",
+    "journal",
+    "model",
+    "tables",
+    "report.html",
+    "history.csv",
+    "result.json",
+)
 
 
 def digest(identity: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Zero-shot diagnosis: predict a fault's attributes, and match them with each candidate's code."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import flax.linen as nn
 import jax
@@ -21,6 +21,17 @@ Classes = Mapping[
 Groups = Mapping[str, Sequence[str]]  # group -> its exclusive values
 
 _SHARPNESS = 20  # turns cosines into probabilities; it never changes the order
+
+
+class Matcher(Protocol):
+    """A head that scores candidate classes by their attribute codes."""
+
+    @property
+    def groups(self) -> Groups:
+        """The attributes that it has learnt."""
+
+    def match(self, features: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Return `[row, candidate]` probabilities."""
 
 
 class AttributeLearner(nn.Module):
@@ -55,11 +66,16 @@ class Attributes(NamedTuple):
 
     def match(self, features: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Return `[row, candidate]` probabilities, from the cosine with each code."""
-        joined = np.hstack(self.predict(features))
-        return softmax(_SHARPNESS * _unit(joined) @ _unit(codes).T)
+        return by_cosine(np.hstack(self.predict(features)), codes)
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
+def by_cosine(predicted: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Map `[row, value]` to `[row, candidate]` probabilities."""
+    return softmax(_SHARPNESS * unit(predicted) @ unit(codes).T)
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Return codes `[row, value]` as directions."""
     # A constant axis gives the all-zero code, of a class that no group applies to, a direction.
     rows = np.pad(rows.astype(np.float64), ((0, 0), (0, 1)), constant_values=0.1)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)

@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.heads.attributes import Attributes
-from bdx.heads.prototypes import Prototypes
+from bdx.heads.attributes import Matcher
 from bdx.heads.trees import Trees
 from bdx.signal import features
 from bdx.training import inference
@@ -23,7 +22,7 @@ class Classifier:
     network: nn.Module
     variables: Tree
     trees: Trees | None = None
-    attributes: Attributes | Prototypes | None = None
+    attributes: Matcher | None = None
 
     def sown(self, name: str, windows: np.ndarray) -> Any:
         """Return the arrays `[window, ...]` that the network sows under `name`."""
@@ -40,6 +39,10 @@ class Classifier:
         """
         softmax, [pooled] = inference.apply(self.network, self.variables, windows, "features")
         return softmax if self.trees is None else self.trees.probabilities(pooled)
+
+    def head_size(self) -> int | None:
+        """Return how many numbers replace the softmax layer; None if it stays."""
+        return self.trees and self.trees.size
 
     def match(self, windows: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Map `[window, time, channel]` to one probability for each attribute code."""

@@ -22,6 +22,11 @@ class Trees(NamedTuple):
         logits = np.concatenate([self._logits(features[i : i + _ROWS]) for i in starts])
         return softmax(logits)
 
+    @property
+    def size(self) -> int:
+        """How many thresholds and leaves there are."""
+        return 2 * int(np.isfinite(self.threshold).sum()) + self.leaf[..., 0].size
+
     def fits(self, features: int, classes: int) -> bool:
         """Return whether the arrays are trees for so many features and classes."""
         rounds, own_classes, leaves = self.leaf.shape

@@ -10,11 +10,11 @@ from bdx.tuning.space import Ranges
 
 @dataclass(frozen=True)
 class Config:
-    """The paper's training. Its ablations turn off `shortcuts`, and then `selective` too."""
+    """The paper's training. Ablation B has no shortcuts, and A no selective kernels either."""
 
     training: TrainingConfig = TrainingConfig(50, 128, 1e-3, "epochs", factor=0.8, every=10.0)
-    selective: bool = True
-    shortcuts: bool = True
+    ablation_a: bool = False
+    ablation_b: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,8 @@ class SpaceConfig(Ranges):
 
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train the network."""
-    network = SelectiveKernelResNet(
-        job.classes, selective=config.selective, shortcuts=config.shortcuts
-    )
+    selective, shortcuts = not config.ablation_a, not (config.ablation_a or config.ablation_b)
+    network = SelectiveKernelResNet(job.classes, selective=selective, shortcuts=shortcuts)
     return train_networks(network, config.training, job)
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from bdx.errors import require
 from bdx.heads import boosting
 from bdx.heads.boosting import BoostingConfig
 from bdx.heads.trees import Trees
@@ -19,10 +20,16 @@ from bdx.tuning.space import Ranges
 
 @dataclass(frozen=True)
 class Config:
-    """The network's training, and the trees'."""
+    """The network's training, the trees', and the paper's three ablations."""
 
     training: TrainingConfig = TrainingConfig(epochs=30, batch_size=64, learning_rate=5e-3)
     boosting: BoostingConfig = BoostingConfig()
+    dense: bool = False  # a dense layer in place of global pooling
+    softmax: bool = False  # no trees
+    raw: bool = False  # no network: the trees read the window's samples
+
+    def __post_init__(self) -> None:
+        require(not self.raw or not (self.dense or self.softmax), "raw", self.raw, "used alone")
 
 
 @dataclass(frozen=True)
@@ -40,11 +47,16 @@ class SpaceConfig(Ranges):
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train the network under a softmax layer."""
     boosting.library()  # A missing OpenMP is better named before the work than after.
-    return train_networks(GlobalPoolCNN(job.classes), config.training, job)
+    network = GlobalPoolCNN(job.classes, dense=config.dense, raw=config.raw)
+    return train_networks(
+        network, replace(config.training, epochs=1) if config.raw else config.training, job
+    )
 
 
 def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     """Tune LightGBM on each task's first run, then fit it to every run's features."""
+    if config.softmax:
+        return fits
     finished = itertools.count(1)
 
     def features(fit: Fit, part: Examples) -> Examples:

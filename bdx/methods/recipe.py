@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -81,6 +81,11 @@ class Job:
     journal: Journal = Journal()
     placement: PlacementConfig = PlacementConfig()
     facts: Sequence[Facts] = ()
+
+    def members(self, like: Member) -> list[Member]:
+        """Return every run of the first task, then of the second, and so on."""
+        places = np.ndindex(len(self.tasks), self.runs)
+        return [replace(like, task=task, seed=self.seed + run) for task, run in places]
 
     def train(
         self, stage: str, family: Family, members: Sequence[Member], schedule: Schedule
@@ -175,15 +180,12 @@ def train_networks(
     network: nn.Module, config: TrainingConfig, job: Job, starts: Sequence[Tree] = ()
 ) -> list[Fit]:
     """Train every run on every task, from random weights or from one of `starts` each."""
-    places = [(task, run) for task in range(len(job.tasks)) for run in range(job.runs)]
-    starts = starts or [{}] * len(places)
-    members = [
-        Member(config.learning_rate, seed=job.seed + run, task=task, start=start)
-        for (task, run), start in zip(places, starts, strict=True)
-    ]
+    members = job.members(Member(config.learning_rate))
+    if starts:
+        members = [replace(own, start=start) for own, start in zip(members, starts, strict=True)]
     schedule = config.schedule(job.tasks, job.seed)
     outcomes = job.train("networks", Family(network), members, schedule)
     return [
-        as_fit(network, task, schedule, outcome, len(job.tasks[task].held_out.labels))
-        for (task, _), outcome in zip(places, outcomes, strict=True)
+        as_fit(network, own.task, schedule, outcome, len(job.tasks[own.task].held_out.labels))
+        for own, outcome in zip(members, outcomes, strict=True)
     ]

@@ -5,6 +5,7 @@ is kept if the entropy errors of its first and top RBMs fall fast and steadily. 
 fine-tuned, and the most accurate on validation data wins; of equals, the cheapest.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
@@ -16,7 +17,7 @@ from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.dbn import DeepBeliefNetwork, visible_units
 from bdx.training import boltzmann
 from bdx.training.boltzmann import Layer, Stack
-from bdx.training.padding import Family, Member, Tree
+from bdx.training.padding import Family, Member
 from bdx.tuning.space import MAX_WIDTH, Ranges
 
 _UNSTEADY = 0.01  # a rise between checkpoints, as a share of the removable error
@@ -35,6 +36,7 @@ class Config:
     approximation: float = 0.95
     search: TrainingConfig = TrainingConfig(10, 50, 1e-2)  # of each RBM and each fine-tuning
     training: TrainingConfig = TrainingConfig(30, 50, 1e-2)
+    structure: str = ""  # such as 60-60-60, in place of the search
 
     def __post_init__(self) -> None:
         require(2 <= self.max_depth <= 12, "max_depth", self.max_depth, "from 2 to 12")
@@ -42,6 +44,8 @@ class Config:
         fits = self.width_step <= self.max_width <= MAX_WIDTH
         require(fits, "max_width", self.max_width, f"from width_step to {MAX_WIDTH}")
         require(0 < self.approximation < 1, "approximation", self.approximation, "from 0 to 1")
+        fixed = re.fullmatch(r"(([1-9]\d{0,2})(-\2){0,11})?", self.structure, re.ASCII)
+        require(bool(fixed), "structure", self.structure, "equal widths, such as 60-60-60")
 
 
 @dataclass(frozen=True)
@@ -89,34 +93,33 @@ def fit(config: Config, job: Job) -> list[Fit]:
     units = [
         np.asarray(visible_units(t.train.windows, spectrum=config.spectrum)) for t in job.tasks
     ]
-    first = replace(job, tasks=job.tasks[:1], journal=job.journal.within("search"))
-    structures = _compare(config, first, _scan(config, first, units[0]))
-    best = min((s for s in structures if s.errors is not None), key=lambda s: (s.errors, s.cost))
+    structures, widths = [], [int(width) for width in config.structure.split("-") if width]
+    if not widths:
+        first = replace(job, tasks=job.tasks[:1], journal=job.journal.within("tuning"))
+        structures = _compare(config, first, _scan(config, first, units[0]))
+        best = min(
+            (s for s in structures if s.errors is not None), key=lambda s: (s.errors, s.cost)
+        )
+        widths = [best.width] * best.depth
 
-    stacks = [Stack(own, best.width, job.seed + run) for own in units for run in range(job.runs)]
-    starts = list(map(_start, _pretrain(config.training, job, stacks, best.depth)))
-    network = DeepBeliefNetwork(job.classes, best.width, best.depth, config.spectrum)
-    chosen = {"depth": best.depth, "width": best.width, "structures": structures}
+    stacks = [Stack(own, widths, job.seed + run) for own in units for run in range(job.runs)]
+    starts = list(map(boltzmann.as_start, _pretrain(config.training, job, stacks)))
+    network = DeepBeliefNetwork(job.classes, widths[0], len(widths), config.spectrum)
+    chosen = {"depth": len(widths), "width": widths[0], "structures": structures}
     fits = train_networks(network, config.training, job, starts)
     return [replace(fit, chosen=chosen) for fit in fits]
 
 
-def _pretrain(
-    config: TrainingConfig, job: Job, stacks: Sequence[Stack], depth: int
-) -> list[list[Layer]]:
+def _pretrain(config: TrainingConfig, job: Job, stacks: Sequence[Stack]) -> list[list[Layer]]:
     schedule, rate = config.schedule(job.tasks, job.seed), config.learning_rate
-    return boltzmann.pretrain(stacks, depth, rate, schedule, job.journal, job.placement)
-
-
-def _start(layers: Sequence[Layer]) -> Tree:
-    return {f"layer{number}": layer.params for number, layer in enumerate(layers, 1)}
+    return boltzmann.pretrain(stacks, rate, schedule, job.journal, job.placement)
 
 
 def _scan(config: Config, job: Job, units: np.ndarray) -> list[Structure]:
     """Return every structure from depth 2 on, cheapest first, with those to be kept marked."""
     widths = range(config.width_step, config.max_width + 1, config.width_step)
-    stacks = [Stack(units, width, job.seed) for width in widths]
-    trained = _pretrain(config.search, job, stacks, config.max_depth)
+    stacks = [Stack(units, [width] * config.max_depth, job.seed) for width in widths]
+    trained = _pretrain(config.search, job, stacks)
     structures = [
         Structure(width, layers[:depth])
         for width, layers in zip(widths, trained, strict=True)
@@ -145,7 +148,7 @@ def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Stru
                 f"round {first // _WAVE + 1} at depth {depth}",
             )
             members = [
-                Member(rate, {"width": s.width}, job.seed, start=_start(s.layers))
+                Member(rate, {"width": s.width}, job.seed, start=boltzmann.as_start(s.layers))
                 for s in alike.values()
             ]
             outcomes = job.train(stage, Family(widest, SpaceConfig.WIDTH_STEPS), members, schedule)

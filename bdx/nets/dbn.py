@@ -19,11 +19,16 @@ def visible_units(windows: ArrayLike, *, spectrum: bool) -> jax.Array:
 
 
 class RBM(nn.Module):
-    """Binary hidden units over visible units from 0 to 1, trained by contrastive divergence."""
+    """Binary hidden units over visible units from 0 to 1, trained by contrastive divergence.
+
+    With `gaussian`, the visible units are any numbers of unit variance.
+    """
 
     visible: int
     hidden: int
     gibbs_steps: int = 1
+    gaussian: bool = False
+    momentum: float | None = None  # for the trainer
 
     def setup(self) -> None:
         self.kernel = self.param("kernel", nested_uniform, (self.visible, self.hidden))
@@ -45,14 +50,18 @@ class RBM(nn.Module):
         for up, down in jax.random.split(key, (self.gibbs_steps if train else 1, 2)):
             logits = self._sample(up, sample @ self.kernel + self.bias) @ self.kernel.T
             logits += self.visible_bias
-            sample = self._sample(down, logits)
+            sample = jax.lax.stop_gradient(logits) if self.gaussian else self._sample(down, logits)
         if train:
             return self.free_energy(data) - self.free_energy(sample)
-        return (nn.softplus(logits) - data * logits) @ self.counted.value
+        errors = (data - logits) ** 2 / 2 if self.gaussian else nn.softplus(logits) - data * logits
+        return errors @ self.counted.value
 
     def free_energy(self, units: jax.Array) -> jax.Array:
         """Return minus the log of each row's unnormalised probability, for `[batch, visible]`."""
-        return -units @ self.visible_bias - nn.softplus(units @ self.kernel + self.bias).sum(-1)
+        own = (units * units).sum(-1) / 2 if self.gaussian else 0
+        return (
+            own - units @ self.visible_bias - nn.softplus(units @ self.kernel + self.bias).sum(-1)
+        )
 
     @staticmethod
     def losses(outputs: jax.Array, labels: jax.Array) -> jax.Array:

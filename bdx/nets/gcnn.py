@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 
 from bdx.nets.conv1d import convolve, wide_convolve
-from bdx.nets.layers import Kernel, classify, relu
+from bdx.nets.layers import Kernel, classify, dense, relu
 from bdx.nets.noise import dropout
 from bdx.nets.pooling import max_along
 
@@ -15,18 +15,23 @@ MIN_WINDOW = WIDTH + 7 * STRIDE
 class GlobalPoolCNN(nn.Module):
     """Input dropout, two stages of convolution, ReLU and max pooling, and a global average.
 
-    The first stage pools by 4, and the second by 2.
+    The first stage pools by 4, and the second by 2. For the ablations, `dense` puts a dense layer
+    in place of the average, and `raw` makes the samples themselves the features.
     """
 
     classes: int
     first_channels: int = 16
     second_channels: int = 64
     input_dropout: float = 0.2
+    dense: bool = False
+    raw: bool = False
 
     @nn.compact
     def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
         """Map `[batch, time, channel]` to logits `[batch, classes]`."""
         batch, time, channels = windows.shape
+        if self.raw:
+            return classify(self, windows.reshape(batch, -1), self.classes)
 
         def finish(y: jax.Array, name: str, halvings: int) -> jax.Array:
             for _ in range(halvings):
@@ -44,4 +49,6 @@ class GlobalPoolCNN(nn.Module):
         )
         kernel = Kernel(name="second")(3, self.first_channels, self.second_channels)
         x = finish(convolve(x, kernel), "second_bias", halvings=1)
-        return classify(self, x.mean(1), self.classes)
+        if self.dense:
+            x = nn.relu(dense(self.second_channels, "dense")(x.reshape(batch, -1)))
+        return classify(self, x if self.dense else x.mean(1), self.classes)

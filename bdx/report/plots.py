@@ -82,7 +82,7 @@ def tsne_picture(
 ) -> Picture:
     """Show test windows `[window, feature]` in 2 or 3 dimensions, by true class `[window]`."""
     caption = "Test windows by true class. Distances between clusters carry no meaning."
-    return Picture(f"t-SNE of the {what}", caption, _tsne(features, classes, labels, dimensions))
+    return Picture(f"t-SNE: {what}", caption, _tsne(features, classes, labels, dimensions))
 
 
 @styled

@@ -14,13 +14,14 @@ from bdx.training.schedule import Schedule
 from bdx.training.trainer import Examples, Task
 
 WIDTH_STEP = 64
+_MOMENTUM = 0.98
 
 
 class Stack(NamedTuple):
-    """RBMs of one width, to be trained on `units [window, unit]`, which run from 0 to 1."""
+    """RBMs to be trained on `units [window, unit]`, which run from 0 to 1 unless Gaussian."""
 
     units: np.ndarray
-    width: int
+    widths: Sequence[int]  # from the bottom up; as many in every stack
     seed: int
 
 
@@ -40,29 +41,35 @@ class Layer(NamedTuple):
 
 def pretrain(
     stacks: Sequence[Stack],
-    depth: int,
     learning_rate: float,
     schedule: Schedule,
     journal: Journal = Journal(),
     placement: PlacementConfig = PlacementConfig(),
+    *,
+    gaussian: bool = False,
 ) -> list[list[Layer]]:
-    """Return each stack's layers, from the bottom up."""
+    """Return each stack's layers, from the bottom up.
+
+    With `gaussian`, the first layer's inputs are Gaussian, and momentum takes Adam's place.
+    """
     inputs, trained = [stack.units for stack in stacks], [list[Layer]() for _ in stacks]
-    hidden = max(stack.width for stack in stacks)
-    for level in range(1, depth + 1):
+    for level, widths in enumerate(zip(*(stack.widths for stack in stacks), strict=True), 1):
         visible = max(units.shape[1] for units in inputs)
         distinct = {id(units): units for units in inputs}  # Stacks often share their first input.
         tasks, places = [_task(units, visible) for units in distinct.values()], list(distinct)
         members = [
             Member(
                 learning_rate,
-                {"visible": units.shape[1], "hidden": stack.width},
+                {"visible": units.shape[1], "hidden": width},
                 stack.seed + level,
                 places.index(id(units)),
             )
-            for stack, units in zip(stacks, inputs, strict=True)
+            for stack, units, width in zip(stacks, inputs, widths, strict=True)
         ]
-        family = Family(RBM(visible, hidden), dict.fromkeys(("visible", "hidden"), WIDTH_STEP))
+        machine = RBM(
+            visible, max(widths), 1, gaussian and level == 1, _MOMENTUM if gaussian else None
+        )
+        family = Family(machine, dict.fromkeys(("visible", "hidden"), WIDTH_STEP))
         population = Population(family, tasks, placement)
         outcomes = journal.train(f"RBMs of layer {level}", population, members, schedule)
         floors = [float((entr(x) + entr(1 - x)).sum(dtype=float)) for x in distinct.values()]
@@ -72,6 +79,11 @@ def pretrain(
             trained[index].append(Layer(params, np.array(outcome.errors), *ends))
             inputs[index] = expit(inputs[index] @ params["kernel"] + params["bias"])
     return trained
+
+
+def as_start(layers: Sequence[Layer]) -> Tree:
+    """Return a stack as the starting weights of dense layers called layer1, layer2 and so on."""
+    return {f"layer{number}": layer.params for number, layer in enumerate(layers, 1)}
 
 
 def _task(units: np.ndarray, visible: int) -> Task:

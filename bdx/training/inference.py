@@ -66,9 +66,13 @@ def over_rows(
 def _forward(static: tuple[nn.Module, tuple[str, ...]], variables: Tree, x: jax.Array) -> Tree:
     network, names = static
     logits, sown = network.apply(variables, x, train=False, mutable="intermediates")
-    return jax.nn.softmax(logits), *(list(sown["intermediates"][name]) for name in names)
+    kept = sown.get("intermediates", {})
+    return jax.nn.softmax(logits), *(list(kept.get(name, [logits])) for name in names)
 
 
 def apply(network: nn.Module, variables: Tree, inputs: np.ndarray, *names: str) -> tuple[Any, ...]:
-    """Return the probabilities `[input, class]`, and a list of the arrays sown under each name."""
+    """Return the probabilities `[input, class]`, and a list of the arrays sown under each name.
+
+    The logits stand in where a network sows nothing.
+    """
     return over_rows(_forward, (network, names), variables, inputs)

@@ -1,7 +1,9 @@
 """Training that reports its progress, and keeps each finished member so that a rerun skips it."""
 
+import threading
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,19 @@ from bdx.training.schedule import Schedule
 Arrays = dict[str, Any]  # nested
 
 
+class _Clock:
+    """Charges each result with the time since the one before, so that a resumed total is whole."""
+
+    def __init__(self) -> None:
+        self.charged: dict[tuple[str, str], float] = {}  # by account and name
+        self._last, self._lock = time.monotonic(), threading.Lock()
+
+    def lap(self) -> float:
+        with self._lock:
+            before, self._last = self._last, time.monotonic()
+            return self._last - before
+
+
 @dataclass(frozen=True)
 class Journal:
     """Results by name. Without a `folder`, nothing is kept.
@@ -27,11 +42,31 @@ class Journal:
     folder: Path | None = None
     on_progress: Callable[[str, float], None] = lambda stage, share: None
     prefix: str = ""
+    account: str = ""
+    clock: _Clock = field(default_factory=_Clock)
 
     def within(self, name: str) -> "Journal":
         """Return a journal whose names cannot clash with this one's."""
         folder = self.folder and self.folder / name.replace(" ", "_")
         return replace(self, folder=folder, prefix=f"{self.prefix}{name}: ")
+
+    def apart(self, name: str) -> "Journal":
+        """Return a journal `within` this one, whose time counts by itself, from now on."""
+        self.clock.lap()
+        inner = self.within(name)
+        return replace(inner, account=inner.prefix)
+
+    def seconds(self) -> tuple[float, float]:
+        """Return the time of the results with "tuning" in their names, and that of the others."""
+        own = {
+            name: s for (account, name), s in self.clock.charged.items() if account == self.account
+        }
+        tuning = sum(seconds for name, seconds in own.items() if "tuning" in name)
+        return float(tuning), sum(own.values()) - tuning
+
+    def mark(self, name: str) -> None:
+        """Keep the time of work whose result is not kept here."""
+        self.once(name, dict)
 
     def report(self, stage: str, share: float) -> None:
         """Say how far a stage is."""
@@ -39,7 +74,7 @@ class Journal:
 
     def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         """Return the arrays kept under `name`, or compute and keep them."""
-        return self._recall(name) or self._keep(name, compute())
+        return (self._recall(name) or self._keep(name, compute())).get("result", {})
 
     def train(
         self, stage: str, population: Population, members: Sequence[Member], schedule: Schedule
@@ -60,8 +95,8 @@ class Journal:
             done[todo[place]] = 1
         self.report(stage, 1)
         return [
-            Outcome(_values(arrays["errors"]), arrays["variables"], _values(arrays["losses"]))
-            for arrays in kept
+            Outcome(_values(own["errors"]), own["variables"], _values(own["losses"]))
+            for own in (arrays["result"] for arrays in kept)
         ]
 
     def _path(self, name: str) -> Path | None:
@@ -70,16 +105,22 @@ class Journal:
     def _recall(self, name: str) -> Arrays:
         path = self._path(name)
         try:
-            return store.read_arrays(path) if path and path.exists() else {}
+            return self._charge(name, store.read_arrays(path)) if path and path.exists() else {}
         except store.READ_ERRORS as error:
             raise BdxError(
                 f"--workdir: {path} is damaged. Delete it to compute it anew."
             ) from error
 
     def _keep(self, name: str, arrays: Arrays) -> Arrays:
+        arrays = {"result": arrays, "seconds": self.clock.lap()}
         if path := self._path(name):
             files.write_atomically(path, store.as_npz(arrays))
-        return arrays
+        return self._charge(name, arrays)
+
+    def _charge(self, name: str, kept: Arrays) -> Arrays:
+        self.clock.lap()
+        self.clock.charged[self.account, self.prefix + name] = float(kept["seconds"])
+        return kept
 
 
 def _values(array: Any) -> tuple[Any, ...]:

@@ -125,6 +125,11 @@ def initial_variables(family: Family, member: Member, window: Shape) -> Tree:
     return drawn | {"params": {**drawn["params"], **member.start}}
 
 
+def count(tree: Tree) -> int:
+    """Return how many numbers a tree of arrays, or of their shapes, holds."""
+    return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(tree))
+
+
 def fit(array: np.ndarray, like: jax.ShapeDtypeStruct) -> np.ndarray:
     """Crop or zero-pad the far end of each axis to `like.shape`."""
     corner = tuple(slice(min(sizes)) for sizes in zip(array.shape, like.shape, strict=True))

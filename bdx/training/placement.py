@@ -7,6 +7,7 @@ cohort, padded to the widest, which runs under `vmap` and is sharded over the de
 
 import math
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from bdx.training.trainer import DIVERGED, State, Task
 
 _HOST_MEMORY_BYTES = 2**30  # what `vmap` may use on a device that reports no limit
 _HALVINGS = 3  # a batch closes up this often at most, since each size is one more compilation
+_TIMED_STEPS = 4
 
 KeepGoing = Callable[[int, tuple[int, ...]], bool]
 
@@ -116,6 +118,20 @@ class Population:
                     yield done.result()
             finally:
                 abandoned.set()
+
+    def step_seconds(self, batch_size: int) -> float:
+        """Return the time of one training step of the widest network, once it is compiled."""
+        network, train = self.family.widest, self.tasks[0].train
+        [(_, state)] = self._pack(
+            {0: trainer.init(self.family, Member(1e-4), network, self.window)}, [1]
+        )
+        for steps in (1, _TIMED_STEPS):
+            [chunk] = Schedule(steps, 1, batch_size).chunks(1, len(train.labels))
+            started = time.perf_counter()
+            state = jax.block_until_ready(
+                _over_members(trainer.advance)(network, state, train, chunk)
+            )
+        return (time.perf_counter() - started) / _TIMED_STEPS
 
     def _cohort(
         self, members: dict[int, Member], schedule: Schedule, keep_going: KeepGoing

@@ -1,7 +1,7 @@
 """Training and scoring of one network, as pure functions. `placement` maps them over members.
 
 A network is a classifier, unless it offers `losses` and `errors` of its own. Each of those maps
-`(outputs, labels)` to one value per example.
+`(outputs, labels)` to one value per example. It trains with Adam, unless it offers a `momentum`.
 """
 
 from functools import cache
@@ -19,9 +19,6 @@ from bdx.training.schedule import Chunk
 
 SCORE_BATCH = 32
 DIVERGED = -1
-
-# One flat vector makes Adam a single loop instead of three for every array.
-_ADAM = optax.flatten(optax.scale_by_adam())
 
 
 class Examples(NamedTuple):
@@ -57,21 +54,28 @@ def init(family: Family, member: Member, network: nn.Module, window: Shape) -> S
     return State(
         variables=jax.tree.map(padding.fit, own, padded),
         mask=jax.tree.map(padding.fit, ones, padded["params"]),
-        optimizer=_fresh_optimizer(tuple(leaf.shape for leaf in jax.tree.leaves(padded["params"]))),
+        optimizer=_fresh_optimizer(
+            getattr(network, "momentum", None), padding.count(padded["params"])
+        ),
         learning_rate=np.float32(member.learning_rate),
         seed=np.uint32(member.seed),
         loss=np.float32(0),
     )
 
 
+def _optimizer(momentum: float | None) -> optax.GradientTransformation:
+    # One flat vector makes Adam a single loop instead of three for every array.
+    return optax.flatten(optax.scale_by_adam() if momentum is None else optax.trace(momentum))
+
+
 @cache
-def _fresh_optimizer(shapes: tuple[Shape, ...]) -> Tree:
-    like = jax.eval_shape(_ADAM.init, [jax.ShapeDtypeStruct(s, np.float32) for s in shapes])
+def _fresh_optimizer(momentum: float | None, size: int) -> Tree:
+    like = jax.eval_shape(_optimizer(momentum).init, jax.ShapeDtypeStruct((size,), np.float32))
     return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), like)
 
 
 def step(network: nn.Module, state: State, batch: Examples, rate: Tree, number: Tree) -> State:
-    """Take Adam step `number`, at `rate` times the member's own. Its loss adds to the state's."""
+    """Take step `number`, at `rate` times the member's own. Its loss adds to the state's."""
     dropout = jax.random.fold_in(jax.random.key(state.seed), number)
 
     def loss(params: Tree) -> tuple[jax.Array, Tree]:
@@ -88,7 +92,9 @@ def step(network: nn.Module, state: State, batch: Examples, rate: Tree, number: 
     params = state.variables["params"]
     (value, stats), gradient = jax.value_and_grad(loss, has_aux=True)(params)
     gradient = jax.tree.map(lambda own, g: jnp.where(own, g, 0), state.mask, gradient)
-    updates, optimizer = _ADAM.update(gradient, state.optimizer)
+    updates, optimizer = _optimizer(getattr(network, "momentum", None)).update(
+        gradient, state.optimizer
+    )
     params = optax.tree.add_scale(params, -rate * state.learning_rate, updates)
     variables = {**state.variables, **stats, "params": params}
     return state._replace(variables=variables, optimizer=optimizer, loss=state.loss + value)

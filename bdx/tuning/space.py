@@ -34,6 +34,14 @@ class Space:
         return Member(float(f"{low_rate * (high_rate / low_rate) ** rate:.6g}"), widths, seed)
 
 
+def require_ranges(ranges: Mapping[str, Sequence[float]]) -> None:
+    """Refuse ranges of widths, or of the learning rate, that are no ordered pairs."""
+    for name, ends in ranges.items():
+        least, most = (1e-30, 1e30) if name == "learning_rate" else (2, MAX_WIDTH)
+        ordered = len(ends) == 2 and least <= ends[0] <= ends[1] <= most
+        require(ordered, f"space.{name}", ends, f"LOW,HIGH between {least:g} and {most:g}")
+
+
 @dataclass(frozen=True)
 class Ranges:
     """A network's search space, as settings.
@@ -45,10 +53,7 @@ class Ranges:
     WIDTH_STEPS: ClassVar[Mapping[str, int]]  # see `Family`
 
     def __post_init__(self) -> None:
-        for name, ends in vars(self).items():
-            least, most = (1e-30, 1e30) if name == "learning_rate" else (2, MAX_WIDTH)
-            ordered = len(ends) == 2 and least <= ends[0] <= ends[1] <= most
-            require(ordered, f"space.{name}", ends, f"LOW,HIGH between {least:g} and {most:g}")
+        require_ranges(vars(self))
 
     def build(self) -> Space:
         """Return the map from the unit cube to candidates."""

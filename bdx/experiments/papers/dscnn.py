@@ -1,7 +1,10 @@
 """dscnn: the four optimisers at equal budgets, and the network that the improved PSO finds."""
 
 import logging
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +18,41 @@ from bdx.datasets.windows import Dataset
 from bdx.errors import require_choice
 from bdx.experiments import checkpoints, search
 from bdx.experiments.config import PRESETS, SearchConfig, TrainConfig
-from bdx.experiments.papers import paper
+from bdx.experiments.papers import comparison, paper
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
 from bdx.methods.dscnn import SpaceConfig
+from bdx.methods.recipe import Fit, TrainingConfig
+from bdx.nets.comparison import Perceptron, Recurrent
 from bdx.recording import Recording
 from bdx.report import plots
 from bdx.report.page import Picture, Table
+from bdx.rivals import networks, pipelines
+from bdx.rivals.contest import Budget, Rival
+from bdx.signal import modes
 from bdx.tuning import trials
 from bdx.tuning.loop import Search
 from bdx.tuning.swarm import OPTIMIZERS, SwarmConfig
 from bdx.tuning.trials import Progress
 
 _SETTLED = {"improved_pso": "40", "pso": "73"}  # the published iterations
+_WIDTHS, _REST = (1536, 768, 384, 96), ("dscnn", "lstm")
+_BASELINES = {
+    "dense": Rival(
+        "Dense network", networks.tuned(partial(Perceptron, widths=_WIDTHS)), behind=_REST
+    ),
+    "dbn": Rival("Deep belief network", networks.belief_network(_WIDTHS), behind=_REST),
+    "lstm": Rival(
+        "LSTM",
+        networks.tuned(partial(Recurrent, frame=32, widths=(64, 64, 64), dense_widths=(64,))),
+        behind=["dscnn"],
+    ),
+    "vmd_svm": Rival(
+        "VMD entropy, PSO-SVM",
+        pipelines.with_svm(modes.vmd_entropies),
+        behind=_REST,
+        needs=["pysdkit", "joblib"],
+    ),
+}
 _log = logging.getLogger(__name__)
 
 
@@ -71,9 +97,14 @@ def _search(setting: Setting, dataset: Dataset, optimizer: str) -> tuple[Search,
         swarm = replace(swarm, optimizer=optimizer, size=swarm.per_iteration)
     data = DataConfig(window=setting.config.data.window, fitness_windows=method.fitness_windows)
     config = SearchConfig(data, method.space, swarm, method.train, setting.config.placement)
-    found, folder = search.build(config, dataset, setting.seed), journal.within(optimizer).folder
+    # Only the improved PSO's time is the method's.
+    own = journal.within(optimizer) if optimizer == "improved_pso" else journal.apart(optimizer)
+    found, folder = search.build(config, dataset, setting.seed), own.folder
     progress = checkpoints.restore(folder) if folder else Progress()
+    for iteration in range(1, progress.iteration + 1):
+        own.mark(f"tuning {iteration}")
     for progress in found.run(progress):  # noqa: B020
+        own.mark(f"tuning {progress.iteration}")
         if folder:
             checkpoints.save(folder, progress)
         journal.report(optimizer, progress.iteration / swarm.iterations)
@@ -85,7 +116,7 @@ def run(setting: Setting) -> Findings:
     """Search with each optimiser, then train and score the improved PSO's winner."""
     config, dataset = setting.config, setting.cut(setting.recordings, SHARES)
     searches = {name: _search(setting, dataset, name) for name in OPTIMIZERS}
-    rows, curves, winners = [], {}, {}
+    results, curves, winners = [], {}, {}
     for name, (found, progress) in searches.items():
         rounds = range(1, progress.trials[-1].iteration + 2)
         bests = [
@@ -97,23 +128,35 @@ def run(setting: Setting) -> Findings:
         winners[name], curves[name] = bests[-1], (rounds, fitness)
         settled = 1 + int(np.argmax(fitness - fitness[-1] <= 0.01 * (fitness[0] - fitness[-1])))
         member = found.member(bests[-1].position)
-        values = (*member.widths.values(), f"{member.learning_rate:.3g}", f"{fitness[-1]:.4g}")
-        rows.append((name, *values, settled, _SETTLED.get(name, "")))
+        values = (
+            *member.widths.values(),
+            float(f"{member.learning_rate:.3g}"),
+            float(f"{fitness[-1]:.4g}"),
+        )
+        results.append((name, *values, settled, _SETTLED.get(name, "")))
 
     found, steps, test = searches["improved_pso"][0], config.method.train.final_steps, dataset.test
     winner, job = winners["improved_pso"], setting.job([dataset], config.runs)
     fits = search.train_winner(found, winner, steps, job)
-    counts = np.array([paper.confusion(fit, test) for fit in fits])
-    epochs = steps * config.method.train.batch_size / len(dataset.train.labels)
-    learning = {
-        f"run {n}": paper.by_epoch(f, f.accuracy, epochs) for n, f in enumerate(fits[:4], 1)
-    }
+    counts = paper.confusions(fits, [test])
+    batch_size = config.method.train.batch_size
+    epochs = steps * batch_size / len(dataset.train.labels)
+
+    def by_run(fits: Sequence[Fit]) -> dict[str, list[float]]:
+        parts = {"accuracy": test, "validation_accuracy": dataset.validation}
+        return {
+            name: list(map(metrics.accuracy, paper.confusions(fits, [part])))
+            for name, part in parts.items()
+        }
+
+    contest = setting.contest(job, TrainingConfig(math.ceil(epochs), batch_size, 1e-3), fits)
+    rows = comparison.run(contest, "dscnn", setting.rivals, lambda own: paper.means(by_run(own)))
     header = ("Stem", "Block", "Learning rate", "Best fitness", "Settled at", "Published")
     sections: list[Picture | Table] = [
         Table(
             "The optimisers",
             ("Optimiser", *header),
-            rows,
+            results,
             "One search each. It has settled at the iteration by which 99% of its improvement is "
             "made. The paper finds widths of 24 and 46, and a rate of 0.000135.",
         ),
@@ -122,11 +165,7 @@ def run(setting: Setting) -> Findings:
             "Every optimiser has as many evaluations in an iteration.",
             plots.curves(curves, "iteration", "fitness (lower is better)"),
         ),
-        Picture(
-            "Accuracy by epoch",
-            "The improved PSO's winner.",
-            plots.accuracy_curves(learning, "epoch"),
-        ),
+        paper.learning(rows, epochs),
         plots.tsne_picture(
             "pooled features",
             fits[0].classifier.features(test.windows),
@@ -140,16 +179,12 @@ def run(setting: Setting) -> Findings:
             plots.confusion_matrix(counts.sum(0), dataset.classes),
         ),
     ]
-    scores = {
-        "accuracy": list(map(metrics.accuracy, counts)),
-        "validation_accuracy": [fit.accuracy[-1] for fit in fits],
-    }
     best = found.member(winner.position)
     facts = {
         "epochs": round(epochs, 2),
         "best": {**best.widths, "learning_rate": best.learning_rate},
     }
-    return Findings(scores, dataset, fits[0], sections, facts)
+    return Findings(by_run(fits), rows, dataset, sections, facts)
 
 
 _SEU = PRESETS["seu"]
@@ -161,10 +196,15 @@ PAPER = Paper(
             Config(SwarmConfig(3, 5), TrainConfig(100, 5, 1800), 256), PaperData(1024, 600), 2
         ),
         "paper": PaperConfig(
-            Config(_SEU.swarm, _SEU.train, 1025), PaperData(1024, 1024), 2, "paper"
+            Config(_SEU.swarm, _SEU.train, 1025),
+            PaperData(1024, 1024),
+            2,
+            "paper",
+            rivals=Budget(2, 7, 10, 20),
         ),
     },
-    {"quick": 1, "paper": 900},
+    {"quick": (1, 6), "paper": (900, 915)},
     recordings,
     run,
+    lambda config, own: paper.with_own(config, _BASELINES, own),
 )

@@ -1,35 +1,86 @@
 """gcnn: train on one load, and test on each."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+
 import numpy as np
 
 from bdx import metrics
 from bdx.datasets.windows import Dataset, Part
-from bdx.experiments.papers import paper
+from bdx.experiments.papers import comparison, paper
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
 from bdx.heads.boosting import BoostingConfig
 from bdx.methods import gcnn
-from bdx.methods.recipe import TrainingConfig
+from bdx.methods.recipe import Fit, TrainingConfig
+from bdx.nets.comparison import ShallowCNN, WideKernelCNN
 from bdx.report import plots
 from bdx.report.page import Picture, Table
+from bdx.rivals import networks, pipelines
+from bdx.rivals.contest import Budget, Rival, ablation
+
+_PUBLISHED = {"accuracy": 0.9972, "cross_load_mean": 0.9504, "cross_load_worst": 0.8807}
+# The paper gives these as differences from its method, and the last as "under 68%".
+_BASELINES = {
+    "wdcnn": Rival("WDCNN", networks.tuned(WideKernelCNN), {"cross_load_worst": 0.7836}),
+    "cnn_lstm": Rival(
+        "CNN-LSTM",
+        networks.tuned(partial(ShallowCNN, recurrent=True)),
+        {"cross_load_worst": 0.6805},
+    ),
+    "cnn_svm": Rival(
+        "CNN-SVM", pipelines.network_with_svm(ShallowCNN), {"cross_load_worst": 0.7629}
+    ),
+    "dense": Rival(
+        "Dense for pooling", ablation(gcnn.METHOD, dense=True), {"cross_load_mean": 0.9265}
+    ),
+    "softmax": Rival(
+        "Softmax kept",
+        ablation(gcnn.METHOD, softmax=True),
+        {"accuracy": 0.9871, "cross_load_mean": 0.9429},
+    ),
+    "raw": Rival(
+        "LightGBM on raw windows",
+        ablation(gcnn.METHOD, raw=True, dense=False, softmax=False),
+        {"cross_load_mean": 0.68},
+    ),
+}
+
+
+def _counts(fits: Sequence[Fit], tests: Sequence[Sequence[Part]]) -> np.ndarray:
+    """Return `[fit, tested load, true, predicted]`."""
+    return np.array([[paper.confusion(fit, test) for test in tests[fit.task]] for fit in fits])
+
+
+def _by_pair(counts: np.ndarray) -> np.ndarray:
+    """Return the accuracy `[trained on, tested on, run]`."""
+    right, loads = np.array([list(map(metrics.accuracy, row)) for row in counts]), counts.shape[1]
+    return right.reshape(loads, -1, loads).transpose(0, 2, 1)
+
+
+def _by_run(right: np.ndarray) -> Mapping[str, np.ndarray]:
+    same = np.eye(len(right), dtype=bool)
+    scores = {"accuracy": right[same].mean(0)}
+    if len(right) > 1:
+        worst = right[~same][right[~same].mean(1).argmin()]
+        scores |= {"cross_load_mean": right[~same].mean(0), "cross_load_worst": worst}
+    return scores
 
 
 def run(setting: Setting) -> Findings:
     """Score every run on every pair of loads."""
     config, by_load = setting.config, setting.by_load((0.7, 0.2, 0.1))
-    loads, datasets = list(by_load), list(by_load.values())
-    fits = gcnn.METHOD.complete(config.method, setting.job(datasets, config.runs))
+    loads, datasets, training = list(by_load), list(by_load.values()), config.method.training
+    job = setting.job(datasets, config.runs)
+    fits = gcnn.METHOD.complete(config.method, job)
     tests = [[_as_seen_by(source, target) for target in datasets] for source in datasets]
-    counts = np.array([[paper.confusion(fit, test) for test in tests[fit.task]] for fit in fits])
-    right = np.array([list(map(metrics.accuracy, row)) for row in counts])
-    right = right.reshape(len(loads), config.runs, len(loads)).transpose(0, 2, 1)  # from, to, run
-
-    same = np.eye(len(loads), dtype=bool)
-    scores = {"accuracy": right[same].mean(0)}
-    if len(loads) > 1:
-        worst = right[~same][right[~same].mean(1).argmin()]
-        scores |= {"cross_load_mean": right[~same].mean(0), "cross_load_worst": worst}
-    firsts, epochs = fits[:: config.runs], config.method.training.epochs
-    curves = {f"load {loads[f.task]}": paper.by_epoch(f, f.accuracy, epochs) for f in firsts}
+    rows = comparison.run(
+        setting.contest(job, training, fits),
+        "gcnn",
+        setting.rivals,
+        lambda fits: paper.means(_by_run(_by_pair(_counts(fits, tests)))),
+    )
+    counts, firsts = _counts(fits, tests), fits[:: config.runs]
+    right = _by_pair(counts)
     own_load = np.sum([own[fit.task] for fit, own in zip(fits, counts, strict=True)], axis=0)
     labels, test = datasets[0].classes, datasets[0].test
     sections: list[Picture | Table] = [
@@ -41,14 +92,13 @@ def run(setting: Setting) -> Findings:
         Table(
             "LightGBM's tuned settings",
             ("Load", *firsts[0].chosen),
-            [(loads[f.task], *(f"{value:.3g}" for value in f.chosen.values())) for f in firsts],
+            [
+                (loads[f.task], *(float(f"{value:.3g}") for value in f.chosen.values()))
+                for f in firsts
+            ],
             "Chosen by the log loss on the same load's validation part.",
         ),
-        Picture(
-            "Accuracy by epoch",
-            "The first run's network, under its softmax layer.",
-            plots.accuracy_curves(curves, "epoch"),
-        ),
+        paper.learning(rows, training.epochs),
         plots.tsne_picture(
             "pooled features", fits[0].classifier.features(test.windows), test.labels, labels
         ),
@@ -63,7 +113,9 @@ def run(setting: Setting) -> Findings:
         sections.append(
             Picture("Confusion across loads", "Summed over the pairs and runs.", figure)
         )
-    return Findings(scores, datasets[0], fits[0], sections, {"by_pair": right.mean(2).tolist()})
+    return Findings(
+        _by_run(right), rows, datasets[0], sections, {"by_pair": right.mean(2).tolist()}
+    )
 
 
 def _as_seen_by(source: Dataset, target: Dataset) -> Part:
@@ -77,12 +129,13 @@ _QUICK = gcnn.Config(TrainingConfig(30, 64, 1e-3), BoostingConfig(trials=8))
 _PAPER = gcnn.Config(TrainingConfig(10, 64, 1e-3))
 PAPER = Paper(
     "A small CNN with global pooling, then LightGBM",
-    {"accuracy": 0.9972, "cross_load_mean": 0.9504, "cross_load_worst": 0.8807},
+    _PUBLISHED,
     {
-        "quick": PaperConfig(_QUICK, PaperData(1024, 600), 10),
-        "paper": PaperConfig(_PAPER, PaperData(1024, 2000), 10, "paper"),
+        "quick": PaperConfig(_QUICK, PaperData(1024, 600), 10, rivals=Budget(3)),
+        "paper": PaperConfig(_PAPER, PaperData(1024, 2000), 10, "paper", rivals=Budget(10, 7, 10)),
     },
-    {"quick": 1, "paper": 1},
+    {"quick": (1, 5), "paper": (1, 15)},
     paper.cwru_or_own,
     run,
+    lambda config, own: paper.with_own(config, _BASELINES, own),
 )

@@ -1,7 +1,9 @@
 """mlzsl: draw classes to leave unseen, train on the rest, and name the unseen by attribute."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,15 +14,19 @@ from bdx.datasets.manifest import Inputs
 from bdx.datasets.splits import SHARES
 from bdx.datasets.windows import Dataset
 from bdx.errors import BdxError
-from bdx.experiments.papers import paper
+from bdx.experiments.papers import comparison, paper
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
 from bdx.heads import attributes
 from bdx.heads.attributes import Classes
 from bdx.methods import mlzsl
-from bdx.methods.recipe import Fit, TrainingConfig
+from bdx.methods.recipe import Fit, Job, TrainingConfig
+from bdx.nets.extractors import VGG16, Extractor, FiveLayers, ResNet50
 from bdx.recording import Recording
 from bdx.report import plots
 from bdx.report.page import Picture, Table
+from bdx.report.tables import Mean
+from bdx.rivals import networks, zero_shot
+from bdx.rivals.contest import Budget, Contest, Network, Rival
 from bdx.signal.images import log_stft
 
 _SAMPLES = 102_912  # of each CWRU record
@@ -69,7 +75,7 @@ def draw_unseen(classes: Classes, rng: np.random.Generator) -> list[str]:
     )
 
 
-def train(setting: Setting) -> tuple[list[Draw], list[Fit]]:
+def train(setting: Setting) -> tuple[list[Draw], Job, list[Fit]]:
     """Fit a classifier for each draw. The unseen classes' recordings play no part."""
     classes, rng = attributes.describe(setting.recordings), np.random.default_rng(setting.seed)
     draws = []
@@ -80,12 +86,12 @@ def train(setting: Setting) -> tuple[list[Draw], list[Fit]]:
         draws.append(Draw(unseen, seen, setting.cut(own, SHARES)))
     attributes.codes(attributes.groups_of(classes), classes)  # refuses twins before the work
     job = setting.job([d.dataset for d in draws], 1, attributes=[d.seen for d in draws])
-    return draws, mlzsl.METHOD.complete(setting.config.method, job)
+    return draws, job, mlzsl.METHOD.complete(setting.config.method, job)
 
 
 def _score(setting: Setting, draw: Draw, fit: Fit) -> Score:
-    head, test, steps = fit.classifier.attributes, draw.dataset.test, draw.dataset.preprocessing
-    assert isinstance(head, attributes.Attributes)
+    head: Any = fit.classifier.attributes
+    test, steps = draw.dataset.test, draw.dataset.preprocessing
     count = setting.config.data.windows_per_class
     by_class = [
         windows.cover([r for r in setting.recordings if r.label == label], steps, count)
@@ -115,19 +121,84 @@ def _score(setting: Setting, draw: Draw, fit: Fit) -> Score:
     return Score(figures, by_group(draw.unseen, features, true), seen)
 
 
+def _with_learners(build: Network) -> Callable[[Contest], list[Fit]]:
+    """Return the fitting of another extractor, under the method's attribute learners."""
+
+    def fit(contest: Contest) -> list[Fit]:
+        contest = contest._replace(job=replace(contest.job, runs=1))  # The draws are the runs.
+        return mlzsl.add_learners(contest.config, contest.job, networks.tuned(build)(contest))
+
+    return fit
+
+
+def _rivals(config: PaperConfig, own: Mapping[str, Network]) -> dict[str, Rival]:
+    def extractor(title: str, body: Any, huge: bool) -> Rival:
+        build = partial(Extractor, body=body, stft_window=config.method.stft_window)
+        return Rival(title, _with_learners(build), huge=build if huge else None)
+
+    baselines = {
+        "sae": Rival(
+            "SAE", zero_shot.on_features(zero_shot.autoencoder), {"unseen_accuracy": 0.617}
+        ),
+        "dap": Rival("DAP", zero_shot.on_features(zero_shot.direct), {"unseen_accuracy": 0.536}),
+        "iap": Rival("IAP", zero_shot.on_features(zero_shot.indirect), {"unseen_accuracy": 0.477}),
+        "cnn": extractor("Five-layer CNN", FiveLayers, huge=False),
+        "resnet50": extractor("ResNet50", ResNet50, huge=True),
+        "vgg16": extractor("VGG16", VGG16, huge=True),
+    }
+    return paper.with_own(config, baselines, own, _with_learners)
+
+
+def _as_extractor(row: comparison.Row, contest: Contest, name: str) -> comparison.Row:
+    """Add a step's time, and the epoch from which accuracy stays within a point of its last."""
+    if not row.fits or not row.fits[0].steps:
+        return row
+    settled = []
+    for fit in row.fits:
+        epochs, accuracy = paper.by_epoch(
+            fit, fit.accuracy, fit.chosen.get("epochs", contest.training.epochs)
+        )
+        unsettled = np.flatnonzero(np.abs(np.subtract(accuracy, accuracy[-1])) > 0.01)
+        settled.append(epochs[unsettled.max(initial=-1) + 1])
+    job = replace(
+        contest.job, journal=comparison.journal_of(contest.job, f"{name} step", row.rival)
+    )
+    step = comparison.step_ms(row.fits[0].classifier.network, contest._replace(job=job))
+    return replace(
+        row, costs={**row.costs, "step_ms": step, "settled_epoch": float(np.mean(settled))}
+    )
+
+
 def run(setting: Setting) -> Findings:
     """Score each draw's classifier on its seen and its unseen classes."""
-    draws, fits = train(setting)
-    scores = [_score(setting, draw, fit) for draw, fit in zip(draws, fits, strict=True)]
+    draws, job, fits = train(setting)
     groups, method = attributes.groups_of(draws[0].seen), setting.config.method
+    scored: dict[int, Score] = {}
+
+    def by_run(fits: Sequence[Fit]) -> dict[str, list[float]]:
+        scored.update(
+            {id(f): _score(setting, draws[f.task], f) for f in fits if id(f) not in scored}
+        )
+        figures = [scored[id(fit)].figures for fit in fits]
+        return {name: [own[name] for own in figures] for name in figures[0]}
+
+    contest, codes = (
+        setting.contest(job, method.training, fits),
+        attributes.one_hot(groups, draws[0].unseen),
+    )
+    rows = comparison.run(
+        contest,
+        "mlzsl",
+        setting.rivals,
+        lambda own: paper.means(by_run(own)),
+        lambda fit, windows: fit.classifier.match(windows, codes),
+    )
+    rows = {name: _as_extractor(row, contest, name) for name, row in rows.items()}
+    scores = [scored[id(fit)] for fit in fits]
     dataset, test = draws[0].dataset, draws[0].dataset.test.sample(400)
     images = np.asarray(log_stft(jnp.asarray(test.windows), method.stft_window))
 
-    def curves(name: str) -> dict[str, plots.Curve]:
-        epochs = method.training.epochs
-        return {f"draw {f.task + 1}": paper.by_epoch(f, getattr(f, name), epochs) for f in fits}
-
-    def per_attribute(side: str, name: str) -> str:
+    def per_attribute(side: str, name: str) -> Mean:
         return paper.over_runs([metrics.accuracy(getattr(s, side)[name]) for s in scores])
 
     sections: list[Picture | Table] = [
@@ -135,7 +206,7 @@ def run(setting: Setting) -> Findings:
             "Accuracy by draw",
             ("Unseen classes", "Seen, by softmax", "Unseen, among themselves", "Unseen, among all"),
             [
-                (", ".join(draw.unseen), *map(paper.percent, score.figures.values()))
+                (", ".join(draw.unseen), *map(Mean, score.figures.values()))
                 for draw, score in zip(draws, scores, strict=True)
             ],
         ),
@@ -149,9 +220,13 @@ def run(setting: Setting) -> Findings:
             "Published for one draw on CWRU, unseen and seen: size 64% and 96.8%, load 46.2% and "
             "97.1%, location 79.5% and 97.5%.",
         ),
-        Picture("The extractor's accuracy", "", plots.accuracy_curves(curves("accuracy"), "epoch")),
+        paper.learning(rows, method.training.epochs),
         Picture(
-            "The extractor's loss", "", plots.curves(curves("loss"), "epoch", "loss", log=True)
+            "Training loss",
+            "Each extractor's first draw.",
+            plots.curves(
+                paper.curves(rows, "loss", method.training.epochs), "epoch", "loss", log=True
+            ),
         ),
         plots.tsne_picture("inputs", images.reshape(len(images), -1), test.labels, dataset.classes),
         plots.tsne_picture(
@@ -159,16 +234,18 @@ def run(setting: Setting) -> Findings:
         ),
         *(
             Picture(
-                f"Confusion of the attribute {name}",
+                f"{row.rival.title}: confusion of the attribute {name}",
                 "Unseen classes, summed over the draws.",
-                plots.confusion_matrix(np.sum([s.unseen_counts[name] for s in scores], 0), values),
+                plots.confusion_matrix(
+                    np.sum([scored[id(f)].unseen_counts[name] for f in row.fits], 0), values
+                ),
             )
             for name, values in groups.items()
+            for row in filter(None, map(rows.get, ("mlzsl", "sae")))
         ),
     ]
-    by_metric = {name: [score.figures[name] for score in scores] for name in scores[0].figures}
     facts = {"unseen": [list(draw.unseen) for draw in draws]}
-    return Findings(by_metric, dataset, fits[0], sections, facts)
+    return Findings(by_run(fits), rows, dataset, sections, facts)
 
 
 _DATA = PaperData(1024, 200, (0, 1, 2))
@@ -177,10 +254,14 @@ _PAPER = replace(_QUICK, training=TrainingConfig(200, 100, 0.02, "steps", 0.97, 
 PAPER = Paper(
     "Zero-shot diagnosis from fault attributes",
     {"accuracy": 0.9993, "unseen_accuracy": 0.803},
-    {"quick": PaperConfig(_QUICK, _DATA, 4), "paper": PaperConfig(_PAPER, _DATA, 4, "paper")},
-    {"quick": 4, "paper": 55},
+    {
+        "quick": PaperConfig(_QUICK, _DATA, 4),
+        "paper": PaperConfig(_PAPER, _DATA, 4, "paper", rivals=Budget(1, 4, 10, 200, True)),
+    },
+    {"quick": (4, 9), "paper": (55, 4000)},
     recordings,
     run,
+    _rivals,
     "The Hamming window has 1,024 samples, where the paper's has 120: too few to resolve the fine "
     "lines that tell loads apart.",
     {"method.stft_window": 120},

@@ -4,17 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
-from bdx import metrics
+from bdx import methods, metrics
 from bdx.datasets import manifest, windows
 from bdx.datasets.manifest import Inputs
 from bdx.datasets.windows import Dataset, Part
 from bdx.errors import BdxError, require, require_choice
-from bdx.methods.recipe import Fit, Job, tasks_of
+from bdx.experiments.papers.comparison import Row, Scores
+from bdx.methods.recipe import Fit, Job, TrainingConfig, tasks_of
 from bdx.recording import Recording
+from bdx.report import plots
 from bdx.report.page import Picture, Table
+from bdx.report.tables import Mean
+from bdx.rivals import networks
+from bdx.rivals.contest import Budget, Contest, Network, Rival
+from bdx.training import padding
 from bdx.training.journal import Journal
 from bdx.training.placement import PlacementConfig
 
@@ -42,6 +47,7 @@ class PaperConfig:
         method: The method's own config.
         runs: Repeats with other initial weights; for mlzsl, draws of the unseen classes.
         as_published: Also run the paper's own variant, where `method` departs from it.
+        baselines: Also run the paper's comparison models and ablations, on the budget `rivals`.
     """
 
     method: Any
@@ -50,6 +56,8 @@ class PaperConfig:
     scale: str = "quick"
     protocol: str = "blocked"
     as_published: bool = True
+    baselines: bool = False
+    rivals: Budget = Budget()
     placement: PlacementConfig = PlacementConfig()
 
     def __post_init__(self) -> None:
@@ -64,6 +72,7 @@ class Setting(NamedTuple):
     recordings: Sequence[Recording]
     seed: int
     journal: Journal
+    rivals: Mapping[str, Rival] = {}
 
     def cut(self, recordings: Sequence[Recording], shares: Sequence[float]) -> Dataset:
         """Split recordings into training, validation and test windows."""
@@ -94,47 +103,45 @@ class Setting(NamedTuple):
         shared = {"journal": self.journal, "placement": self.config.placement, **options}
         return Job(tasks, classes, runs, self.seed, **shared)
 
+    def contest(self, job: Job, training: TrainingConfig, fits: Sequence[Fit]) -> Contest:
+        """Return what the rivals need to know of the method's `job` and its `fits`."""
+        return Contest(job, self.config.rivals, self.config.method, training, fits)
+
 
 @dataclass(frozen=True)
 class Findings:
     """What one variant gave.
 
     Attributes:
-        scores: Each metric's value in each run.
+        scores: Each metric's value in each of the method's runs.
+        rows: The method's, and then each rival's.
         dataset: One of those used, for the notes on the split.
-        fit: One of the classifiers, for its size.
         facts: Further entries of result.json.
-        means: Metrics that are not the plain mean of their scores.
     """
 
     scores: Mapping[str, Any]
+    rows: Mapping[str, Row]
     dataset: Dataset
-    fit: Fit
     sections: Sequence[Picture | Table]
     facts: Mapping[str, Any] = field(default_factory=dict)
-    means: Mapping[str, float] = field(default_factory=dict)
 
     @property
-    def metrics(self) -> dict[str, float]:
-        """Each metric over all runs."""
-        return {k: float(self.means.get(k, np.mean(runs))) for k, runs in self.scores.items()}
-
-    @property
-    def spread(self) -> dict[str, float | None]:
-        """Each metric's standard deviation between runs."""
-        return {name: deviation(runs) for name, runs in self.scores.items()}
+    def method(self) -> Row:
+        """The row of the paper's own method."""
+        return next(iter(self.rows.values()))
 
     @property
     def parameters(self) -> int:
         """How many the network trains."""
-        return sum(map(np.size, jax.tree.leaves(self.fit.classifier.variables["params"])))
+        return padding.count(self.method.fits[0].classifier.variables["params"])
 
 
 class Paper(NamedTuple):
     """A paper's experiment.
 
     Attributes:
-        minutes: How long each scale takes on two cores.
+        minutes: How long each scale takes on two cores: alone, and with the baselines.
+        rivals: Returns the comparison models, if the config asks for them, and the user's own.
         departure: How the presets depart from the paper, in words.
         undo: The settings that give the paper's own variant.
     """
@@ -142,9 +149,10 @@ class Paper(NamedTuple):
     title: str
     published: Mapping[str, float]
     presets: Mapping[str, PaperConfig]
-    minutes: Mapping[str, float]
+    minutes: Mapping[str, tuple[float, float]]
     recordings: Callable[[PaperConfig, Inputs], list[Recording]]
     run: Callable[[Setting], Findings]
+    rivals: Callable[[PaperConfig, Mapping[str, Network]], Mapping[str, Rival]]
     departure: str = ""
     undo: Mapping[str, Any] = {}
 
@@ -170,19 +178,51 @@ def confusion(fit: Fit, test: Part) -> np.ndarray:
     return metrics.confusion(test.labels, probabilities.argmax(1), probabilities.shape[1])
 
 
-def deviation(values: Any) -> float | None:
-    """Return the sample standard deviation; None of one value."""
-    return float(np.std(values, ddof=1)) if len(values) > 1 else None
+def confusions(fits: Sequence[Fit], parts: Sequence[Part]) -> np.ndarray:
+    """Return `[fit, true, predicted]`, each on its own task's part."""
+    distinct = {id(fit): fit for fit in fits}  # An SVM's runs are one fit.
+    found = {key: confusion(fit, parts[fit.task]) for key, fit in distinct.items()}
+    return np.array([found[id(fit)] for fit in fits])
 
 
-def percent(mean: float, spread: float | None = None) -> str:
-    """Write fractions as "99.50% ± 0.20"."""
-    return f"{mean:.2%}" + ("" if spread is None else f" ± {100 * spread:.2f}")
+def over_runs(values: Any, *, percent: bool = True) -> Mean:
+    """Return the mean of some runs' fractions, and their sample deviation if there are several."""
+    spread = float(np.std(values, ddof=1)) if len(values) > 1 else None
+    return Mean(float(np.mean(values)), spread, percent)
 
 
-def over_runs(values: Any) -> str:
-    """Write the mean and the deviation of some runs' fractions."""
-    return percent(float(np.mean(values)), deviation(values))
+def means(by_run: Mapping[str, Any]) -> Scores:
+    """Apply `over_runs` to each metric."""
+    return {name: over_runs(values) for name, values in by_run.items()}
+
+
+def with_own(
+    config: PaperConfig,
+    baselines: Mapping[str, Rival],
+    own: Mapping[str, Network],
+    fitting: Callable[[Network], Callable[[Contest], list[Fit]]] = networks.tuned,
+) -> dict[str, Rival]:
+    """Return the baselines if the config asks for them, and then the user's networks."""
+    if taken := own.keys() & {*baselines, *methods.NAMES}:
+        raise BdxError(f"networks: the name {min(taken)!r} is one of the paper's. Choose another.")
+    added = {name: Rival(name, fitting(build), kept=False) for name, build in own.items()}
+    return {**(baselines if config.baselines else {}), **added}
+
+
+def curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plots.Curve]:
+    """Return the `accuracy` or the `loss` of each model's first run, if it has a network."""
+    firsts = {row.rival.title: row.fits[0] for row in rows.values() if row.fits}
+    return {
+        title: by_epoch(fit, getattr(fit, what), fit.chosen.get("epochs", epochs))
+        for title, fit in firsts.items()
+        if len(fit.steps) > 1
+    }
+
+
+def learning(rows: Mapping[str, Row], epochs: float) -> Picture:
+    """Show each network's validation accuracy."""
+    figure = plots.accuracy_curves(curves(rows, "accuracy", epochs), "epoch")
+    return Picture("Accuracy by epoch", "Each network's first run, under a softmax layer.", figure)
 
 
 def by_epoch(fit: Fit, values: Sequence[float], epochs: float) -> tuple[list[float], list[float]]:

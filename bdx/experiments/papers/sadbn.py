@@ -1,6 +1,6 @@
 """sadbn: the search for a structure, and that structure's accuracy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,62 +8,89 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bdx import metrics
-from bdx.experiments.papers import paper
+from bdx.experiments.papers import comparison, paper
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
 from bdx.methods import sadbn
-from bdx.methods.recipe import TrainingConfig
+from bdx.methods.recipe import Fit, TrainingConfig
 from bdx.methods.sadbn import Structure
 from bdx.report import page, plots
 from bdx.report.page import Picture, Table
+from bdx.rivals import pipelines
+from bdx.rivals.contest import Budget, Network, Rival, ablation
+from bdx.signal import indicators
 
 _CURVES = 8
+_FIXED_EPOCHS = 100
+
+
+def _rivals(config: PaperConfig, own: Mapping[str, Network]) -> dict[str, Rival]:
+    training = replace(config.method.training, epochs=_FIXED_EPOCHS)
+    fixed = ablation(sadbn.METHOD, structure="60-60-60", training=training)
+    svm = pipelines.with_svm(indicators.six, first={"C": 2, "gamma": 0.02})
+    baselines = {
+        "fixed": Rival("Fixed 60-60-60", fixed, {"accuracy": 1.0}),
+        "features_svm": Rival("Six features, SVM", svm, {"accuracy": 0.96}, needs=["pywt"]),
+    }
+    return paper.with_own(config, baselines, own)
 
 
 def run(setting: Setting) -> Findings:
     """Choose one structure, and score every run of it."""
     config, dataset = setting.config, setting.cut(setting.recordings, (0.5, 0.25, 0.25))
-    fits = sadbn.METHOD.complete(config.method, setting.job([dataset], config.runs))
-    counts = np.array([paper.confusion(fit, dataset.test) for fit in fits])
-    chosen, epochs = fits[0].chosen, config.method.search.epochs
-    grid = {(s.width, s.depth): s for s in chosen["structures"]}
+    job, test = setting.job([dataset], config.runs), dataset.test
+    fits = sadbn.METHOD.complete(config.method, job)
+
+    def by_run(fits: Sequence[Fit]) -> dict[str, list[float]]:
+        return {"accuracy": list(map(metrics.accuracy, paper.confusions(fits, [test])))}
+
+    contest = setting.contest(job, config.method.training, fits)
+    rows = comparison.run(contest, "sadbn", setting.rivals, lambda own: paper.means(by_run(own)))
+    chosen, layers = fits[0].chosen, fits[0].classifier.sown("layers", test.windows[-1:])
+    structure, counts = [chosen["width"]] * chosen["depth"], paper.confusions(fits, [test])
+    sections: list[Picture | Table] = [
+        Picture(
+            "A window and each layer's activations",
+            f"A test window of the class {dataset.classes[-1]}.",
+            _activations(test.windows[-1, :, 0], [layer[0] for layer in layers]),
+            wide=True,
+        ),
+        Picture(
+            f"Confusion of the structure {'-'.join(map(str, structure))}",
+            "Summed over the runs. The paper chose 40-40.",
+            plots.confusion_matrix(counts.sum(0), dataset.classes),
+        ),
+    ]
+    if chosen["structures"]:
+        validation = len(dataset.validation.labels)
+        sections += _search(chosen["structures"], config.method.search.epochs, validation)
+    return Findings(by_run(fits), rows, dataset, sections, {"structure": structure})
+
+
+def _search(structures: Sequence[Structure], epochs: int, validation: int) -> list[Picture | Table]:
+    grid = {(s.width, s.depth): s for s in structures}
     widths, depths = (sorted(set(axis)) for axis in zip(*grid, strict=True))
     errors = {
         f"width {widths[i]}": grid[widths[i], 2].layers[0].errors
         for i in np.unique(np.geomspace(1, len(widths), _CURVES).round().astype(int) - 1)
     }
     curves = {k: (epochs * np.arange(1, len(e) + 1) / len(e), e) for k, e in errors.items()}
-    cell = partial(_cell, validation=len(dataset.validation.labels))
-    layers = fits[0].classifier.sown("layers", dataset.test.windows[-1:])
-    name = "-".join([str(chosen["width"])] * chosen["depth"])
-    sections: list[Picture | Table] = [
+    return [
         Picture(
             "Entropy error by iteration",
             "The first RBM's, totalled over the training windows.",
             plots.curves(curves, "iteration", "entropy error (nats)"),
         ),
-        Picture(
-            f"Confusion of the chosen structure, {name}",
-            "Summed over the runs. The paper chose 40-40.",
-            plots.confusion_matrix(counts.sum(0), dataset.classes),
-        ),
-        Picture(
-            "A window and each layer's activations",
-            f"A test window of the class {dataset.classes[-1]}.",
-            _activations(dataset.test.windows[-1, :, 0], [layer[0] for layer in layers]),
-            wide=True,
-        ),
         Table(
             "Depth and width",
             ("Width", *(f"Depth {depth}" for depth in depths)),
-            [(width, *(cell(grid[width, depth]) for depth in depths)) for width in widths],
+            [
+                (width, *(_cell(grid[width, depth], validation) for depth in depths))
+                for width in widths
+            ],
             "The approximation. A star marks a kept structure. Those are fine-tuned, "
             "cheapest first, until one makes no error; brackets hold the validation accuracy.",
         ),
     ]
-    facts = {"structure": [chosen["width"]] * chosen["depth"]}
-    return Findings(
-        {"accuracy": list(map(metrics.accuracy, counts))}, dataset, fits[0], sections, facts
-    )
 
 
 def _cell(structure: Structure, validation: int) -> str:
@@ -93,11 +120,12 @@ PAPER = Paper(
     {"accuracy": 1.0},
     {
         "quick": PaperConfig(replace(_PAPER, max_depth=3, max_width=100), _DATA, 4),
-        "paper": PaperConfig(_PAPER, _DATA, 10, "paper"),
+        "paper": PaperConfig(_PAPER, _DATA, 10, "paper", rivals=Budget(10, 7, 10)),
     },
-    {"quick": 1, "paper": 3},
+    {"quick": (1, 1), "paper": (3, 4)},
     partial(paper.cwru_or_own, labels=("healthy", "inner_7", "outer_7", "ball_7")),
     run,
+    _rivals,
     "The input is each window's magnitude spectrum, where the paper gives the raw window.",
     # The rates are ours, and the raw window learns nothing at the spectrum's.
     {"method.spectrum": False}

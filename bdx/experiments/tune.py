@@ -1,0 +1,70 @@
+"""The swarm, on a Flax module that bdx does not know."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+
+from bdx import metrics
+from bdx.datasets import sources
+from bdx.datasets.manifest import Inputs
+from bdx.errors import require_seed
+from bdx.experiments import results, search
+from bdx.experiments.config import SearchConfig
+from bdx.methods.recipe import Job
+from bdx.training import runtime
+from bdx.training.padding import Family
+from bdx.tuning import space, trials
+
+
+class Tuned(NamedTuple):
+    """The best widths and learning rate, the winner trained with them, and every candidate."""
+
+    best: dict[str, float]
+    fitness: float
+    test_accuracy: float
+    network: nn.Module
+    variables: Any
+    history: list[dict[str, Any]]
+
+
+def run(
+    build: Callable[..., nn.Module],
+    widths: Mapping[str, tuple[int, int]],
+    config: SearchConfig,
+    inputs: Inputs,
+    seed: int = 0,
+) -> Tuned:
+    """Search the ranges `widths` of `build(classes, **widths)`, and the config's learning rates."""
+    started = time.monotonic()
+    require_seed(seed)
+    space.require_ranges(widths)
+    dataset = sources.load(config.data, inputs, seed)
+    runtime.cache_compilations()
+    # Padding would change a network that mixes channels freely, so each width compiles by itself.
+    widest = build(len(dataset.classes), **{name: high for name, (_, high) in widths.items()})
+    family = Family(widest, dict.fromkeys(widths, 1))
+    config = replace(config, placement=replace(config.placement, mode="cores"))
+    found = search.build(config, replace(dataset, everything=None), seed, family)
+    found = replace(
+        found,
+        space=replace(found.space, widths=widths),
+        should_stop=lambda: 0 < config.time_limit_s <= time.monotonic() - started,
+    )
+    *_, progress = found.run()
+    winner = trials.best(progress.trials, found.fitness)
+    assert winner is not None
+    job = Job(found.population.tasks, len(dataset.classes), seed=seed)
+    classifier = search.train_winner(found, winner, config.train.final_steps, job)[0].classifier
+    chosen = classifier.probabilities(dataset.test.windows).argmax(1)
+    member = found.member(winner.position)
+    return Tuned(
+        {**member.widths, "learning_rate": member.learning_rate},
+        found.fitness(winner.errors),
+        metrics.accuracy(metrics.confusion(dataset.test.labels, chosen, len(dataset.classes))),
+        classifier.network,
+        classifier.variables,
+        [results.row(found, trial) for trial in progress.trials],
+    )

@@ -1,0 +1,76 @@
+"""Tables as CSV and LaTeX, in which users' text stays text."""
+
+import csv
+import io
+import re
+from typing import NamedTuple
+
+from bdx.report.page import Table
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[*"}  # `\\` before them would take them
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+    }
+)
+
+
+class Mean(NamedTuple):
+    """A fraction over several runs, and its standard deviation."""
+
+    value: float
+    spread: float | None = None
+    percent: bool = True
+
+    def __str__(self) -> str:
+        if not self.percent:
+            return f"{self.value:.4f}" + ("" if self.spread is None else f" ± {self.spread:.4f}")
+        return f"{self.value:.2%}" + ("" if self.spread is None else f" ± {100 * self.spread:.2f}")
+
+
+def file_name(table: Table) -> str:
+    """Return the stem of a table's files."""
+    return "_".join(re.findall("[a-z0-9]+", table.title.lower()))
+
+
+def as_csv(table: Table) -> str:
+    """Return the rows. A mean is a fraction, and its deviation gets the next column."""
+    columns: list[list[object]] = []
+    for name, *cells in zip(table.header, *table.rows, strict=True):
+        columns.append([name, *(c.value if isinstance(c, Mean) else c for c in cells)])
+        spreads = [cell.spread if isinstance(cell, Mean) else None for cell in cells]
+        if any(spread is not None for spread in spreads):
+            columns.append([f"{name}: deviation", *spreads])
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_inert, row) for row in zip(*columns, strict=True))
+    return text.getvalue()
+
+
+def as_latex(table: Table) -> str:
+    """Return a `table` environment that needs no package."""
+    header, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in (table.header, *table.rows))
+    lines = [
+        r"\begin{table}",
+        rf"\caption{{{_escaped(f'{table.title}. {table.caption}'.strip())}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        *(r"\hline", header, r"\hline", *rows, r"\hline"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
+
+
+def _escaped(cell: object) -> str:
+    return "".join(c if c.isprintable() else " " for c in str(cell)).translate(_LATEX)

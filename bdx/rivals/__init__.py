@@ -1,0 +1,1 @@
+"""The models that the papers compare themselves with, each tuned on validation data."""

@@ -1,0 +1,34 @@
+"""Put your own Flax module into a paper's protocol, and under the swarm.
+
+Usage: python examples/own_network.py DATA
+"""
+
+import sys
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+import bdx
+
+
+class Spectral(nn.Module):
+    """Maps windows `[batch, time, channel]` to logits `[batch, classes]`."""
+
+    classes: int
+    width: int = 32
+
+    @nn.compact
+    def __call__(self, windows, *, train=False):
+        x = jnp.log1p(jnp.abs(jnp.fft.rfft(windows, axis=1))).reshape(len(windows), -1)
+        x = nn.BatchNorm(use_running_average=not train, momentum=0.9)(nn.Dense(self.width)(x))
+        return nn.Dense(self.classes)(nn.Dropout(0.2, deterministic=not train)(nn.relu(x)))
+
+
+data = sys.argv[1]
+short = {"runs": 2, "data.windows_per_class": 200, "method.boosting.trials": 2}
+result = bdx.reproduce("gcnn", data, networks={"spectral": Spectral}, settings=short)
+print("gcnn:", result["metrics"], "spectral:", result["baselines"]["spectral"])
+
+short = {"swarm.size": 2, "swarm.iterations": 2, "train.final_steps": 300}
+tuned = bdx.tune(Spectral, {"width": (8, 64)}, data, settings=short)
+print("best:", tuned.best, "test accuracy:", tuned.test_accuracy)
