@@ -95,6 +95,7 @@ def run(
         }
         if inputs.data is not None:
             summary["notes"].append("The published figures are for other data than these.")
+        summary["notes"] += [rival.note for rival in rivals.values() if rival.note]
         summary["notes"] += comparison.upsets(ours.rows, paper.published)
         if rivals:
             summary["baselines"] = {key: _values(ours.rows[key]) for key in rivals}

@@ -64,6 +64,7 @@ class Rival(NamedTuple):
     needs: Sequence[str] = ()
     huge: Network | None = None
     kept: bool = True
+    note: str = ""
 
 
 def ablation(method: Method, **changes: Any) -> Callable[[Contest], list[Fit]]:

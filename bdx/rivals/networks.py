@@ -14,7 +14,7 @@ from bdx.training.padding import Family, Member, Tree
 from bdx.training.placement import Population
 from bdx.training.trainer import DIVERGED
 
-_RATES = (1e-4, 1e-2)
+_RATES = (2e-4, 3e-2)
 _LARGE = 10**6  # parameters
 _RBM_RATE = 3e-3
 

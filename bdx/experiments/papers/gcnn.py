@@ -19,7 +19,7 @@ from bdx.rivals import networks, pipelines
 from bdx.rivals.contest import Budget, Rival, ablation
 
 _PUBLISHED = {"accuracy": 0.9972, "cross_load_mean": 0.9504, "cross_load_worst": 0.8807}
-# The paper gives these as differences from its method, and the last as "under 68%".
+# The paper gives these as differences from its method.
 _BASELINES = {
     "wdcnn": Rival("WDCNN", networks.tuned(WideKernelCNN), {"cross_load_worst": 0.7836}),
     "cnn_lstm": Rival(
@@ -42,6 +42,7 @@ _BASELINES = {
         "LightGBM on raw windows",
         ablation(gcnn.METHOD, raw=True, dense=False, softmax=False),
         {"cross_load_mean": 0.68},
+        note="For LightGBM on raw windows, the paper says only: under 68% across loads.",
     ),
 }
 

@@ -32,6 +32,10 @@ from bdx.signal.images import log_stft
 _SAMPLES = 102_912  # of each CWRU record
 _UNSEEN_SHARE = 6 / 27
 _TRIES = 200
+_HEADS = (
+    "SAE, DAP and IAP read the method's own features. Their training time leaves the extractor "
+    "out, and they name the seen classes by attribute too."
+)
 
 
 class Draw(NamedTuple):
@@ -138,7 +142,10 @@ def _rivals(config: PaperConfig, own: Mapping[str, Network]) -> dict[str, Rival]
 
     baselines = {
         "sae": Rival(
-            "SAE", zero_shot.on_features(zero_shot.autoencoder), {"unseen_accuracy": 0.617}
+            "SAE",
+            zero_shot.on_features(zero_shot.autoencoder),
+            {"unseen_accuracy": 0.617},
+            note=_HEADS,
         ),
         "dap": Rival("DAP", zero_shot.on_features(zero_shot.direct), {"unseen_accuracy": 0.536}),
         "iap": Rival("IAP", zero_shot.on_features(zero_shot.indirect), {"unseen_accuracy": 0.477}),

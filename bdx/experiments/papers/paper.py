@@ -1,5 +1,6 @@
 """What the papers' protocols share."""
 
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -187,7 +188,7 @@ def confusions(fits: Sequence[Fit], parts: Sequence[Part]) -> np.ndarray:
 
 def over_runs(values: Any, *, percent: bool = True) -> Mean:
     """Return the mean of some runs' fractions, and their sample deviation if there are several."""
-    spread = float(np.std(values, ddof=1)) if len(values) > 1 else None
+    spread = statistics.stdev(map(float, values)) if len(values) > 1 else None
     return Mean(float(np.mean(values)), spread, percent)
 
 
