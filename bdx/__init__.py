@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bdx.experiments.inspection import inspect
     from bdx.experiments.screening import screen
     from bdx.model import Diagnosis, Model, load
+    from bdx.portable.export import export
     from bdx.readers import read
     from bdx.recording import Recording
 
@@ -22,6 +23,7 @@ __all__ = [
     "Model",
     "Recording",
     "evaluate",
+    "export",
     "inspect",
     "load",
     "read",
@@ -38,6 +40,7 @@ _HOMES = {
     "Recording": "recording",
     "screen": "experiments.screening",
     "inspect": "experiments.inspection",
+    "export": "portable.export",
     "read": "readers",
 }
 

@@ -5,10 +5,14 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+
+
+class WriteError(OSError):
+    """A file could not be written, as on a full disk. What was there before still is."""
 
 
 def cache_dir() -> Path:
@@ -19,19 +23,43 @@ def cache_dir() -> Path:
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield an unused path to make a file or folder at; on success it becomes `target`."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.partial")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         draft.replace(target)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.unlink(missing_ok=True)
+        _remove(draft)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what `staged` left in a folder when a process was killed. None may be writing."""
+    for draft in list(folder.rglob(".*.????????.partial")):
+        _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    shutil.rmtree(draft, ignore_errors=True)
+    with suppress(OSError):
+        draft.unlink()
+
+
+@contextmanager
+def writing(target: Path, kind: type[Exception] = OSError) -> Iterator[None]:
+    """Turn a failure to write into an OSError that names `target`, the cause and the cure."""
+    try:
+        yield
+    except (OSError, kind) as error:
+        first = error.__cause__ if isinstance(error, WriteError) else error
+        cause = getattr(first, "strerror", None) or str(first)[:200]
+        raise WriteError(
+            f"cannot write {target} ({cause}). Make room or choose another place, and run again."
+        ) from first
 
 
 def write_atomically(target: Path, content: str | bytes) -> None:
     """Replace `target` with `content`; text is written as UTF-8."""
-    with staged(target) as draft, draft.open("wb") as file:
+    with writing(target), staged(target) as draft, draft.open("wb") as file:
         file.write(content.encode() if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())

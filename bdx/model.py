@@ -100,10 +100,14 @@ class Model:
             recording: A recording, or a file that states its sample rate.
             classes: For zero-shot use, the candidates: a CSV, or each label's attributes.
         """
-        labels, codes = self.candidates(classes)
         recording = recording if isinstance(recording, Recording) else readers.read(recording)
-        steps = self.preprocessing
-        recording = steps.prepare(recording)
+        return self.judge(self.preprocessing.prepare(recording), classes)
+
+    def judge(
+        self, recording: Recording, classes: Classes | str | PathLike[str] | None = None
+    ) -> Diagnosis:
+        """Diagnose a recording that `preprocessing.prepare` has returned."""
+        (labels, codes), steps = self.candidates(classes), self.preprocessing
         count = len(recording.signal) // steps.window
         sums, votes = np.zeros((min(count, _MOMENTS), len(labels))), np.zeros(len(labels), int)
         tallies = calibration.tally(np.empty((0, len(labels))))
@@ -154,7 +158,7 @@ class Model:
                 chances = self.classifier.probabilities(
                     windows, np.full(len(alive), speed_of(recording))
                 )
-                chances = calibration.softmax(calibration.logits_of(chances) / self.temperature)
+                chances = calibration.cooled(chances, self.temperature)
             yield first + alive, chances
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -175,11 +179,15 @@ def load(folder: str | PathLike[str]) -> Model:
     try:
         listed = description["preprocessing"].items()
         steps = Preprocessing(**{k: tuple(v) if isinstance(v, list) else v for k, v in listed})  # type: ignore[arg-type]
+        steps.check()
         method, labels = description["method"], tuple(description["labels"])
         window = steps.window, len(steps.channels)
         classifier = packing.unpack(method, description, arrays, len(labels), window)
         detector = Detector({name: View(**own) for name, own in arrays["novelty"].items()})
         trust = detector, float(description["temperature"]), tuple(description["trained_on"])
+        named = set(map(type, labels)) == {str} and len(set(labels)) == len(labels)
+        if not (named and 0 < trust[1] < np.inf and (classifier or len(labels) == 1)):
+            raise ValueError("the labels or the temperature make no sense")
         return Model(method, classifier, labels, steps, *trust, description["summary"], report)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except Exception as error:  # Tracing a network with senseless fields raises every kind.
         raise BdxError(store.damaged(Path(folder), error)) from error

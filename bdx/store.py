@@ -8,9 +8,11 @@ import hashlib
 import io
 import json
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import filelock
 import numpy as np
 from flax import traverse_util
 
@@ -18,9 +20,19 @@ from bdx import files
 from bdx.errors import BdxError
 
 FORMAT_VERSION = 1
-READ_ERRORS = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile)
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 REPORT = "report.html"
 _DESCRIPTION = "model.json"
+_MAX_BYTES = {_DESCRIPTION: 2**26, REPORT: 2**28, "weights-*.npz": 2**31}
 
 
 class Content(NamedTuple):
@@ -35,9 +47,12 @@ def save(folder: Path, content: Content, *, overwrite: bool) -> None:
     """Write a new folder, or replace the model in one."""
     require_free(folder, overwrite=overwrite)
     if (folder / _DESCRIPTION).is_file():
-        _write(folder, content)
+        # Two writers would each delete the other's weights as stale.
+        with files.writing(folder), filelock.FileLock(folder / ".lock"):
+            files.remove_drafts(folder)
+            _write(folder, content)
     else:
-        with files.staged(folder.resolve()) as draft:
+        with files.writing(folder), files.staged(folder.resolve()) as draft:
             _write(draft, content)
 
 
@@ -49,6 +64,12 @@ def load(folder: Path) -> Content:
             "that train wrote, or a search's model/."
         )
     try:
+        if any(
+            own.stat().st_size > most
+            for pattern, most in _MAX_BYTES.items()
+            for own in folder.glob(pattern)
+        ):
+            raise ValueError("a file is larger than any model's")
         description = json.loads((folder / _DESCRIPTION).read_bytes())
         require_version(folder, description["format_version"], FORMAT_VERSION)
         weights, report = _weights_path(folder, description["weights_sha256"]), folder / REPORT
@@ -71,6 +92,9 @@ def as_npz(arrays: dict[str, Any]) -> bytes:
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """Undo `as_npz`."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
+            raise ValueError("the arrays are packed, which bdx never does")
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         return traverse_util.unflatten_dict(dict(arrays), sep="/")
 
@@ -106,10 +130,13 @@ def _write(folder: Path, content: Content) -> None:
     archive = as_npz(content.arrays)
     digest = hashlib.sha256(archive).hexdigest()
     weights = _weights_path(folder, digest)
-    files.write_atomically(weights, archive)
     whole = {"format_version": FORMAT_VERSION, **content.description, "weights_sha256": digest}
-    files.write_atomically(folder / _DESCRIPTION, json.dumps(whole, indent=1))
-    for stale in {folder / REPORT, *folder.glob("weights-*.npz")} - {weights}:
+    # All that needs room is written before the switch, so that a full disk leaves the old model.
+    with files.staged(folder / REPORT) as report:
+        report.write_text(content.report, "utf-8")
+        files.write_atomically(weights, archive)
+        files.write_atomically(folder / _DESCRIPTION, json.dumps(whole, indent=1))
+    for stale in set(folder.glob("weights-*.npz")) - {weights}:
         stale.unlink(missing_ok=True)
-    if content.report:
-        files.write_atomically(folder / REPORT, content.report)
+    if not content.report:
+        (folder / REPORT).unlink()

@@ -31,7 +31,7 @@ EXPORTS = (
 )
 
 
-def timed(name, arguments, folder, repeats=3, **facts):
+def timed(name, arguments, folder, repeats=3, quiet=False, **facts):
     command, runs = [Path(sys.executable).with_name("bdx"), *map(str, arguments)], []
     environment = os.environ | {"BDX_CACHE_DIR": str(folder / "cache")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
@@ -47,7 +47,8 @@ def timed(name, arguments, folder, repeats=3, **facts):
             if arguments[0] in ("train", "evaluate"):
                 result = json.load(output)
                 facts |= {key: result[key] for key in ("accuracy", "split") if key in result}
-    return common.say(command=name, seconds=min(runs)[0], peak_mb=min(runs)[1], **facts)
+    figures = {"command": name, "seconds": min(runs)[0], "peak_mb": min(runs)[1], **facts}
+    return figures if quiet else common.say(**figures)
 
 
 def main():

@@ -12,6 +12,7 @@ Commands:
   diagnose    Give a model's verdict on new recordings
   evaluate    Score a model on labelled recordings
   screen      Look for a bearing's fault frequencies, with no training
+  export      Write a model as an ONNX file
   search      Tune and train a network with a particle swarm
   reproduce   Run the experiment of a published method
   simulate    Write sample recordings to try these on
@@ -82,6 +83,14 @@ Name a bearing's fault from its geometry and speed, untrained: inner, outer, bal
   --geometry=BALLS,BALL_DIAMETER,PITCH_DIAMETER[,ANGLE]     any other bearing; the angle in degrees
   --report=FILE.html    plot the envelope spectrum with the fault frequencies
 {_GIVEN}""",
+    "export": """\
+Write a model as one ONNX file, from raw windows to probabilities. Needs the onnx extra.
+
+  bdx export model --out=model.onnx
+
+  --out=FILE.onnx       its metadata has the labels, sample rate, window, channels and units
+  --overwrite           replace a file that is already there
+  --json                print the metadata as JSON""",
     "search": f"""\
 Tune a network with a particle swarm. Leaves model/, report.html, history.csv and result.json.
 

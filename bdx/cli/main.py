@@ -1,6 +1,7 @@
 """Dispatch, messages and exit statuses. Nothing heavy is imported until a command runs."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if command in ("--help", "-h", "help") or (command in COMMANDS and {"--help", "-h"} & {*rest}):
         print(COMMANDS.get(command, USAGE))
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a label's script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("bdx")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
@@ -45,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(2, error)
     except OSError as error:
         _fail(1, error)
+    except MemoryError:
+        _fail(1, "out of memory. Use fewer or shorter recordings, or fewer channels.")
     except KeyboardInterrupt:
         resumes = command in ("search", "reproduce")
         _fail(130, "aborted." + " Run the same command to resume." * resumes)

@@ -33,6 +33,8 @@ def show_json(value: object) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns."""
+    from rich.cells import cell_len, set_cell_size  # Some scripts take two columns a letter.
+
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    show(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    show(*("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells))

@@ -9,7 +9,7 @@ import jax
 import rich.progress
 from rich.console import Console
 
-from bdx.training import runtime
+from bdx import threads
 from bdx.tuning import trials
 from bdx.tuning.loop import Search, Watcher
 from bdx.tuning.trials import Progress, Trial
@@ -23,7 +23,7 @@ class Stages:
 
     def __init__(self) -> None:
         self._bar = rich.progress.Progress(
-            rich.progress.TextColumn("{task.description}"),
+            rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(bar_width=24),
             rich.progress.TaskProgressColumn(),
             rich.progress.TimeRemainingColumn(),
@@ -64,7 +64,7 @@ class Display(Watcher):
         self._deadline = deadline
         self._bar = rich.progress.Progress(
             rich.progress.BarColumn(bar_width=16),
-            rich.progress.TextColumn("{task.description}"),
+            rich.progress.TextColumn("{task.description}", markup=False),
             console=console,
             refresh_per_second=2,
             disable=not console.is_terminal,
@@ -114,7 +114,7 @@ class Display(Watcher):
 
     def _warn_if_long(self) -> None:
         steps = (self._total - self._count) * self._search.schedule.steps
-        cores = runtime.cores() * jax.process_count()
+        cores = threads.cores() * jax.process_count()
         short = self._deadline - time.monotonic() < 3600 or steps < _HOURS_OF_STEPS
         if jax.default_backend() == "cpu" and not short:
             console.print(

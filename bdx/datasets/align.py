@@ -13,6 +13,7 @@ from bdx.signal.resample import keep_band, resample, same_rate
 from bdx.signal.statistics import longest_run
 
 MAX_GAP = 8  # samples
+_MAX_DECIMATION = 500
 _LARGEST = 1e15  # Sums of squares must stay within float32.
 # Resampling leaves its filter's edge in the spectrum, and a file's rate may follow its label.
 # When rates are mixed, every recording therefore loses the band that holds that edge.
@@ -50,6 +51,11 @@ def conform(
         raise BdxError(
             f"{recording.source}: its rate of {own_hz:g} Hz is too low for a model of "
             f"{rate_hz:g} Hz. Record at that rate or above."
+        )
+    if own_hz > _MAX_DECIMATION * rate_hz:
+        raise BdxError(
+            f"{recording.source}: its rate of {own_hz:g} Hz is over {_MAX_DECIMATION} times the "
+            f"{rate_hz:g} Hz that it would be brought to. Check the unit of its time axis."
         )
     recording = _order_channels(recording, channels)
     signal = _fill_gaps(_convert(recording, wanted_units), recording.source)

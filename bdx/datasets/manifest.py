@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from bdx import files, readers
 from bdx.errors import BdxError
-from bdx.readers import header
-from bdx.readers.lines import decode, split_line
+from bdx.readers import header, limits
+from bdx.readers.lines import open_text, split_line
 from bdx.readers.table import same_stated_rate, yields_to
 from bdx.recording import Recording
 
 _MANIFEST = "manifest.csv"
 _ATTRIBUTE = "attr_"
+_MAX_BYTES = 2**25
 _log = logging.getLogger(__name__)
 
 
@@ -153,7 +154,10 @@ def _attributes(row: dict[str, str]) -> dict[str, str]:
 
 def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     """Return each filled row with its line's number. Names that differ only in case are one."""
-    lines = decode(path).split("\n")
+    limits.require_size(path.stat().st_size, _MAX_BYTES)
+    with open_text(path) as stream:
+        lines = stream.read().split("\n")
+    limits.require_line(max(map(len, lines)))
     start, separator, names = _find_header(lines, required)
     spellings: dict[tuple[str, str], str] = {}
     rows = []

@@ -1,5 +1,6 @@
 """The steps from a recording to a network's input, which a model carries with it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from bdx.errors import BdxError
 from bdx.recording import Recording
 
 SCALINGS = ("dataset", "window")
+MAX_WINDOW = 2**16  # samples
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,22 @@ class Preprocessing:
     scaling: str  # "dataset" or "window"
     mean: tuple[float, ...]  # over the training windows
     deviation: tuple[float, ...]
+
+    def check(self) -> None:
+        """Raise ValueError or TypeError unless these steps could have come from training."""
+        lists = self.units, self.may_be_flat, self.mean, self.deviation
+        if not (
+            0 < self.sample_rate_hz < np.inf
+            and 0.1 < self.band <= 1
+            and type(self.window) is int
+            and 0 < self.window <= MAX_WINDOW
+            and self.scaling in SCALINGS
+            and set(map(type, self.channels + self.units)) == {str}
+            and set(map(type, self.may_be_flat)) == {bool}
+            and set(map(len, lists)) == {len(self.channels)}
+            and all(map(math.isfinite, self.mean + self.deviation))
+        ):
+            raise ValueError("its preprocessing makes no sense")
 
     def select(self, recording: Recording) -> Recording:
         """Drop a recording's further channels, if it has all of ours by name."""

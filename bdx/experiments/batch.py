@@ -67,8 +67,10 @@ def evaluate(
     for item in items:
         try:
             own = model.preprocessing.select(given.read(item))
-            heard = own if snr_db is None else _with_noise(model, own, snr_db, rng)
-            found = model.diagnose(heard, classes=classes)
+            heard = model.preprocessing.prepare(own)
+            if snr_db is not None:  # at the model's rate, below each channel's variance
+                heard = replace(heard, signal=augment.with_noise(heard.signal, snr_db, rng))
+            found = model.judge(heard, classes)
         except BdxError as error:
             on_error(error)
             continue
@@ -115,11 +117,3 @@ def _spelt_as(label: str, labels: tuple[str, ...]) -> str:
     """Return the candidate that differs from `label` only in case, or else `label`."""
     alike = [known for known in labels if known.casefold() == label.casefold()]
     return alike[0] if alike and label not in alike else label
-
-
-def _with_noise(
-    model: Model, recording: Recording, snr_db: float, rng: np.random.Generator
-) -> Recording:
-    """Add white noise at the model's rate, `snr_db` below each channel's variance."""
-    recording = model.preprocessing.prepare(recording)
-    return replace(recording, signal=augment.with_noise(recording.signal, snr_db, rng))

@@ -1,12 +1,14 @@
 """A search's progress on disk."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from bdx import files
 from bdx.errors import BdxError
 from bdx.tuning import trials
 from bdx.tuning.trials import Progress
@@ -19,7 +21,14 @@ def save(folder: Path, progress: Progress) -> None:
     for draft in target.parent.glob("*.orbax-checkpoint-tmp*"):
         shutil.rmtree(draft)
     if not target.exists():
-        _checkpointer().save(target, trials.pack(progress))
+        with files.writing(target, ValueError):  # TensorStore's kind of error
+            arrays = trials.pack(progress)
+            # On a full disk Orbax's threads print pages of tracebacks, so try the room first.
+            with tempfile.TemporaryFile(dir=folder) as probe:
+                probe.write(
+                    bytes(2**18 + sum(np.asarray(a).nbytes for a in jax.tree.leaves(arrays)))
+                )
+            _checkpointer().save(target, arrays)
     for older in set(_checkpoints(folder)) - {target}:
         shutil.rmtree(older)
 

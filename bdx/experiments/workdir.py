@@ -43,6 +43,7 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
         raise BdxError(f"--workdir: cannot write to {folder} ({error}). Choose another.") from None
     try:
         _check(folder, json.loads(json.dumps(identity)))
+        files.remove_drafts(folder)
         yield
     finally:
         lock.release()
@@ -62,7 +63,7 @@ def _check(folder: Path, identity: dict[str, Any]) -> None:
     try:
         stored = json.loads(path.read_bytes())
         version, before = int(stored["format_version"]), dict(stored.get("job", {}))
-    except (KeyError, TypeError, ValueError):
+    except store.READ_ERRORS:
         raise BdxError(f"--workdir: {path} is damaged. Choose another folder.") from None
     store.require_version(folder, version, FORMAT_VERSION)
     changes = [

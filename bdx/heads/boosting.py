@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bdx import threads
 from bdx.errors import BdxError, require
 from bdx.heads.trees import Trees, from_lightgbm
-from bdx.training import runtime
 from bdx.training.trainer import Examples
 
 _WAVE = 2  # trials that run at once; fixed, so that the result does not depend on the cores
@@ -97,7 +97,7 @@ def tune(
     for done in range(0, config.trials, _WAVE):
         on_progress(done / config.trials)
         wave = [study.ask(space) for _ in range(min(_WAVE, config.trials - done))]
-        losses = runtime.on_all_cores(log_loss, [trial.params for trial in wave])
+        losses = threads.on_all_cores(log_loss, [trial.params for trial in wave])
         for trial, loss in zip(wave, losses, strict=True):
             study.tell(trial, loss)
     on_progress(1)

@@ -1,20 +1,27 @@
 """Temperature scaling: making a confidence match how often it is right."""
 
+from typing import Any
+
 import numpy as np
 
 _TEMPERATURES = np.geomspace(0.2, 200, 61)
 _BINS = 15
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Map `[row, class]` to probabilities."""
-    odds = np.exp(logits - logits.max(1, keepdims=True))
+def softmax(logits: Any) -> Any:
+    """Map `[row, class]` to probabilities, in NumPy or in JAX."""
+    odds = logits.__array_namespace__().exp(logits - logits.max(1, keepdims=True))
     return odds / odds.sum(1, keepdims=True)
 
 
-def logits_of(probabilities: np.ndarray) -> np.ndarray:
+def logits_of(probabilities: Any) -> Any:
     """Undo `softmax`, up to a constant."""
-    return np.log(probabilities.astype(np.float64) + 1e-30)
+    return probabilities.__array_namespace__().log(probabilities.astype(float) + 1e-30)
+
+
+def cooled(probabilities: Any, divisor: float) -> Any:
+    """Apply a temperature to `[row, class]`."""
+    return softmax(logits_of(probabilities) / divisor)
 
 
 def temperature(logits: np.ndarray, labels: np.ndarray, independent: int) -> float:

@@ -1,6 +1,7 @@
 """Trained networks with their heads: from standardised windows to probabilities."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -39,6 +40,18 @@ class Classifier:
         """
         softmax, [pooled] = inference.apply(self.network, self.variables, windows, "features")
         return softmax if self.trees is None else self.trees.probabilities(pooled)
+
+    @property
+    def uses_speed(self) -> bool:
+        """Whether a known speed changes the probabilities."""
+        return False
+
+    def traced(self, windows: jax.Array, speeds: jax.Array) -> jax.Array:
+        """Return `probabilities` in JAX alone, for an export. A speed of 0 is not known."""
+        softmax, [pooled] = inference.forward(
+            (self.network, ("features",)), self.variables, windows
+        )
+        return softmax if self.trees is None else jax.nn.softmax(self.trees.logits(pooled))
 
     def head_size(self) -> int | None:
         """Return how many numbers replace the softmax layer; None if it stays."""
@@ -79,12 +92,23 @@ class SpectralClassifier(Classifier):
         return inference.over_rows(_for_attributes, self.axis, (), windows)
 
     def probabilities(self, windows: np.ndarray, speeds: np.ndarray | None = None) -> np.ndarray:
-        known = self.by_order is not None and speeds is not None and np.isfinite(speeds).all()
+        known = self.uses_speed and speeds is not None and np.isfinite(speeds).all()
         variables, own = (self.by_order, speeds) if known else (self.variables, None)
         static = self.network, self.axis.top_order
         return inference.over_rows(
             _classify, static, variables, windows, self.axis.speeds(windows, own)
         )
+
+    @property
+    def uses_speed(self) -> bool:
+        return self.by_order is not None
+
+    def traced(self, windows: jax.Array, speeds: jax.Array) -> jax.Array:
+        known = (speeds > 0).all() if self.uses_speed else False
+        pick: Any = partial(jnp.where, known)
+        variables = jax.tree.map(pick, self.by_order or self.variables, self.variables)
+        static = self.network, self.axis.top_order
+        return _classify(static, variables, windows, pick(speeds, self.axis.nominal))
 
 
 def _describe(top_order: float, _: Tree, windows: jax.Array, speeds: jax.Array) -> jax.Array:

@@ -58,10 +58,15 @@ def unpack(
     """Undo `pack`. Parts that do not fit each other raise ValueError."""
     if facts["network"] is None:
         return None
+    # A layer is traced for each unit of depth, so the weights must vouch for it first.
+    if facts["network"].get("depth", 0) > len(arrays["network"]["params"]):
+        raise ValueError("the weights do not fit the network")
     network, groups = _NETWORKS[method](classes, **facts["network"]), facts["attributes"]
     if "axis" in facts:
         variables = _fitting(arrays["network"], network, len(features.KINDS) * window[1])
         prototypes = Prototypes(groups, **arrays["prototypes"]) if groups else None
+        if not all(0 < value < np.inf for value in facts["axis"].values()):
+            raise ValueError("the order axis makes no sense")
         more = {"axis": OrderAxis(**facts["axis"]), "by_order": arrays.get("by_order")}
         return SpectralClassifier(network, variables, None, prototypes, **more)
     variables = _fitting(arrays["network"], network, *window)

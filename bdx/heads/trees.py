@@ -1,5 +1,6 @@
 """Boosted trees as plain arrays, so that a saved model needs no LightGBM to open or to run."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ class Trees(NamedTuple):
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         """Map `[row, feature]` to `[row, class]`."""
         starts = range(0, len(features), _ROWS)
-        logits = np.concatenate([self._logits(features[i : i + _ROWS]) for i in starts])
+        logits = np.concatenate([self.logits(features[i : i + _ROWS]) for i in starts])
         return softmax(logits)
 
     @property
@@ -34,15 +35,17 @@ class Trees(NamedTuple):
         known = np.isin(self.feature, range(features)).all()
         return bool(shapes and known and own_classes == classes and leaves.bit_count() == 1)
 
-    def _logits(self, features: np.ndarray) -> np.ndarray:
-        rounds, classes, leaves = self.leaf.shape
+    def logits(self, features: Any) -> Any:
+        """Map `[row, feature]` to `[row, class]`, in NumPy or in JAX."""
+        (rounds, classes, leaves), xp = self.leaf.shape, features.__array_namespace__()
         trees, rows = np.arange(rounds * classes), np.arange(len(features))[:, None]
         node = np.zeros((len(features), len(trees)), np.intp)
+        take = partial(xp.take, mode="clip")
         for _ in range(leaves.bit_length() - 1):
             place = node + trees * (leaves - 1)
-            values = features.take(rows * features.shape[1] + self.feature.take(place))
-            node = 2 * node + 1 + (values > self.threshold.take(place))
-        chosen = self.leaf.take(node - (leaves - 1) + trees * leaves)
+            values = take(features, rows * features.shape[1] + take(self.feature, place))
+            node = 2 * node + 1 + (values > take(self.threshold, place))
+        chosen = take(self.leaf, node - (leaves - 1) + trees * leaves)
         return chosen.reshape(-1, rounds, classes).sum(1)
 
 
@@ -65,6 +68,9 @@ def from_lightgbm(dump: dict[str, Any]) -> Trees:
 
     for tree, root in enumerate(roots):
         fill(tree, 0, root)
+    # The next float32 below parts float32 features exactly as the threshold itself does.
+    short = threshold.astype(np.float32)
+    threshold = np.where(short > threshold, np.nextafter(short, -np.inf), short)
     shape = len(roots) // dump["num_class"], dump["num_class"]
     return Trees(*(array.reshape(*shape, len(array[0])) for array in (feature, threshold, leaf)))
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bdx import threads
 from bdx.errors import require, require_choice
 from bdx.heads import prototypes
 from bdx.heads.classifier import OrderAxis, SpectralClassifier
 from bdx.methods.recipe import Facts, Fit, Job, Method, as_fit
 from bdx.nets.experts import Experts
 from bdx.signal import augment, features
-from bdx.training import runtime
 from bdx.training.padding import Family, Member
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import Examples, Task
@@ -101,7 +101,7 @@ def _describe(
         return [axis.describe(own, speeds) for speeds in ways]
 
     count = 1 + min(config.noisy_copies, max(4, _NOISE_VALUES // windows.size))
-    copies = zip(*runtime.on_all_cores(copy, range(count)), strict=True)
+    copies = zip(*threads.on_all_cores(copy, range(count)), strict=True)
     labels = np.hstack([task.train.labels + job.classes * bool(number) for number in range(count)])
     held_out = (axis.describe(task.held_out.windows, own) for own in (None, facts.held_out_speeds))
     return [

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from bdx import threads
 from bdx.errors import require
 from bdx.heads import boosting
 from bdx.heads.boosting import BoostingConfig
 from bdx.heads.trees import Trees
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.gcnn import MIN_WINDOW, GlobalPoolCNN
-from bdx.training import runtime
 from bdx.training.trainer import Examples
 from bdx.tuning.space import Ranges
 
@@ -84,7 +84,7 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
         return replace(fit, classifier=replace(fit.classifier, trees=trees), chosen=chosen)
 
     settings = [tune(task) for task in range(1 if job.choose_once else len(job.tasks))]
-    return runtime.on_all_cores(complete, range(len(fits)))
+    return threads.on_all_cores(complete, range(len(fits)))
 
 
 METHOD = Method(Config(), fit, SpaceConfig(), 1024, MIN_WINDOW, add_heads=add_trees)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import numpy as np
 
+from bdx.datasets.preprocessing import MAX_WINDOW
 from bdx.datasets.windows import Dataset
 from bdx.errors import BdxError, require, require_choice
 from bdx.heads.attributes import Classes
@@ -19,7 +20,6 @@ from bdx.training.placement import Outcome, PlacementConfig, Population
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED, Examples, Task
 
-MAX_WINDOW = 2**16
 _CHECKPOINTS = 10
 
 

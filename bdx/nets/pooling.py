@@ -1,8 +1,8 @@
 """Max pooling whose gradient needs only the pooled values.
 
-Each of a pool's inputs carries its position in the two lowest bits of its mantissa, so one
-pass finds both the maximum and where it was. That moves a float32 by at most three units in the
-last place, and sends the gradient of a tie to one input only.
+In training, each of a pool's inputs carries its position in the two lowest bits of its mantissa,
+so one pass finds both the maximum and where it was. That moves a float32 by at most three units in
+the last place, and sends the gradient of a tie to one input only.
 """
 
 from collections.abc import Sequence
@@ -20,19 +20,25 @@ def _bits(x: jax.Array) -> jax.Array:
     return lax.bitcast_convert_type(x, jnp.int32)
 
 
-def _tagged_max(inputs: Sequence[jax.Array]) -> jax.Array:
-    tagged = (_bits(x + _TINY) & ~3 | tag for tag, x in enumerate(inputs))
-    return reduce(jnp.maximum, (lax.bitcast_convert_type(x, jnp.float32) for x in tagged))
+def _max(inputs: Sequence[jax.Array], *, tagged: bool) -> jax.Array:
+    if tagged:
+        tags = (_bits(x + _TINY) & ~3 | tag for tag, x in enumerate(inputs))
+        inputs = [lax.bitcast_convert_type(x, jnp.float32) for x in tags]
+    return lax.optimization_barrier(reduce(jnp.maximum, inputs))
+
+
+def _corners(x: jax.Array) -> list[jax.Array]:
+    return [x[:, i, :, j] for i in (0, 1) for j in (0, 1)]
 
 
 @jax.custom_vjp
 def max_of_four(x: jax.Array) -> jax.Array:
     """Reduce float32 `[rows, 2, columns, 2, n]` to its maxima `[rows, columns, n]`."""
-    return lax.optimization_barrier(_tagged_max([x[:, i, :, j] for i in (0, 1) for j in (0, 1)]))
+    return _max(_corners(x), tagged=False)
 
 
 def _forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    pooled = max_of_four(x)
+    pooled = _max(_corners(x), tagged=True)
     return pooled, pooled
 
 
@@ -55,18 +61,21 @@ def max_pool(x: jax.Array) -> jax.Array:
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def max_along(x: jax.Array, axis: int, size: int) -> jax.Array:
     """Pool one axis of even length with stride 2. A `size` of 3 also sees the next pool's first."""
-    return _along_forward(x, axis, size)[0]
+    return _max(_neighbours(x, axis, size), tagged=False)
 
 
 def _shift(x: jax.Array, axis: int, by: int, fill: float) -> jax.Array:
     return lax.pad(x, fill, [(by, -by, 0) if i == axis else (0, 0, 0) for i in range(x.ndim)])
 
 
-def _along_forward(x: jax.Array, axis: int, size: int) -> tuple[jax.Array, jax.Array]:
+def _neighbours(x: jax.Array, axis: int, size: int) -> list[jax.Array]:
     pairs = lax.optimization_barrier(x).reshape(*x.shape[:axis], -1, 2, *x.shape[axis + 1 :])
     inputs = [lax.index_in_dim(pairs, i, axis + 1, keepdims=False) for i in (0, 1)]
-    inputs += [_shift(inputs[0], axis, -1, -_HUGE)] * (size == 3)
-    pooled = lax.optimization_barrier(_tagged_max(inputs))
+    return [*inputs, _shift(inputs[0], axis, -1, -_HUGE)] if size == 3 else inputs
+
+
+def _along_forward(x: jax.Array, axis: int, size: int) -> tuple[jax.Array, jax.Array]:
+    pooled = _max(_neighbours(x, axis, size), tagged=True)
     return pooled, pooled
 
 

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from bdx.errors import BdxError, require
+from bdx.readers import limits
 from bdx.readers.table import same_stated_rate, to_recording, yields_to
 from bdx.recording import Recording
 
@@ -45,11 +46,15 @@ def read(
         raise BdxError(f"{path}: this file type is not read. Save it as {', '.join(FORMATS)}.")
     if not path.stat().st_size:
         raise BdxError(f"{path}: the file is empty. Export the recording again.")
-    reader = importlib.import_module(f"bdx.readers.{FORMATS[path.suffix.lower()]}")
     try:
+        limits.require_size(path.stat().st_size)
+        reader = importlib.import_module(f"bdx.readers.{FORMATS[path.suffix.lower()]}")
         table = reader.read(path)
+        limits.require_columns(len(table.columns))
     except BdxError as error:
         raise BdxError(f"{path}: {error}") from None
+    except MemoryError:
+        raise BdxError(f"{path}: it needs more memory than is free. Split it up.") from None
     except Exception as error:  # The libraries raise every kind of error on damaged files.
         raise BdxError(
             f"{path}: the file cannot be read ({str(error).strip() or type(error).__name__}). "

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bdx.errors import BdxError
+from bdx.readers import limits
 from bdx.readers.table import RATE_NAME, Rate, Table, split_matrix
 
 _RATE = re.compile(rf"(\w+_)?{RATE_NAME}(_?hz)?", re.I)
@@ -32,6 +33,7 @@ def to_table(variables: Iterable[Variable]) -> Table:
     # Short arrays beside a waveform are settings or summaries.
     arrays = [v for v in variables if v.values.dtype.kind in "iufcmM"]
     longest = max((max(v.values.shape, default=1) for v in arrays), default=0)
+    limits.require_columns(sum(v.values.size > 1 for v in arrays))
     columns = [
         column._replace(rate=_rate(numbers, v.group), group=v.group)
         for v in arrays
@@ -49,7 +51,7 @@ def to_table(variables: Iterable[Variable]) -> Table:
 
 def _unless_axis(values: np.ndarray, unit: str | None) -> str:
     """A variable called `unit` describes the signals, not the time vector beside them."""
-    return unit if unit and np.any(values[1:] < values[:-1]) else ""
+    return unit if unit and np.any(np.diff(values[:100_000].astype(float)) < 0) else ""
 
 
 def _rate(numbers: list[Variable], group: str) -> Rate | None:

@@ -12,6 +12,7 @@ _COUNTER_NAME = re.compile(r"index|idx|n|no\.?|#|row|count(er)?|(sample|seq)s?\b
 _FREQUENCY_NAME = re.compile(r"f|hz|cpm|orders?|.*(freq|fréq|frecuencia).*", re.I)
 _SLOWEST_HZ = 50  # A slower axis without a unit may well be in milliseconds.
 _PAUSE = 2.5  # usual steps
+_PIECE = 2**16  # samples
 
 
 def kind(name: str, values: np.ndarray, unit: str) -> str | None:
@@ -25,7 +26,7 @@ def kind(name: str, values: np.ndarray, unit: str) -> str | None:
         if _COUNTER_NAME.fullmatch(name)
         else None
     )
-    head = values[:100_000].astype(np.float64)  # enough to tell, however long the file is
+    head = values[: _PIECE // 2].astype(np.float64)  # enough to tell, however long the file is
     steps = np.diff(head[np.isfinite(head)])
     if not (steps > 0).any():
         return TIME if named == TIME and not steps.any() else None
@@ -47,6 +48,30 @@ def _is_stairs(steps: np.ndarray) -> bool:
 
 def timing(name: str, values: np.ndarray, unit: str) -> tuple[float | None, tuple[int, ...]]:
     """Return a time axis's rate, or None if that is in doubt, and the samples after a pause."""
+    step = _even_step(values)
+    step, pauses = (step, ()) if step else _uneven_step(values)
+    if step is None:
+        return None, ()
+    if seconds := units.size(unit, TIME):
+        return float(1 / (step * seconds)), pauses
+    first = values[np.isfinite(values[:_PIECE]).argmax()]
+    if not unit and step < 1e-6 and 20_000 < first < 80_000:  # a spreadsheet's count of days
+        step *= 86_400
+    in_doubt = unit or re.search(r"[(\[]", name) or step * _SLOWEST_HZ > 1
+    return (None if in_doubt else float(1 / step)), pauses
+
+
+def _even_step(values: np.ndarray) -> float | None:
+    """Return the step of an axis that only rises and never pauses, without copying it whole."""
+    starts = range(0, len(values) - 1, _PIECE)
+    steps = (np.diff(values[i : i + _PIECE + 1].astype(np.float64, copy=False)) for i in starts)
+    ends = np.array([(own.min(), own.max()) for own in steps] or [(0, 0)])
+    if not 0 < ends.max() <= _PAUSE * ends.min() < np.inf:
+        return None
+    return (float(values[-1]) - float(values[0])) / (len(values) - 1)
+
+
+def _uneven_step(values: np.ndarray) -> tuple[float | None, tuple[int, ...]]:
     places = np.flatnonzero(np.isfinite(values))
     times = values[places].astype(np.float64)
     moved = np.diff(times, prepend=np.nan) != 0
@@ -61,10 +86,4 @@ def timing(name: str, values: np.ndarray, unit: str) -> tuple[float | None, tupl
     paused = (spans < 0) | (long & (long.sum() <= max(1, 0.001 * len(values))))
     if paused.all():
         return None, ()
-    step, pauses = spans[~paused].sum() / counts[~paused].sum(), places[1:][paused]
-    if seconds := units.size(unit, TIME):
-        return float(1 / (step * seconds)), tuple(pauses.tolist())
-    if not unit and step < 1e-6 and 20_000 < times[0] < 80_000:  # a spreadsheet's count of days
-        step *= 86_400
-    in_doubt = unit or re.search(r"[(\[]", name) or step * _SLOWEST_HZ > 1
-    return (None if in_doubt else float(1 / step)), tuple(pauses.tolist())
+    return spans[~paused].sum() / counts[~paused].sum(), tuple(places[1:][paused].tolist())

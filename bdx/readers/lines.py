@@ -2,20 +2,38 @@
 
 import csv
 from pathlib import Path
+from typing import TextIO
 
 import charset_normalizer
 
 from bdx.errors import BdxError
 
+_HEAD = 2**20  # bytes, which settle the encoding
+# Full-width forms, the typographic minus and fixed spaces, as their plain twins.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+    0x2212: 45,
+    0xA0: 32,
+    0x202F: 32,
+}
 
-def decode(path: Path) -> str:
-    """Return a file's text, with Unix line ends and no byte-order mark."""
-    match = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+
+def open_text(path: Path) -> TextIO:
+    """Open a file as text, with Unix line ends."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+        while head[-1:] > b"\x7f" and len(head) < 2 * _HEAD and (more := file.read(2)):
+            head += more  # so that no character is cut in two
+    match = charset_normalizer.from_bytes(
+        head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
     ).best()
     if match is None:
         raise BdxError("the file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+    return path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
+
+
+def plain(text: str) -> str:
+    """Replace the characters that only look like a number's or a separator's."""
+    return text if text.isascii() else text.translate(_PLAIN)
 
 
 def split_line(line: str, separator: str) -> list[str]:

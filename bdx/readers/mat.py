@@ -10,6 +10,7 @@ import matio
 import numpy as np
 import pandas as pd
 
+from bdx.readers import limits, mat_limits
 from bdx.readers.arrays import Variable, to_table
 from bdx.readers.table import Table
 
@@ -18,6 +19,7 @@ _CWRU_NAME = re.compile(r"X(\d+)_(DE|FE|BA)_time")
 
 def read(path: Path) -> Table:
     """Read the long numeric arrays, and the rate from a scalar such as `fs` or a time axis."""
+    mat_limits.require(path)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of display formats and objects that hold no signal
         content = matio.load_from_mat(str(path), add_table_attrs=True)
@@ -36,12 +38,13 @@ def _cwru_names(content: dict[str, Any]) -> dict[str, Any]:
     return {found[2]: content[found[0]] for found in matches if found[1] in records} | others
 
 
-def _variables(name: str, value: Any, group: str) -> Iterator[Variable]:
+def _variables(name: str, value: Any, group: str, depth: int = 0) -> Iterator[Variable]:
+    limits.require_nesting(depth // 2)  # A struct is an array, and a dict within it.
     inside = f"{group}/{name}".strip("/")
     if isinstance(value, dict):
         for key, item in value.items():
             if not key.startswith("__"):
-                yield from _variables(key, item, inside)
+                yield from _variables(key, item, inside, depth + 1)
     elif isinstance(value, pd.DataFrame):
         yield Variable("index", value.index.to_numpy(), inside)
         units = [*value.attrs.get("VariableUnits", ()), *[""] * value.shape[1]]
@@ -51,6 +54,6 @@ def _variables(name: str, value: Any, group: str) -> Iterator[Variable]:
         for number, item in enumerate(value.ravel(), 1):
             fields = value.dtype.names and {key: item[key] for key in value.dtype.names}
             own = name if value.size == 1 else f"{name}_{number}"
-            yield from _variables(own, fields or item, group)
+            yield from _variables(own, fields or item, group, depth + (1 if fields else 2))
     elif isinstance(value, np.ndarray):
         yield Variable(name, value, group)

@@ -6,13 +6,22 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet
 
+from bdx.readers import limits
 from bdx.readers.arrays import Variable, to_table
 from bdx.readers.table import Table
 
 
 def read(path: Path) -> Table:
     """Read the columns of numbers and times. The metadata may state the rate and the unit."""
-    table = pyarrow.parquet.ParquetFile(path).read()
+    with pyarrow.parquet.ParquetFile(path) as file:
+        about = file.metadata
+        limits.require_columns(about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        parts = (group.column(i) for group in groups for i in range(group.num_columns))
+        limits.require_unpacked(
+            path, sum(max(4 * p.num_values, p.total_uncompressed_size) for p in parts)
+        )
+        table = file.read()
     metadata = {k.decode(): v for k, v in (table.schema.metadata or {}).items()}
     facts = {key: _value(value) for key, value in metadata.items() if len(value) < 40}
     facts |= json.loads(metadata.get("PANDAS_ATTRS", "{}"))

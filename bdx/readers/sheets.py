@@ -1,28 +1,61 @@
 """Spreadsheets. Each sheet is read as the text that it would be saved as."""
 
 import csv
+import fnmatch
 import io
+import math
+import re
+import zipfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import python_calamine
 
-from bdx.readers import text
+from bdx.readers import limits, text
 from bdx.readers.table import Table
 
 
 def read(path: Path) -> Table:
     """Read the columns of numbers of every sheet that has many. The others hold notes."""
-    with python_calamine.CalamineWorkbook.from_path(path) as book:
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
-            for name in book.sheet_names
-        }
+    if zipfile.is_zipfile(path):
+        limits.require_archive(path)
+        _require_dense(path)
+    sheets = {}
+    # By content, since one of these formats is often saved under another's name.
+    with path.open("rb") as file, python_calamine.CalamineWorkbook.from_filelike(file) as book:
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            limits.require_cells(path, sheet.height, sheet.width)
+            sheets[name] = sheet.to_python()
     sizes = {name: sum(map(_has_number, rows)) for name, rows in sheets.items()}
     long = {name: rows for name, rows in sheets.items() if 10 * sizes[name] >= max(sizes.values())}
     notes = [row for name, rows in sheets.items() if name not in long for row in rows[:100]]
-    tables = {name: text.parse(_as_text(rows), _as_text(notes)) for name, rows in long.items()}
+    tables = {
+        name: text.parse(io.StringIO(_as_text(rows)), _as_text(notes))
+        for name, rows in long.items()
+    }
     columns = [c._replace(group=name) for name, table in tables.items() for c in table.columns]
     return Table(columns, next(iter(tables.values())).rpm)
+
+
+def _require_dense(path: Path) -> None:
+    """The library allots every cell up to the farthest, and aborts the process if it cannot."""
+    with zipfile.ZipFile(path) as archive:
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(name) as sheet:
+                start = sheet.read(4096)
+                stated = re.findall(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"', start)
+                if not stated or math.prod(_extent(stated)) > limits.most_cells(path):
+                    # That range also counts cells which only have a format.
+                    filled = re.finditer(rb'<c r="([A-Z]{1,3})(\d+)"[^>/]*>', start + sheet.read())
+                    limits.require_cells(path, *_extent(cell.groups() for cell in filled))
+
+
+def _extent(cells: Iterable[Sequence[bytes]]) -> tuple[int, int]:
+    """Return the rows and columns that hold cells such as (b"AB", b"12"), which come in order."""
+    last_rows = {column: row for column, row in cells}  # noqa: C416
+    places = [sum(26**i * (c - 64) for i, c in enumerate(name[::-1])) for name in last_rows]
+    return max(map(int, last_rows.values()), default=0), max(places, default=0)
 
 
 def _as_text(rows: list[list]) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 from bdx import units
 from bdx.errors import BdxError
 from bdx.readers import axes
+from bdx.readers.limits import MAX_CHANNELS
 from bdx.recording import Recording, find_channel
 
-MAX_CHANNELS = 256
 RATE_TOLERANCE = 0.01
 # A bare "rate" is left out: some data sets use it for the shaft's speed.
 RATE_NAME = r"(?:f_?s|sr|abtast(?:rate|frequenz)|(?:sampl(?:e|ing)|scan)[\s_-]*(?:rate|freq\w*?))"
@@ -40,6 +40,7 @@ class Column(NamedTuple):
     unit: str = ""
     rate: Rate | None = None
     group: str = ""
+    matrix: np.ndarray | None = None  # [time, series], if it is a column of one
 
 
 class Table(NamedTuple):
@@ -69,8 +70,12 @@ def split_matrix(name: str, array: np.ndarray, unit: str = "") -> list[Column]:
             f"the array {name or 'in it'} has shape {array.shape}. Save one recording per file, "
             f"as [time] or [time, channel] with at most {MAX_CHANNELS} channels."
         )
-    series = enumerate(array if array.shape[0] < array.shape[1] else array.T, 1)
-    return [c for i, row in series for c in column(f"{name}{'_' * bool(name)}{i}", row, unit)]
+    matrix = array.T if array.shape[0] < array.shape[1] else array
+    return [
+        own._replace(matrix=matrix)
+        for i, values in enumerate(matrix.T, 1)
+        for own in column(f"{name}{'_' * bool(name)}{i}", values, unit)
+    ]
 
 
 def same_stated_rate(a_hz: float, b_hz: float) -> bool:
@@ -105,8 +110,8 @@ def to_recording(table: Table, channels: Sequence[str], source: str) -> Recordin
     timings = [_timing(c, clocks, source) for c in signals]
     _require_alike(signals, [rate for rate, _ in timings], source)
     rate, pauses = timings[0]
-    with np.errstate(over="ignore"):
-        signal = np.stack([c.values for c in signals], axis=1, dtype=np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        signal = _joined(signals, in_order=not channels)
     return Recording(
         signal,
         rate and float(f"{rate.hz:.10g}"),
@@ -117,6 +122,16 @@ def to_recording(table: Table, channels: Sequence[str], source: str) -> Recordin
         rpm=table.rpm,
         pauses=pauses,
     )
+
+
+def _joined(signals: list[Column], *, in_order: bool) -> np.ndarray:
+    """Return float32 `[time, channel]` in whichever memory order needs no transposing."""
+    matrix = signals[0].values[:, None] if len(signals) == 1 else signals[0].matrix
+    whole = len(signals) == 1 or (in_order and all(own.matrix is matrix for own in signals))
+    if matrix is None or not whole or matrix.shape[1] != len(signals):
+        return np.stack([own.values for own in signals], dtype=np.float32).T
+    # A mapped file, which is read-only, may change or vanish.
+    return np.array(matrix, np.float32, copy=None if matrix.flags.writeable else True)
 
 
 def _waveforms(columns: list[Column], kinds: list[str | None], source: str) -> list[Column]:

@@ -1,237 +1,44 @@
-"""Delimited text: find the block of numbers, its separator and its header, then parse it."""
+"""Delimited text: columns of numbers below any title, named by the header above them."""
 
 import io
-import re
-from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
+from typing import TextIO
 
 import numpy as np
-import pandas as pd
 
-from bdx.errors import BdxError
-from bdx.readers import header, table
-from bdx.readers.lines import decode, split_line
+from bdx.readers import header, layout, limits, rows, table
+from bdx.readers.lines import open_text, plain, split_line
 from bdx.readers.table import Column, Table
-
-_SAMPLE_LINES = 500  # the numbers must start within these
-_RUN = 4  # so many rows of numbers in a row are data; fewer may be settings in a header
-# Separator and decimal mark, most telling first. A space stands for any run of blanks.
-_DIALECTS = [(sep, mark) for sep in "\t;|, " for mark in ".,"]
-_MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
-# Full-width forms, the typographic minus and fixed spaces, as their plain twins.
-_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
-    0x2212: 45,
-    0xA0: 32,
-    0x202F: 32,
-}
-_DRESSED = re.compile(
-    r"\(?[+-]?\d+([ .,']\d{3})*([.,]\d+)?(e[+-]?\d+)?(\)|-| ?[a-z/%²^2]{1,6})?", re.I
-)
-_NO_VALUE = {"blank", "gap"}
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
-_STAMP = re.compile(
-    r"((\w{3,9},? ){0,2}\d[\w ,./-]{4,24}[ T_]+)?\d+:\d\d(:\d\d([.,:]\d+)?)?"
-    r"\s*(Z|UTC|[+-][\d:]+|[AP]M)?",
-    re.I,
-)
-_NUMBER = {
-    mark: re.compile(rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf", re.I)
-    for mark in ".,"
-}
-
-
-class _Layout(NamedTuple):
-    separator: str
-    mark: str
-    rows: list[list[str]]  # the sample, split
-    start: int  # the first row of numbers
-    numeric: list[int]  # the columns of numbers
-    stamps: list[int]  # the columns of clock times
-    others: list[int]  # the columns of text
-    score: float
 
 
 def read(path: Path) -> Table:
     """Read a text file."""
-    return parse(decode(path))
+    with open_text(path) as stream:
+        return parse(stream)
 
 
-def parse(text: str, notes: str = "") -> Table:
-    """Read the columns of numbers below any title, and name them by the header above them.
-
-    `notes` are further lines that may state the rate or the speed.
-    """
-    if not text.isascii():
-        text = re.sub("[\uff01-\uff5e\u2212\xa0\u202f]", lambda c: c[0].translate(_PLAIN), text)
-    lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-    layout = _choose([found for d in _DIALECTS if (found := _find_layout(lines, *d))])
-    _refuse_disguised(layout)
-    frame, numeric = _parse(text, layout)
-    above = layout.rows[: layout.start]
+def parse(stream: TextIO, notes: str = "") -> Table:
+    """Read a stream from its start. `notes` are further lines that may state the rate or speed."""
+    written = [stream.readline(limits.MAX_LINE + 1) for _ in range(layout.SAMPLE_LINES)]
+    lines = [plain(line).lstrip("\ufeff") for line in written]
+    found = layout.find([line.removesuffix("\n") for line in lines if line])
+    stream.seek(0)
+    if lines[found.start :] != written[found.start :]:  # The separators may be dressed up too.
+        stream = io.StringIO(plain(stream.read()).lstrip("\ufeff"))
+    for _ in range(found.start):
+        stream.readline()
+    values, above = rows.read(stream, found), found.rows[: found.start]
+    numeric = [i for i in values if i not in found.stamps]
     names, units = header.names_and_units(above, numeric)
     above += [split_line(line, "\t") for line in notes.splitlines()]
-    rate = header.sample_rate(above, layout.mark)
+    rate = header.sample_rate(above, found.mark)
     columns = [
-        found._replace(rate=rate)
+        own._replace(rate=rate)
         for place, i in enumerate(numeric, 1)
-        for found in table.column(
-            names.get(i) or str(place), frame[i].to_numpy(float), units.get(i, "")
-        )
+        for own in table.column(names.get(i) or str(place), values[i], units.get(i, ""))
     ]
-    for i in layout.stamps:
-        # Only differences matter, so the time of day serves, however the date is spelt.
-        clock = frame[i].str.extract(r"(\d+):(\d\d):(\d\d(?:[.,:]\d+)?)")
-        seconds = clock.replace("[,:]", ".", regex=True).astype(float).to_numpy() @ [3600, 60, 1]
+    for seconds in map(values.__getitem__, found.stamps):
         known = np.isfinite(seconds)
         seconds[known] = np.unwrap(seconds[known], period=43200)
         columns.append(Column("time", seconds, "s"))
-    return Table(columns, header.rpm(above, layout.mark))
-
-
-def _kind(cell: str, mark: str) -> str:
-    if cell.lower() in _MISSING:
-        return "gap" if cell else "blank"
-    # A column may keep its points in a file of decimal commas, unless they could group thousands.
-    if _NUMBER[mark].fullmatch(cell) or (
-        _NUMBER["."].fullmatch(cell) and not _GROUPED.fullmatch(cell)
-    ):
-        return "number"
-    return "stamp" if _STAMP.fullmatch(cell) else "text"
-
-
-def _find_layout(lines: list[str], separator: str, mark: str) -> _Layout | None:
-    """Locate the numbers under one dialect, and score how much of the sample that explains."""
-    rows = [split_line(line, separator) for line in lines]
-    kinds = [dict(enumerate(_kind(cell, mark) for cell in row)) for row in rows]
-    filled = [i for i, row in enumerate(kinds) if set(row.values()) - {"blank"}]
-    late = [i for i in filled if "number" in kinds[i].values()][-50:]
-    votes = Counter(cell for i in late for cell in kinds[i].items() if cell[1] not in _NO_VALUE)
-    usual = {column: kind for (column, kind), _ in reversed(votes.most_common())}
-    numeric = sorted(column for column, kind in usual.items() if kind == "number")
-
-    def is_data(i: int) -> bool:
-        cells = kinds[i].items()
-        stray = any(kind == "text" and usual.get(column) != "text" for column, kind in cells)
-        return not stray and any(kinds[i].get(column) == "number" for column in numeric)
-
-    written, filled = filled, [i for i in filled if set(kinds[i].values()) - _NO_VALUE]
-    data = [is_data(i) for i in filled]
-    run = min(_RUN, sum(data))
-    starts = [i for place, i in enumerate(filled) if data[place : place + run] == [True] * run]
-    if not run or not starts:
-        return None
-    # A spoilt row near the top must be reported, not taken for the end of a title.
-    start = starts[0]
-    for i in reversed(written[: written.index(start)]):
-        numbers = [kinds[i].get(column) == "number" for column in numeric]
-        if set(kinds[i].values()) <= _NO_VALUE:
-            start = i
-        elif not any(numbers):
-            break
-        elif all(numbers) and is_data(i):
-            start = i
-    understood = sum(count for (_, kind), count in votes.items() if kind != "text") / votes.total()
-    stamps, others = ([i for i, kind in usual.items() if kind == k] for k in ("stamp", "text"))
-    return _Layout(separator, mark, rows, start, numeric, stamps, others, sum(data) * understood)
-
-
-def _choose(layouts: list[_Layout]) -> _Layout:
-    if not layouts:
-        raise BdxError(
-            f"no columns of numbers start in its first {_SAMPLE_LINES} lines. Export the "
-            "waveform with one row per sample."
-        )
-    best = max(layouts, key=lambda layout: layout.score)
-    as_two = next((found for found in layouts if found[:2] == (",", ".")), None)
-    cells = [row[i] for row in best.rows[best.start :] for i in best.numeric if i < len(row)]
-    commas = [cell for cell in cells if "," in cell]
-    if best.mark == "." or not commas:
-        return best
-    if len(commas) < len(cells) and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", c) for c in commas):
-        raise BdxError(
-            f"the comma in {commas[0]!r} may mark decimals or thousands. Save the numbers "
-            "without thousands separators, or with decimal points."
-        )
-    if as_two is None or as_two.score < best.score or len(best.numeric) > 1:
-        return best
-    # "12,5" is one number or two. A header, a lone "12", or a form such as "0,05" tells which.
-    above = [row for row in as_two.rows[: as_two.start] if any(row)]
-    if above and len(above[-1]) == 2:
-        return as_two
-    if above or len(commas) < len(cells) or any(re.search(r"^-0,|,0\d", c) for c in commas):
-        return best
-    raise BdxError(
-        f"{commas[0]!r} may be two columns or one number with a decimal comma. Add a header "
-        "row that names each column."
-    )
-
-
-def _refuse_disguised(layout: _Layout) -> None:
-    """Refuse numbers that would pass for text: a column would be lost, or a row taken as names."""
-    rows = list(enumerate(layout.rows, 1))
-    for i in layout.others:
-        cells = [(line, row[i]) for line, row in rows[layout.start :] if i < len(row) and row[i]]
-        alike = [(line, cell) for line, cell in cells if _DRESSED.fullmatch(cell)]
-        odd = [(line, cell) for line, cell in alike if _kind(cell, layout.mark) == "text"]
-        if (
-            odd
-            and 2 * len(alike) > len(cells)
-            and len({cell for _, cell in alike}) > len(cells) / 20
-        ):
-            raise BdxError(
-                f"line {odd[0][0]} has {odd[0][1]!r} among its numbers. Save plain numbers, "
-                "with one decimal mark, a leading minus and no grouping or unit."
-            )
-    for line, row in [(line, row) for line, row in rows[: layout.start] if any(row)][-1:]:
-        own = [row[i] for i in layout.numeric if i < len(row)]
-        decimals = [cell for cell in own if re.search(r"\d[.,]\d", cell)]
-        kinds = {_kind(cell, layout.mark) for cell in decimals}
-        if kinds == {"number", "text"} or (
-            len(own) == 1 and decimals and _DRESSED.fullmatch(own[0])
-        ):
-            raise BdxError(f"line {line} has text among the numbers: {decimals}. Mend that line.")
-
-
-def _parse(text: str, layout: _Layout) -> tuple[pd.DataFrame, list[int]]:
-    """Return every row, and the columns of numbers.
-
-    Empty rows and a footer are dropped; other text among the numbers is an error.
-    """
-    width = max(len(row) for row in layout.rows[layout.start :])
-    frame = pd.read_csv(
-        io.BytesIO(text.split("\n", layout.start)[-1].encode()),
-        sep=r"\s+" if layout.separator == " " else layout.separator,
-        decimal=layout.mark,
-        names=range(width),
-        index_col=False,
-        skipinitialspace=True,
-        skip_blank_lines=False,  # keeps the index in step with the line numbers
-        low_memory=False,
-        keep_default_na=False,  # a written NaN is a missing sample, where an empty row is nothing
-        na_values=[""],
-    )
-    stray = gap = pd.Series(False, frame.index)
-    numeric = []
-    for i in frame.columns.difference(layout.others + layout.stamps):
-        numbers, cells = frame[i], None
-        if numbers.dtype.kind not in "iuf":
-            cells = numbers.astype("string").fillna("").str.strip().str.lower()
-            numbers = pd.to_numeric(cells.str.replace(layout.mark, "."), errors="coerce")
-        # A column that is blank throughout the sample may hold a channel, comments or nothing.
-        words = 0 if cells is None else (numbers.isna() & ~cells.isin(_MISSING)).sum()
-        if i in layout.numeric or numbers.count() > words:
-            frame[i] = numbers
-            numeric.append(i)
-            if cells is not None:
-                stray = stray | (numbers.isna() & ~cells.isin(_MISSING))
-                gap = gap | cells.isin(_MISSING[1:])
-    filled = frame[numeric].notna().any(axis=1)
-    last = filled.index[filled & ~stray][-1]
-    if stray[:last].any():
-        line = layout.start + int(stray.argmax())
-        shown = text.split("\n", line + 1)[line][:60]
-        raise BdxError(f"line {line + 1} has text among the numbers: {shown!r}. Mend that line.")
-    # A row that keeps its clock time but has no values is a gap, not an empty row.
-    filled |= gap | frame[layout.stamps].notna().any(axis=1)
-    return frame[filled & (frame.index <= last)], numeric
+    return Table(columns, header.rpm(above, found.mark))

@@ -19,7 +19,7 @@ class Budget:
     Attributes:
         rates: How many learning rates a network tries, for half its epochs each.
         svm_rounds: How often a swarm of six tries an SVM's two settings.
-        large_epochs: At most so many for a network of over a million parameters.
+        large_epochs: At most so many for a network of over ten million parameters.
         train_huge: False only times the steps of ResNet50 and VGG16.
     """
 

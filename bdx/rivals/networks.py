@@ -15,7 +15,7 @@ from bdx.training.placement import Population
 from bdx.training.trainer import DIVERGED
 
 _RATES = (2e-4, 3e-2)
-_LARGE = 10**6  # parameters
+_LARGE = 10**7  # parameters
 _RBM_RATE = 3e-3
 
 

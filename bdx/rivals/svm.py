@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from bdx.training import runtime
+from bdx import threads
 from bdx.training.trainer import Examples, Task
 from bdx.tuning.swarm import SwarmConfig
 
@@ -46,7 +46,7 @@ def tune(task: Task, rounds: int, seed: int, first: Mapping[str, float] = {}) ->
     for key in keys:
         asked = swarm.ask(key, state)
         tried += map(at, np.asarray(asked))
-        errors += runtime.on_all_cores(score, tried[-_PARTICLES:])
+        errors += threads.on_all_cores(score, tried[-_PARTICLES:])
         state = swarm.tell(key, state, asked, jax.numpy.array(errors[-_PARTICLES:]))
     return tried[int(np.argmin(errors))]
 

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.linalg
 from scipy.special import expit
 
+from bdx import threads
 from bdx.heads import attributes
 from bdx.heads.attributes import Groups
 from bdx.heads.calibration import softmax
@@ -20,7 +21,6 @@ from bdx.heads.classifier import Classifier
 from bdx.methods.recipe import Fit
 from bdx.rivals import svm
 from bdx.rivals.contest import Contest
-from bdx.training import runtime
 from bdx.training.trainer import Examples, Task
 
 _CERTAIN = 1e-4  # no attribute's probability comes nearer to 0 or 1
@@ -120,7 +120,7 @@ def direct(
 ) -> tuple[Head, dict[str, float]]:
     """Fit an SVM for each attribute's value."""
     settings = _settings(contest, task)
-    columns = runtime.on_all_cores(partial(_one_against_rest, settings, task), codes.T)
+    columns = threads.on_all_cores(partial(_one_against_rest, settings, task), codes.T)
     return _head(groups, codes, columns, np.eye(len(columns))), settings
 
 
@@ -129,7 +129,7 @@ def indirect(
 ) -> tuple[Head, dict[str, float]]:
     """Fit an SVM for each seen class. A value's probability is that of the classes that have it."""
     settings = _settings(contest, task)
-    columns = runtime.on_all_cores(partial(_one_against_rest, settings, task), np.eye(len(codes)))
+    columns = threads.on_all_cores(partial(_one_against_rest, settings, task), np.eye(len(codes)))
     return _head(groups, codes, columns, codes, exclusive=True), settings
 
 

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bdx.signal.stretches import power_of
+
 BANDS = 256
 ORDERS = np.arange(0.625, 17, 0.25)  # the edges of the bins that hold a bearing's first harmonics
 SHAPE_BINS = 24
@@ -27,10 +29,6 @@ def _normalized(windows: jax.Array) -> jax.Array:
     return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-30)
 
 
-def _power(lines: jax.Array) -> jax.Array:
-    return lines.real**2 + lines.imag**2
-
-
 def _frames(x: jax.Array, lines: int) -> jax.Array:
     """Return the power `[batch, channel, frame, line]` of Hann frames; 1 for white noise."""
     x = jnp.pad(x, ((0, 0), (0, 0), (0, max(0, 2 * lines - x.shape[-1]))))
@@ -39,7 +37,7 @@ def _frames(x: jax.Array, lines: int) -> jax.Array:
     hops = x[..., : x.shape[-1] // hop * hop].reshape(*x.shape[:2], -1, hop)
     count, taper = hops.shape[2] - parts + 1, np.hanning(2 * lines + 2)[1:-1].astype(np.float32)
     frames = jnp.concatenate([hops[:, :, i : i + count] for i in range(parts)], axis=-1)
-    return _power(jnp.fft.rfft(frames * (taper / np.linalg.norm(taper))))[..., 1:]
+    return power_of(jnp.fft.rfft(frames * (taper / np.linalg.norm(taper))))[..., 1:]
 
 
 def spectrum(windows: jax.Array) -> jax.Array:
@@ -75,10 +73,10 @@ def envelope_orders(windows: jax.Array, speeds: jax.Array, top_order: float) -> 
     """
     time = windows.shape[1] // 4 * 4
     lines = jnp.fft.rfft(_normalized(windows[:, :time]))[..., 1:]
-    envelope = _power(jnp.fft.ifft(lines * jax.lax.rsqrt(_power(lines) + 1e-12)))
+    envelope = power_of(jnp.fft.ifft(lines * jax.lax.rsqrt(power_of(lines) + 1e-12)))
     ramp = np.minimum(np.arange(time // 2) + 0.5, np.arange(time // 2)[::-1] + 0.5) * 16 / time
     taper = np.sin(np.pi / 2 * np.minimum(ramp, 1), dtype=np.float32) ** 2
-    power = _power(jnp.fft.rfft((envelope * (time / 2) - 1) * taper)) * (2 / time)
+    power = power_of(jnp.fft.rfft((envelope * (time / 2) - 1) * taper)) * (2 / time)
     totals = jnp.pad(jnp.cumsum(power, -1), ((0, 0), (0, 0), (1, 0)))
 
     def pooled(orders: np.ndarray) -> jax.Array:

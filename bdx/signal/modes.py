@@ -35,9 +35,14 @@ def variational(signal: np.ndarray) -> np.ndarray:
 
 def sample_entropy(signal: np.ndarray) -> float:
     """Return that of `[time]`, for pairs of samples and a tolerance of 0.2 deviations."""
-    from pysdkit import entropy
+    from scipy.spatial import KDTree  # PySDKit's own counts the unfinished last runs as matches.
 
-    return float(entropy.sample_entropy(signal, 2, 0.2))
+    triples = np.lib.stride_tricks.sliding_window_view(signal, 3)
+    shorter, longer = (
+        tree.count_neighbors(tree, 0.2 * signal.std(), p=np.inf) - len(triples)
+        for tree in (KDTree(triples[:, :2]), KDTree(triples))
+    )
+    return float(np.log(max(shorter, 1) / max(longer, 1)))
 
 
 def emd_statistics(windows: np.ndarray) -> np.ndarray:

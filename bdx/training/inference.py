@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bdx import threads
 from bdx.training import runtime
 from bdx.training.padding import Tree
 
@@ -42,7 +43,7 @@ def over_rows(
     """Return `function(static, shared, *inputs)`, computed in batches of rows on every core."""
     shared, total = jax.device_put(shared), len(inputs[0])
     room = max(1, _CALL_VALUES // (_BATCH * inputs[0][0].size))
-    rows = _BATCH * min(room, math.ceil(total / _BATCH / runtime.cores()))
+    rows = _BATCH * min(room, math.ceil(total / _BATCH / threads.cores()))
 
     def as_batches(own: np.ndarray) -> np.ndarray:
         block = own
@@ -59,11 +60,12 @@ def over_rows(
         outputs = _compiled(function)(static, shared, batches, np.int32(math.ceil(size / _BATCH)))
         return jax.tree.map(lambda y: np.asarray(y).reshape(-1, *y.shape[2:])[:size], outputs)
 
-    outputs = runtime.on_all_cores(run, range(0, total, rows))
+    outputs = threads.on_all_cores(run, range(0, total, rows))
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *outputs)
 
 
-def _forward(static: tuple[nn.Module, tuple[str, ...]], variables: Tree, x: jax.Array) -> Tree:
+def forward(static: tuple[nn.Module, tuple[str, ...]], variables: Tree, x: jax.Array) -> Tree:
+    """Return what `apply` does, for one batch. `static` is the network and the names."""
     network, names = static
     logits, sown = network.apply(variables, x, train=False, mutable="intermediates")
     kept = sown.get("intermediates", {})
@@ -75,4 +77,4 @@ def apply(network: nn.Module, variables: Tree, inputs: np.ndarray, *names: str) 
 
     The logits stand in where a network sows nothing.
     """
-    return over_rows(_forward, (network, names), variables, inputs)
+    return over_rows(forward, (network, names), variables, inputs)

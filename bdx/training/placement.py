@@ -19,6 +19,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from bdx import threads
 from bdx.errors import require, require_choice
 from bdx.training import padding, runtime, trainer
 from bdx.training.padding import Family, Member, Tree
@@ -112,7 +113,7 @@ class Population:
 
             return next(self._cohort({index: members[index]}, schedule, wanted))
 
-        with ThreadPoolExecutor(self.config.width or runtime.cores()) as pool:
+        with ThreadPoolExecutor(self.config.width or threads.cores()) as pool:
             try:
                 for done in as_completed([pool.submit(alone, i) for i in range(len(members))]):
                     yield done.result()

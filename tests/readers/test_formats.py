@@ -12,6 +12,7 @@ import pytest
 import pyuff
 import scipy.io
 import soundfile
+import xlwt
 
 import bdx
 from bdx import units
@@ -39,6 +40,15 @@ def xlsx(path):
     book.save(path)
 
 
+def xls(path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for i, row in enumerate([("t", "x", "y"), *np.c_[TIME, VALUES].tolist()]):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, cell)
+    book.save(path)
+
+
 def tdms(path, **more):
     facts = {"wf_increment": 1 / 2000, "unit_string": "g", **more}
     with nptdms.TdmsWriter(path) as writer:
@@ -59,6 +69,9 @@ def uff(path, binary=0, kind=1):
 LVM = ["LabVIEW Measurement", "Samples\t9\t9", "Y_Unit_Label\tg\tg", "Delta_X\t0,0005\t0,0005"]
 STAMPS = pd.Timestamp("2024-05-01", tz="UTC") + pd.to_timedelta(TIME, "s")
 WRITERS = {
+    "a.ods": (lambda p: FRAME.assign(t=TIME).to_excel(p, index=False, engine="odf"), ""),
+    "misnamed.xlsx": (xls, ""),
+    "a.xls": (xls, ""),
     "stamped.xlsx": (xlsx, "g"),
     "a.tdms": (tdms, "g"),
     "ms.tdms": (lambda p: tdms(p, wf_increment=0.5, wf_xunit_string="ms"), "g"),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bdx.signal import augment, features, spectra, statistics
+from bdx.signal import resample as resampling
 from bdx.signal.bearing import fault_orders
 from bdx.signal.resample import resample
 
@@ -63,3 +64,18 @@ def test_added_noise_has_the_asked_ratio_and_colour(slope):
     assert 10 * np.log10(4.5 / added.var()) == pytest.approx(-4, abs=0.3)
     amplitude = spectra.spectrum(added, 1, 256)[1]
     assert np.log2(amplitude[16] / amplitude[64]) == pytest.approx(slope, abs=0.15)
+
+
+@pytest.mark.parametrize("to_hz", [12_000, 44_100, 5120])
+def test_filtering_in_pieces_equals_filtering_at_once(to_hz, monkeypatch):
+    signal = np.random.default_rng(0).normal(3, 1, (30_011, 2)).astype("f")
+
+    def both():
+        return resampling.resample(signal, from_hz=48_000, to_hz=to_hz), resampling.keep_band(
+            signal, share=0.85
+        )
+
+    whole = both()
+    monkeypatch.setattr(resampling, "_PIECE_VALUES", 100)
+    for found, want in zip(both(), whole, strict=True):
+        np.testing.assert_allclose(found, want, atol=1e-5)

@@ -1,0 +1,124 @@
+"""Model folders and workdirs of every format version keep opening, and run no code."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bdx
+from bdx import methods, store
+from bdx.datasets import manifest
+from bdx.experiments import workdir
+
+VERSIONS = sorted((Path(__file__).parent / "fixtures").glob("format*"))
+NEWEST = VERSIONS[-1]
+
+
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+def test_the_newest_format_has_its_fixtures():
+    assert NEWEST.name == f"format{max(store.FORMAT_VERSION, workdir.FORMAT_VERSION)}"
+    assert set(methods.NAMES) <= set(expected(NEWEST)["models"])
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"), [(v, n) for v in VERSIONS for n in expected(v)["models"]]
+)
+def test_a_stored_model_gives_its_old_answers(folder, name):
+    model, want = bdx.load(folder / name), expected(folder)["models"][name]
+    recording = manifest.load(folder / "manifest.csv")[1]
+    found = model.diagnose(recording)
+    assert found.probabilities == pytest.approx(want["probabilities"], abs=1e-3)
+    assert found.novelty == pytest.approx(want["novelty"], rel=1e-3)
+    if "by_attribute" in want:
+        found = model.diagnose(recording, classes=folder / "manifest.csv")
+        assert found.probabilities == pytest.approx(want["by_attribute"], abs=1e-3)
+
+
+@pytest.mark.parametrize("folder", VERSIONS)
+def test_stored_workdirs_go_on_from_where_they_were(folder, tmp_path):
+    want, data = expected(folder), folder / "manifest.csv"
+    for name in ("search", "reproduce"):
+        shutil.copytree(folder / name, tmp_path / name)
+    longer = want["settings"]["search"] | {"swarm.iterations": 3}
+    history = bdx.search(data, settings=longer, workdir=tmp_path / "search").history
+    assert history[: len(want["history"])] == want["history"] and history[-1]["iteration"] == 3
+    result = bdx.reproduce(
+        "gcnn", data, settings=want["settings"]["reproduce"], workdir=tmp_path / "reproduce"
+    )
+    assert result["metrics"] == want["metrics"]
+    assert result["costs"]["training_s"] == want["costs"]["training_s"]  # so nothing trained anew
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+@pytest.mark.parametrize("kind", ["pickled", "packed"])
+def test_weights_that_bdx_did_not_write_are_refused_though_their_hash_fits(kind, tmp_path):
+    folder, buffer = shutil.copytree(NEWEST / "dscnn", tmp_path / "model"), io.BytesIO()
+    if kind == "pickled":
+        np.savez(buffer, network=np.array([Trap(str(tmp_path / "ran"))]))
+    else:
+        np.savez_compressed(buffer, network=np.zeros(10**6))
+    digest = hashlib.sha256(buffer.getvalue()).hexdigest()
+    (folder / f"weights-{digest[:16]}.npz").write_bytes(buffer.getvalue())
+    description = json.loads((folder / "model.json").read_text()) | {"weights_sha256": digest}
+    (folder / "model.json").write_text(json.dumps(description))
+    with pytest.raises(bdx.BdxError, match=r"damaged.*(allow_pickle|packed)"):
+        bdx.load(folder)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_description_of_endless_nesting_is_refused(tmp_path):
+    (tmp_path / "model.json").write_text("[" * 10**6)
+    with pytest.raises(bdx.BdxError, match="damaged"):
+        bdx.load(tmp_path)
+
+
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    10**9,
+    10**30,
+    0.5,
+    float("nan"),
+    "",
+    "os.system",
+    [],
+    [[]],
+    ["a"],
+    [1],
+    {},
+]
+
+
+@settings(max_examples=250)
+@given(st.sampled_from([*methods.NAMES, "one_label"]), st.sampled_from(ODD), st.data())
+def test_any_odd_field_gives_a_verdict_or_a_clear_error(tmp_path_factory, name, value, data):
+    folder = shutil.copytree(NEWEST / name, tmp_path_factory.mktemp("odd") / "model")
+    description = json.loads((folder / "model.json").read_text())
+    section = data.draw(st.sampled_from(["", "preprocessing", "network", "axis"]))
+    fields = description.get(section) or description
+    fields[data.draw(st.sampled_from(sorted(fields)))] = value
+    (folder / "model.json").write_text(json.dumps(description))
+    try:
+        found = bdx.load(folder).diagnose(manifest.load(NEWEST / "manifest.csv")[1])
+    except bdx.BdxError:
+        return
+    assert sum(found.probabilities.values()) == pytest.approx(1, abs=1e-4)
