@@ -1,8 +1,9 @@
 """The cores, and mapping over them."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -26,3 +27,14 @@ def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         return list(pool.map(function, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map as `on_all_cores` does, but only a few items ahead of the caller, to bound memory."""
+    with ThreadPoolExecutor(cores()) as pool:
+        pending = deque[Future[Result]]()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * cores():
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

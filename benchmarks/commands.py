@@ -12,7 +12,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +28,13 @@ EXPORTS = (
     "machinery_16bit.wav",
     "lab_datetime.xlsx",
 )
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+print(time.perf_counter() - start, peak_mb, file=sys.stderr)
+"""
 
 
 def timed(name, arguments, folder, repeats=3, quiet=False, **facts):
@@ -36,17 +42,19 @@ def timed(name, arguments, folder, repeats=3, quiet=False, **facts):
     environment = os.environ | {"BDX_CACHE_DIR": str(folder / "cache")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     for _ in range(repeats):
-        with tempfile.TemporaryFile("w+") as output:
-            start = time.perf_counter()
-            pipes = {"stdout": output, "stderr": subprocess.DEVNULL}
-            process = subprocess.Popen(command, cwd=folder, env=environment, **pipes)
-            _, status, usage = os.wait4(process.pid, 0)
-            runs.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
-            assert not status, command
-            output.seek(0)
-            if arguments[0] in ("train", "evaluate"):
-                result = json.load(output)
-                facts |= {key: result[key] for key in ("accuracy", "split") if key in result}
+        # A small process starts it, since a child's peak memory begins at its parent's.
+        done = subprocess.run(
+            [sys.executable, "-c", _MEASURE, *command],
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        runs.append(tuple(map(float, done.stderr.split()[-2:])))
+        if arguments[0] in ("train", "evaluate"):
+            result = json.loads(done.stdout)
+            facts |= {key: result[key] for key in ("accuracy", "split") if key in result}
     figures = {"command": name, "seconds": min(runs)[0], "peak_mb": min(runs)[1], **facts}
     return figures if quiet else common.say(**figures)
 

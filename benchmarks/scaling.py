@@ -77,7 +77,11 @@ def _uff(path, x):
 
 
 def _sheet(path):
-    return python_calamine.CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    return (
+        python_calamine.CalamineWorkbook.from_path(path)
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
 
 
 def _mat(path):
@@ -86,10 +90,10 @@ def _mat(path):
 
 # The rows of a large file, how to write three channels, and the library's bare call.
 FORMATS = {
-    "a.csv": (1e6, lambda p, x: _frame(x).to_csv(p, index=False), pd.read_csv),
-    "stamped.csv": (5e5, _stamped, pd.read_csv),
+    "a.csv": (3e6, lambda p, x: _frame(x).to_csv(p, index=False), pd.read_csv),
+    "stamped.csv": (2e6, _stamped, pd.read_csv),
     "blanks.txt": (
-        5e5,
+        2e6,
         lambda p, x: np.savetxt(p, x, "%12.6f"),
         lambda p: pd.read_csv(p, sep=r"\s+"),
     ),
@@ -116,12 +120,13 @@ FORMATS = {
 
 def readers(folder):
     for name, (rows, write, bare) in FORMATS.items():
-        times = []
+        times, bares = [], []
         for count in (int(rows / 10), int(rows)):
             path = folder / f"{count}-{name}"
             write(path, np.random.default_rng(0).standard_normal((count, 3), "f") / 8)
             times.append(seconds(partial(bdx.read, path)))
-        theirs, mb = seconds(partial(bare, path)), path.stat().st_size / 1e6
+            bares.append(seconds(partial(bare, path)))
+        theirs, mb = bares[1], path.stat().st_size / 1e6
         yield common.say(
             file=name,
             mb=mb,
@@ -129,6 +134,7 @@ def readers(folder):
             bare=theirs,
             over_bare=times[1] / theirs,
             growth=times[1] / times[0],
+            bare_growth=bares[1] / bares[0],
         )
         path.unlink()
 

@@ -45,7 +45,7 @@ def inspect(recording: Recording) -> dict[str, Any]:
 
 def _flaws(values: np.ndarray) -> list[str]:
     missing = ~np.isfinite(values)
-    known = values[~missing]
+    known = statistics.finite(values)
     if not len(known) or (known == known[0]).all():
         return [f"is dead: {'it is flat' if len(known) else 'it has no values'}."]
     flaws = []

@@ -105,6 +105,6 @@ def number(text: str, mark: str | None = "") -> float:
         digits = re.sub(r"[.,]", "", digits)
     elif re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", digits):
         digits = re.sub(r"[.,](?=.*[.,])", "", digits)
-    if not re.fullmatch(r"\d+[.,]?\d*(e[+-]?\d{1,2})?", digits, re.I):
+    if not re.fullmatch(r"\d{1,30}([.,]\d*)?(e[+-]?\d{1,2})?", digits, re.I):
         raise BdxError(f"{text!r} is no positive number. Write it as in 12000.")
     return float(digits.replace(",", "."))

@@ -21,7 +21,12 @@ def read(path: Path) -> Table:
         limits.require_unpacked(
             path, sum(max(4 * p.num_values, p.total_uncompressed_size) for p in parts)
         )
-        table = file.read()
+        # The second reads several row groups at once, but is slow to load.
+        table = (
+            file.read()
+            if about.num_row_groups < 2
+            else pyarrow.parquet.read_table(path, partitioning=None)
+        )
     metadata = {k.decode(): v for k, v in (table.schema.metadata or {}).items()}
     facts = {key: _value(value) for key, value in metadata.items() if len(value) < 40}
     facts |= json.loads(metadata.get("PANDAS_ATTRS", "{}"))

@@ -3,15 +3,19 @@
 import csv
 import fnmatch
 import io
+import itertools
 import math
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TextIO
 
+import numpy as np
+import pyarrow.csv
 import python_calamine
 
-from bdx.readers import limits, text
+from bdx.readers import layout, limits, text
 from bdx.readers.table import Table
 
 
@@ -21,19 +25,19 @@ def read(path: Path) -> Table:
         limits.require_archive(path)
         _require_dense(path)
     sheets = {}
-    # By content, since one of these formats is often saved under another's name.
-    with path.open("rb") as file, python_calamine.CalamineWorkbook.from_filelike(file) as book:
+    # An open file is told by its content. Excel's formats are often saved under each other's names.
+    by_name = path.suffix.lower() == ".ods"
+    with path.open("rb") as file, python_calamine.load_workbook(path if by_name else file) as book:
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             limits.require_cells(path, sheet.height, sheet.width)
             sheets[name] = sheet.to_python()
-    sizes = {name: sum(map(_has_number, rows)) for name, rows in sheets.items()}
+    sizes = {
+        name: sum(map(_has_number, rows)) if len(sheets) > 1 else 1 for name, rows in sheets.items()
+    }
     long = {name: rows for name, rows in sheets.items() if 10 * sizes[name] >= max(sizes.values())}
     notes = [row for name, rows in sheets.items() if name not in long for row in rows[:100]]
-    tables = {
-        name: text.parse(io.StringIO(_as_text(rows)), _as_text(notes))
-        for name, rows in long.items()
-    }
+    tables = {name: text.parse(_as_file(rows), _as_text(notes)) for name, rows in long.items()}
     columns = [c._replace(group=name) for name, table in tables.items() for c in table.columns]
     return Table(columns, next(iter(tables.values())).rpm)
 
@@ -58,10 +62,26 @@ def _extent(cells: Iterable[Sequence[bytes]]) -> tuple[int, int]:
     return max(map(int, last_rows.values()), default=0), max(places, default=0)
 
 
+def _as_file(rows: list[list]) -> TextIO:
+    content, body = io.BytesIO(), rows[layout.SAMPLE_LINES :]
+    if set(map(type, itertools.chain.from_iterable(body))) == {float}:
+        content.write(_as_text(rows[: layout.SAMPLE_LINES]).encode())
+        numbers = np.fromiter(itertools.chain.from_iterable(body), float).reshape(len(body), -1)
+        table = pyarrow.table({str(i): column for i, column in enumerate(numbers.T)})
+        # Python prints numbers five times more slowly.
+        pyarrow.csv.write_csv(
+            table, content, pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
+        )
+    else:
+        content.write(_as_text(rows).encode())
+    content.seek(0)
+    return io.TextIOWrapper(content, "utf_8")
+
+
 def _as_text(rows: list[list]) -> str:
     # A sheet of one column may be a text file that was opened with the wrong separator.
     if rows and len(rows[0]) == 1:
-        return "\n".join(str(cell) for (cell,) in rows)
+        return "".join(f"{cell}\n" for (cell,) in rows)
     buffer = io.StringIO()
     cleaned = ([" ".join(c.split()) if type(c) is str else c for c in row] for row in rows)
     csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(cleaned)

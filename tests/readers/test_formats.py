@@ -205,3 +205,12 @@ def test_real_cwru_files_share_their_channel_names(real_data):
         path = real_data / "cwru" / f"{number}.mat"
         want = scipy.io.loadmat(path)[f"{key}_DE_time"].astype("f")
         np.testing.assert_array_equal(bdx.read(path, channels=["DE"]).signal, want)
+
+
+@pytest.mark.parametrize(("channels", "footer"), [(1, []), (2, []), (2, ["End"])])
+def test_a_long_sheet(channels, footer, tmp_path):
+    book, values = openpyxl.Workbook(), np.tile(VALUES[:, :channels], (3, 1))
+    for row in (list("xy"[:channels]), *values.tolist(), footer):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    np.testing.assert_allclose(bdx.read(tmp_path / "a.xlsx").signal, values, atol=1e-6)

@@ -95,12 +95,14 @@ def test_any_number_or_unit(text):
 @given(
     st.integers(1, 200),
     st.sets(st.integers(0, 29), max_size=4),
-    st.sampled_from(["", "NaN,n/a", ",", "oops,1"]),
+    st.sampled_from(["", "NaN,n/a", "NaN,NaN", "3,", ",", "oops,1"]),
+    st.sampled_from(["", "Pump 3\n\n", '"Pump\n']),
+    st.sampled_from(["", "\n", "End\n"]),
 )
-def test_where_the_blocks_end_changes_nothing(tmp_path_factory, size, places, odd):
+def test_where_the_blocks_end_changes_nothing(tmp_path_factory, size, places, odd, title, footer):
     lines = [f"{x},{y}\n" + f"{odd}\n" * (i in places) for i, (x, y) in enumerate(VALUES)]
     path = tmp_path_factory.getbasetemp() / "blocks.csv"
-    path.write_text("".join(["x,y\n", *lines, "End\n"]))
+    path.write_text("".join([title, "x,y\n", *lines, footer]))
 
     def read():
         try:

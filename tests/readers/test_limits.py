@@ -78,7 +78,7 @@ def repeated_rows(path):
     body = f"<office:body>{body}</office:body>"
     with zipfile.ZipFile(path, "w") as packed:
         packed.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        packed.writestr("META-INF/manifest.xml", "<manifest/>")
+        packed.writestr("META-INF/manifest.xml", "<manifest:manifest></manifest:manifest>")
         packed.writestr(
             "content.xml",
             f"<office:document-content {spaces}>{body}</office:document-content>",
