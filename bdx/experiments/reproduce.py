@@ -101,6 +101,7 @@ def run(
             summary["baselines"] = {key: _values(ours.rows[key]) for key in rivals}
             summary["baseline_details"] = {key: ours.rows[key].details() for key in rivals}
         sections = [comparison.table(ours.rows, paper.published), *ours.sections]
+        sections += [chosen for chosen in [comparison.choices(ours.rows)] if rivals and chosen.rows]
         if config.as_published and literal != config:
             theirs = paper.run(Setting(literal, recordings, seed, journal.apart("as published")))
             summary |= {

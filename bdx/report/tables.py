@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import textwrap
 from typing import NamedTuple
 
 from bdx.report.page import Table
@@ -55,10 +56,16 @@ def as_csv(table: Table) -> str:
 
 def as_latex(table: Table) -> str:
     """Return a `table` environment that needs no package."""
-    header, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in (table.header, *table.rows))
+    titles = (
+        "\\\\".join(map(_escaped, textwrap.wrap(own, 10, break_long_words=False)))
+        for own in table.header
+    )
+    header = " & ".join(rf"\shortstack{{{title}}}" for title in titles) + r" \\"
+    rows = (" & ".join(map(_escaped, row)) + r" \\" for row in table.rows)
     lines = [
         r"\begin{table}",
         rf"\caption{{{_escaped(f'{table.title}. {table.caption}'.strip())}}}",
+        r"\centering" + r"\scriptsize\setlength{\tabcolsep}{2pt}" * (len(table.header) > 8),
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         *(r"\hline", header, r"\hline", *rows, r"\hline"),
         r"\end{tabular}",

@@ -13,7 +13,8 @@ import pytest
 
 import bdx
 
-TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+TUTORIAL = (DOCS / "tutorial.md").read_text()
 
 
 def shell(command, folder):
@@ -41,11 +42,29 @@ def test_the_tutorial_ends_with_right_verdicts_and_its_pages(folder):
         assert "<img" in (folder / page).read_text()
 
 
-def test_the_tutorials_python_runs(folder, monkeypatch):
+@pytest.mark.parametrize("page", ["tutorial.md", "export.md"])
+def test_the_manuals_python_runs(page, folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", TUTORIAL, re.S)[1], names)
-    assert names["diagnosis"].label == "outer"
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    exec(re.search(r"```python\n(.*?)```", (DOCS / page).read_text(), re.S)[1], {})
+    assert capsys.readouterr().out.startswith("outer")
+
+
+def test_the_manuals_links_lead_somewhere():
+    pages = [*DOCS.glob("*.md"), DOCS.parent / "README.md"]
+    links = [
+        (p, *own) for p in pages for own in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", p.read_text())
+    ]
+    assert len(links) > 50
+    for page, name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists(), (page, name)
+        if anchor:
+            titles = re.findall(r"^#+ \[?([\w ,'-]+)", target.read_text(), re.M)
+            assert anchor in [re.sub("[,']", "", t).lower().replace(" ", "-") for t in titles], (
+                page,
+                anchor,
+            )
 
 
 def test_a_moved_model_gives_the_same_probabilities_in_a_new_process(folder, tmp_path):

@@ -35,7 +35,7 @@ def test_a_csv_has_numbers_and_no_formula():
 def test_latex_has_no_command_of_the_users():
     lines = tables.as_latex(TABLE).splitlines()
     assert r"\$\textbackslash{}frac\{a\}\$ \& 5\%\_\# & 50.00\% $\pm$ 1.00 \\" in lines
-    assert lines[10].startswith("{[}b]{*} &") and lines[12].startswith(" {[}2J &")
+    assert lines[11].startswith("{[}b]{*} &") and lines[13].startswith(" {[}2J &")
 
 
 def test_a_page_and_its_plots_show_labels_as_they_are():

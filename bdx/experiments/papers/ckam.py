@@ -154,7 +154,7 @@ PAPER = Paper(
         "quick": PaperConfig(ckam.Config(), _DATA, 4),
         "paper": PaperConfig(ckam.Config(), _DATA, 20, "paper", rivals=Budget(20, 7, 10, 50)),
     },
-    {"quick": (1, 12), "paper": (4, 400)},
+    {"quick": (1, 11), "paper": (4, 400)},
     paper.cwru_or_own,
     run,
     lambda config, own: paper.with_own(config, _BASELINES, own),

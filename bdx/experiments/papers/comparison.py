@@ -136,9 +136,6 @@ def table(rows: Mapping[str, Row], published: Mapping[str, float]) -> Table:
         ]
     for key, name in _COSTS.items():
         columns[name] = [_rounded(row.costs.get(key)) for row in listed]
-    columns["Chosen"] = [
-        ", ".join(f"{name} {value:.3g}" for name, value in row.chosen.items()) for row in listed
-    ]
     columns = {name: cells for name, cells in columns.items() if any(c != "" for c in cells)}
     caption = (
         "The mean and the standard deviation over runs. A head is trees or an SVM, in place of the "
@@ -146,6 +143,16 @@ def table(rows: Mapping[str, Row], published: Mapping[str, float]) -> Table:
         "with its share of compilation. Diagnosis is for 1,000 windows."
     )
     return Table("Comparison", list(columns), list(zip(*columns.values(), strict=True)), caption)
+
+
+def choices(rows: Mapping[str, Row]) -> Table:
+    """Return what each row's tuning chose, on the first task."""
+    listed = [
+        (row.rival.title, ", ".join(f"{name} {value:.3g}" for name, value in row.chosen.items()))
+        for row in rows.values()
+        if row.chosen
+    ]
+    return Table("Chosen settings", ("Model", "Settings"), listed)
 
 
 def upsets(rows: Mapping[str, Row], published: Mapping[str, float]) -> list[str]:

@@ -203,7 +203,7 @@ PAPER = Paper(
             rivals=Budget(2, 7, 10, 20),
         ),
     },
-    {"quick": (1, 6), "paper": (900, 915)},
+    {"quick": (1, 4), "paper": (900, 915)},
     recordings,
     run,
     lambda config, own: paper.with_own(config, _BASELINES, own),

@@ -94,7 +94,7 @@ def run(setting: Setting) -> Findings:
             "LightGBM's tuned settings",
             ("Load", *firsts[0].chosen),
             [
-                (loads[f.task], *(float(f"{value:.3g}") for value in f.chosen.values()))
+                (loads[f.task], *(type(value)(f"{value:.3g}") for value in f.chosen.values()))
                 for f in firsts
             ],
             "Chosen by the log loss on the same load's validation part.",
@@ -135,7 +135,7 @@ PAPER = Paper(
         "quick": PaperConfig(_QUICK, PaperData(1024, 600), 10, rivals=Budget(3)),
         "paper": PaperConfig(_PAPER, PaperData(1024, 2000), 10, "paper", rivals=Budget(10, 7, 10)),
     },
-    {"quick": (1, 5), "paper": (1, 15)},
+    {"quick": (1, 4), "paper": (1, 15)},
     paper.cwru_or_own,
     run,
     lambda config, own: paper.with_own(config, _BASELINES, own),

@@ -265,7 +265,7 @@ PAPER = Paper(
         "quick": PaperConfig(_QUICK, _DATA, 4),
         "paper": PaperConfig(_PAPER, _DATA, 4, "paper", rivals=Budget(1, 4, 10, 200, True)),
     },
-    {"quick": (4, 9), "paper": (55, 4000)},
+    {"quick": (4, 6), "paper": (55, 3600)},
     recordings,
     run,
     _rivals,

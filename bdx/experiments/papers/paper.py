@@ -212,10 +212,13 @@ def with_own(
 
 def curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plots.Curve]:
     """Return the `accuracy` or the `loss` of each model's first run, if it has a network."""
-    firsts = {row.rival.title: row.fits[0] for row in rows.values() if row.fits}
+    firsts: dict[object, tuple[str, Fit]] = {}
+    for row in (row for row in rows.values() if row.fits):
+        # An ablation of the head has the method's own network, whose curve it would hide.
+        firsts.setdefault(tuple(row.fits[0].loss), (row.rival.title, row.fits[0]))
     return {
         title: by_epoch(fit, getattr(fit, what), fit.chosen.get("epochs", epochs))
-        for title, fit in firsts.items()
+        for title, fit in firsts.values()
         if len(fit.steps) > 1
     }
 

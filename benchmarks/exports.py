@@ -1,0 +1,58 @@
+"""onnxruntime beside bdx, on real recordings: python -m benchmarks.exports DATA
+
+Each method trains with its defaults on gearbox/ (three channels) and mfpt/ (with speeds).
+"""
+
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import bdx
+from bdx import methods
+from bdx.datasets import manifest
+from benchmarks import common
+
+WINDOWS = 40  # of each recording, at most
+
+
+def compare(model, recordings, path):
+    import onnxruntime
+
+    bdx.export(model, path, overwrite=True)
+    session, size = onnxruntime.InferenceSession(path), model.preprocessing.window
+    pieces = [
+        replace(own, signal=own.signal[start : start + size])
+        for own in recordings
+        for start in range(0, len(own.signal) - size + 1, size)[:WINDOWS]
+    ]
+    given = {"windows": [own.signal for own in pieces], "rpm": [own.rpm or 0 for own in pieces]}
+    inputs = {own.name: np.float32(given[own.name]) for own in session.get_inputs()}
+    started = time.perf_counter()
+    [found] = session.run(None, inputs)
+    ms = 1e3 * (time.perf_counter() - started) / len(pieces)
+    want = [list(model.diagnose(own).probabilities.values()) for own in pieces]
+    gap = float(np.abs(found - want).max())
+    return {"windows": len(pieces), "gap": gap, "ms_a_window": ms, "mb": path.stat().st_size / 1e6}
+
+
+def main():
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for rig in ("gearbox", "mfpt"):
+            recordings = manifest.load(Path(sys.argv[1], rig))
+            for method in methods.NAMES:
+                figures = compare(
+                    bdx.train(recordings, method=method), recordings, Path(scratch, "m.onnx")
+                )
+                rows.append(common.say(rig=rig, method=method, **figures))
+    common.save("exports", {"exports": rows})
+
+
+if __name__ == "__main__":
+    main()
