@@ -2,8 +2,8 @@
 
     python -m benchmarks.scaling [readers] [calls] [training] [long]
 
-All data is simulated. A cold command has an empty compilation cache, and a cold call is the first
-in its process. Readers and warm calls are the best of three.
+All data is simulated. A cold command has an empty compilation cache, and a cold call has to trace and to
+load its programs. Readers and warm calls are the best of three.
 """
 
 import json
@@ -16,6 +16,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import jax
 import matio
 import nptdms
 import numpy as np
@@ -155,6 +156,7 @@ def _command(name, arguments, folder):
 
 
 def _call(work):
+    jax.clear_caches()
     return {"cold": seconds(work, 1), "warm": seconds(work)}
 
 

@@ -24,6 +24,7 @@ from bdx.readers.lines import plain
 _BLOCK = 2**23  # bytes
 _SHORT = 2**16  # bytes or rows
 _MOST_CELLS = 6 * 10**7  # to read whole, which holds 16 bytes of each at its peak
+_DAY_NS = 86_400 * 10**9
 _CLOCK = r"(?P<h>\d{1,9}):(?P<m>\d\d):(?P<s>\d\d(?:[.,:]\d+)?)"
 
 
@@ -153,7 +154,8 @@ def _block(text: bytes, frame: pd.DataFrame, layout: Layout) -> _Block:
 def _seconds(text: Any) -> np.ndarray:
     """Only differences matter, so the time of day serves, however the date is spelt."""
     with contextlib.suppress(pa.ArrowInvalid):  # ISO 8601 parses many times faster.
-        return _array(text.cast(pa.timestamp("ns")).cast(pa.int64())) % (86_400 * 10**9) / 1e9
+        moments = _array(text.cast(pa.timestamp("ns")).cast(pa.int64()))
+        return (moments - moments // _DAY_NS * _DAY_NS) / 1e9  # faster than a remainder
     parts = pc.extract_regex(text, _CLOCK)
     hours, minutes, seconds = (pc.struct_field(parts, name) for name in "hms")
     for mark in ",:":

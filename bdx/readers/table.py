@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bdx import threads, units
+from bdx import units
 from bdx.errors import BdxError
 from bdx.readers import axes
 from bdx.readers.limits import MAX_CHANNELS
@@ -19,7 +19,6 @@ RATE_TOLERANCE = 0.01
 RATE_NAME = r"(?:f_?s|sr|abtast(?:rate|frequenz)|(?:sampl(?:e|ing)|scan)[\s_-]*(?:rate|freq\w*?))"
 SPECTRUM = "it holds a spectrum, not a waveform. Export the signal over time."
 
-_PIECE = 2**20  # samples
 _ASSUMED = "the time axis, taken as seconds"
 _SPECTRAL_NAME = re.compile(r"(?<![a-z])(psd|fft|frf|spectr(um|a|al)|spektrum)(?![a-z])|/hz", re.I)
 _LABEL_NAME = re.compile(r"(fault.?)?(label|class|target|type|id)|fault|condition|state", re.I)
@@ -132,27 +131,11 @@ def _joined(signals: list[Column], *, in_order: bool) -> np.ndarray:
         or [c.matrix is matrix for c in signals] != [True] * matrix.shape[1]
     ):
         matrix = signals[0].values[:, None] if len(signals) == 1 else None
-    if matrix is not None and matrix.dtype == np.float32 and matrix.flags.writeable:
-        return matrix  # A mapped file, which is read-only, is copied: it may change or vanish.
-    length = len(signals[0].values)
-    joined = np.empty(
-        (length, len(signals)),
-        np.float32,
-        "C" if matrix is not None and matrix.flags.c_contiguous else "F",
-    )
-
-    def fill(start: int) -> None:
-        rows = slice(start, start + _PIECE)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if matrix is not None:
-                joined[rows] = matrix[rows]
-            else:
-                np.stack(
-                    [own.values[rows] for own in signals], out=joined[rows].T, casting="unsafe"
-                )
-
-    threads.on_all_cores(fill, range(0, length, _PIECE))
-    return joined
+    with np.errstate(over="ignore", invalid="ignore"):
+        if matrix is None:
+            return np.stack([own.values for own in signals], dtype=np.float32).T
+        # A mapped file, which is read-only, is copied: it may change or vanish.
+        return np.array(matrix, np.float32, copy=None if matrix.flags.writeable else True)
 
 
 def _waveforms(columns: list[Column], kinds: list[str | None], source: str) -> list[Column]:

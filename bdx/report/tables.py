@@ -65,7 +65,7 @@ def as_latex(table: Table) -> str:
     lines = [
         r"\begin{table}",
         rf"\caption{{{_escaped(f'{table.title}. {table.caption}'.strip())}}}",
-        r"\centering" + r"\scriptsize\setlength{\tabcolsep}{2pt}" * (len(table.header) > 8),
+        r"\centering" + r"\scriptsize\setlength{\tabcolsep}{4pt}" * (len(table.header) > 8),
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         *(r"\hline", header, r"\hline", *rows, r"\hline"),
         r"\end{tabular}",
