@@ -2,8 +2,8 @@
 
     python -m benchmarks.scaling [readers] [calls] [training] [long]
 
-All data is simulated. A cold command has an empty compilation cache, and a cold call has to trace and to
-load its programs. Readers and warm calls are the best of three.
+All data is simulated. A cold command has an empty compilation cache, and a cold call has to trace
+and to load its programs. Readers and warm calls are the best of three.
 """
 
 import json

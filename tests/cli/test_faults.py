@@ -61,6 +61,7 @@ def finish(process):
 
 def with_earlier_result(name, folder):
     shutil.copytree(STORED / EARLIER[name], folder / "out")
+    shutil.rmtree(folder / "out" / "journal", ignore_errors=True)  # so that there is work to do
     return folder
 
 
