@@ -97,6 +97,11 @@ class Extractor(nn.Module):
     body: type[nn.Module]
     stft_window: int  # samples
 
+    @property
+    def rate_factor(self) -> float:
+        """Without batch norm, VGG16's units die at the learning rates that suit the others."""
+        return 0.03 if self.body is VGG16 else 1
+
     @nn.compact
     def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
         """Map `[batch, time, channel]` to logits `[batch, classes]`."""

@@ -27,8 +27,11 @@ def tuned(build: Network) -> Callable[[Contest], list[Fit]]:
 def train(network: nn.Module, contest: Contest, starts: Sequence[Tree] = ()) -> list[Fit]:
     """Choose the rate on the first task, then train every run; from a start for each task."""
     job, training = contest.job, _training(network, contest)
-    edges = np.geomspace(*_RATES, max(2, contest.budget.rates))
-    rates = [float(f"{rate:.2g}") for rate in edges] if contest.budget.rates > 1 else [1e-3]
+    # A network may ask for lower ones. A single rate lies in the middle.
+    low, high = np.multiply(_RATES, getattr(network, "rate_factor", 1))
+    count = contest.budget.rates
+    spread = np.geomspace(low, high, count) if count > 1 else [np.sqrt(low * high)]
+    rates = [float(f"{rate:.2g}") for rate in spread]
     members = [Member(rate, seed=job.seed, start=starts[0] if starts else {}) for rate in rates]
     schedule = _halved(training).schedule(job.tasks, job.seed)
     population = Population(Family(network), job.tasks[:1], job.placement)
