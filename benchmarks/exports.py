@@ -1,6 +1,8 @@
 """onnxruntime beside bdx, on real recordings: python -m benchmarks.exports DATA
 
-Each method trains with its defaults on gearbox/ (three channels) and mfpt/ (with speeds).
+Each method trains with its defaults on gearbox/ (three channels) and mfpt/ (with speeds),
+and is asked about those recordings. On cwru/ it trains at mixed rates, and is asked about faults that
+it never saw, of which it is less sure.
 """
 
 import os
@@ -37,18 +39,37 @@ def compare(model, recordings, path):
     ms = 1e3 * (time.perf_counter() - started) / len(pieces)
     want = [list(model.diagnose(own).probabilities.values()) for own in pieces]
     gap = float(np.abs(found - want).max())
-    return {"windows": len(pieces), "gap": gap, "ms_a_window": ms, "mb": path.stat().st_size / 1e6}
+    return {
+        "windows": len(pieces),
+        "gap": gap,
+        "least_sure": float(np.max(want, 1).min()),
+        "ms_a_window": ms,
+        "mb": path.stat().st_size / 1e6,
+    }
+
+
+def rigs(data):
+    def cwru(number):
+        own = bdx.read(
+            data / "cwru" / f"{number}.mat",
+            channels=["DE"],
+            sample_rate_hz=48_000 if number == 97 else 12_000,
+        )
+        return replace(own, label=str(number))
+
+    found = {rig: [manifest.load(data / rig)] * 2 for rig in ("gearbox", "mfpt")}
+    numbers = (97, 105, 118, 130), (169, 185, 197, 209, 222, 234, 144, 3005)
+    return found | {"cwru": [list(map(cwru, own)) for own in numbers]}
 
 
 def main():
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        for rig in ("gearbox", "mfpt"):
-            recordings = manifest.load(Path(sys.argv[1], rig))
+        for rig, (recordings, asked) in rigs(Path(sys.argv[1])).items():
             for method in methods.NAMES:
                 figures = compare(
-                    bdx.train(recordings, method=method), recordings, Path(scratch, "m.onnx")
+                    bdx.train(recordings, method=method), asked, Path(scratch, "m.onnx")
                 )
                 rows.append(common.say(rig=rig, method=method, **figures))
     common.save("exports", {"exports": rows})

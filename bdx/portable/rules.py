@@ -141,6 +141,7 @@ def _alike(operator: str) -> Rule:
 
 RULES: dict[str, Rule] = {name: _alike(operator) for name, operator in _ALIKE.items()} | {
     "broadcast_in_dim": _broadcast,
+    "complex": lambda g, e, real, imag: Complex(real, imag),
     "concatenate": lambda g, e, *parts: g("Concat", *parts, axis=e.params["dimension"]),
     "convert_element_type": _convert,
     "cumsum": _sum("CumSum"),

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
+from bdx.errors import BdxError
 from bdx.portable.graph import Complex, Graph, Value
 from bdx.portable.rules import COMPLEX_RULES, RULES
 
@@ -56,6 +57,11 @@ def _apply(graph: Graph, equation: JaxprEqn, operands: list[Value]) -> list[Valu
     else:
         operands = [_parted(operand) for operand in operands]
         rules = COMPLEX_RULES if any(isinstance(own, Complex) for own in operands) else RULES
+        if name not in rules:
+            raise BdxError(
+                f"JAX {jax.__version__} computes this model with {name!r}, which bdx cannot write "
+                "as ONNX. Export it under an older JAX."
+            )
         results = rules[name](graph, equation, *operands)
     return list(results) if equation.primitive.multiple_results else [results]
 
