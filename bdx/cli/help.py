@@ -117,7 +117,7 @@ Run the experiment of a published method. Leaves report.html, result.json and ta
   bdx reproduce --config=ckam --config.scale=paper --config.protocol=paper
 
   --config=NAME         dscnn, gcnn, ckam, sadbn or mlzsl
-  --config.scale=quick|paper        a few minutes (default), or the paper's settings
+  --config.scale=quick|paper        minutes (default), or the paper's settings
   --config.protocol=blocked|paper   split in time (default), or shuffle windows, which leaks
   --config.baselines    add the paper's comparison models and ablations
   --data=PATH           your own recordings, with a manifest's condition in place of the load
