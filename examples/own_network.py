@@ -29,6 +29,6 @@ short = {"runs": 2, "data.windows_per_class": 200, "method.boosting.trials": 2}
 result = bdx.reproduce("gcnn", data, networks={"spectral": Spectral}, settings=short)
 print("gcnn:", result["metrics"], "spectral:", result["baselines"]["spectral"])
 
-short = {"swarm.size": 2, "swarm.iterations": 2, "train.final_steps": 300}
+short = {"swarm.size": 3, "swarm.iterations": 2, "train.final_steps": 300}
 tuned = bdx.tune(Spectral, {"width": (8, 64)}, data, settings=short)
 print("best:", tuned.best, "test accuracy:", tuned.test_accuracy)
