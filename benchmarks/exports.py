@@ -1,8 +1,8 @@
 """onnxruntime beside bdx, on real recordings: python -m benchmarks.exports DATA
 
-Each method trains with its defaults on gearbox/ (three channels) and mfpt/ (with speeds),
-and is asked about those recordings. On cwru/ it trains at mixed rates, and is asked about faults that
-it never saw, of which it is less sure.
+Each method trains with its defaults on gearbox/ (three channels) and mfpt/ (with speeds), and is
+asked about those recordings. On cwru/ it trains at mixed rates, and is asked about faults that it
+never saw, of which it is less sure.
 """
 
 import os

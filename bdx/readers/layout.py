@@ -11,6 +11,7 @@ from bdx.readers.lines import split_line
 
 SAMPLE_LINES = 500  # the numbers must start within these
 _SAMPLE_CELLS, _FEWEST_LINES = 20_000, 8  # A wide file needs fewer lines.
+_LONGEST_CELL = 1000  # characters that are looked at, which bounds the patterns' time
 _RUN = 4  # so many rows of numbers in a row are data; fewer may be settings in a header
 # Separator and decimal mark, most telling first. A space stands for any run of blanks.
 _DIALECTS = [(sep, mark) for sep in "\t;|, " for mark in ".,"]
@@ -26,7 +27,7 @@ _STAMP = re.compile(
     re.I,
 )
 _NUMBER = {
-    mark: re.compile(rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf", re.I)
+    mark: re.compile(rf"[+-]?(\d++[{mark}]?\d*+|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf", re.I)
     for mark in ".,"
 }
 
@@ -80,7 +81,7 @@ def _kind(cell: str, mark: str) -> str:
 
 def _find_layout(lines: list[str], separator: str, mark: str) -> Layout | None:
     """Locate the numbers under one dialect, and score how much of the sample that explains."""
-    rows = [split_line(line, separator) for line in lines]
+    rows = [[cell[:_LONGEST_CELL] for cell in split_line(line, separator)] for line in lines]
     kinds = [dict(enumerate(_kind(cell, mark) for cell in row)) for row in rows]
     filled = [i for i, row in enumerate(kinds) if set(row.values()) - {"blank"}]
     late = [i for i in filled if "number" in kinds[i].values()][-50:]

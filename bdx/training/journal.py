@@ -119,7 +119,9 @@ class Journal:
 
     def _charge(self, name: str, kept: Arrays) -> Arrays:
         self.clock.lap()
-        self.clock.charged[self.account, self.prefix + name] = float(kept["seconds"])
+        self.clock.charged[self.account, self.prefix.removeprefix(self.account) + name] = float(
+            kept["seconds"]
+        )
         return kept
 
 

@@ -120,6 +120,14 @@ def test_past_a_limit(name, tmp_path):
     assert name in done.stderr and ("limit" in done.stderr or "at most" in done.stderr)
 
 
+@pytest.mark.parametrize("filler", ["9", "(", " 1", "1.", "a_"])
+def test_long_cells_do_not_stall_the_patterns(filler, tmp_path):
+    lines = [f"{filler * 30_000}x{i}" for i in range(50)] + [f"{value}" for value in NOISE[:50, 0]]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    done = subprocess.run([*MODEST, sys.executable, "-m", "bdx", "inspect", "a.csv"], cwd=tmp_path)
+    assert done.returncode in (0, 2)
+
+
 def test_at_the_limits(tmp_path):
     np.savetxt(tmp_path / "a.csv", NOISE[:, : limits.MAX_COLUMNS], "%.3f", ",")
     np.testing.assert_allclose(

@@ -1,8 +1,7 @@
 """mlzsl: draw classes to leave unseen, train on the rest, and name the unseen by attribute."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -14,28 +13,22 @@ from bdx.datasets.manifest import Inputs
 from bdx.datasets.splits import SHARES
 from bdx.datasets.windows import Dataset
 from bdx.errors import BdxError
-from bdx.experiments.papers import comparison, paper
+from bdx.experiments.papers import comparison, mlzsl_rivals, paper
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
 from bdx.heads import attributes
 from bdx.heads.attributes import Classes
 from bdx.methods import mlzsl
 from bdx.methods.recipe import Fit, Job, TrainingConfig
-from bdx.nets.extractors import VGG16, Extractor, FiveLayers, ResNet50
 from bdx.recording import Recording
 from bdx.report import plots
 from bdx.report.page import Picture, Table
 from bdx.report.tables import Mean
-from bdx.rivals import networks, zero_shot
-from bdx.rivals.contest import Budget, Contest, Network, Rival
+from bdx.rivals.contest import Budget
 from bdx.signal.images import log_stft
 
 _SAMPLES = 102_912  # of each CWRU record
 _UNSEEN_SHARE = 6 / 27
 _TRIES = 200
-_HEADS = (
-    "SAE, DAP and IAP read the method's own features. Their training time leaves the extractor "
-    "out, and they name the seen classes by attribute too."
-)
 
 
 class Draw(NamedTuple):
@@ -125,57 +118,6 @@ def _score(setting: Setting, draw: Draw, fit: Fit) -> Score:
     return Score(figures, by_group(draw.unseen, features, true), seen)
 
 
-def _with_learners(build: Network) -> Callable[[Contest], list[Fit]]:
-    """Return the fitting of another extractor, under the method's attribute learners."""
-
-    def fit(contest: Contest) -> list[Fit]:
-        contest = contest._replace(job=replace(contest.job, runs=1))  # The draws are the runs.
-        return mlzsl.add_learners(contest.config, contest.job, networks.tuned(build)(contest))
-
-    return fit
-
-
-def _rivals(config: PaperConfig, own: Mapping[str, Network]) -> dict[str, Rival]:
-    def extractor(title: str, body: Any, huge: bool) -> Rival:
-        build = partial(Extractor, body=body, stft_window=config.method.stft_window)
-        return Rival(title, _with_learners(build), huge=build if huge else None)
-
-    baselines = {
-        "sae": Rival(
-            "SAE",
-            zero_shot.on_features(zero_shot.autoencoder),
-            {"unseen_accuracy": 0.617},
-            note=_HEADS,
-        ),
-        "dap": Rival("DAP", zero_shot.on_features(zero_shot.direct), {"unseen_accuracy": 0.536}),
-        "iap": Rival("IAP", zero_shot.on_features(zero_shot.indirect), {"unseen_accuracy": 0.477}),
-        "cnn": extractor("Five-layer CNN", FiveLayers, huge=False),
-        "resnet50": extractor("ResNet50", ResNet50, huge=True),
-        "vgg16": extractor("VGG16", VGG16, huge=True),
-    }
-    return paper.with_own(config, baselines, own, _with_learners)
-
-
-def _as_extractor(row: comparison.Row, contest: Contest, name: str) -> comparison.Row:
-    """Add a step's time, and the epoch from which accuracy stays within a point of its last."""
-    if not row.fits or not row.fits[0].steps:
-        return row
-    settled = []
-    for fit in row.fits:
-        epochs, accuracy = paper.by_epoch(
-            fit, fit.accuracy, fit.chosen.get("epochs", contest.training.epochs)
-        )
-        unsettled = np.flatnonzero(np.abs(np.subtract(accuracy, accuracy[-1])) > 0.01)
-        settled.append(epochs[unsettled.max(initial=-1) + 1])
-    job = replace(
-        contest.job, journal=comparison.journal_of(contest.job, f"{name} step", row.rival)
-    )
-    step = comparison.step_ms(row.fits[0].classifier.network, contest._replace(job=job))
-    return replace(
-        row, costs={**row.costs, "step_ms": step, "settled_epoch": float(np.mean(settled))}
-    )
-
-
 def run(setting: Setting) -> Findings:
     """Score each draw's classifier on its seen and its unseen classes."""
     draws, job, fits = train(setting)
@@ -200,7 +142,7 @@ def run(setting: Setting) -> Findings:
         lambda own: paper.means(by_run(own)),
         lambda fit, windows: fit.classifier.match(windows, codes),
     )
-    rows = {name: _as_extractor(row, contest, name) for name, row in rows.items()}
+    rows = {name: mlzsl_rivals.as_extractor(row, contest, name) for name, row in rows.items()}
     scores = [scored[id(fit)] for fit in fits]
     dataset, test = draws[0].dataset, draws[0].dataset.test.sample(400)
     images = np.asarray(log_stft(jnp.asarray(test.windows), method.stft_window))
@@ -268,7 +210,7 @@ PAPER = Paper(
     {"quick": (4, 6), "paper": (55, 3600)},
     recordings,
     run,
-    _rivals,
+    mlzsl_rivals.rivals,
     "The Hamming window has 1,024 samples, where the paper's has 120: too few to resolve the fine "
     "lines that tell loads apart.",
     {"method.stft_window": 120},
