@@ -39,7 +39,7 @@ def curves(
 def accuracy_curves(lines: Mapping[str, Curve], xlabel: str = "training step") -> Figure:
     """Plot validation accuracy, given as a fraction, in per cent."""
     percent = {name: (x, [100 * value for value in y]) for name, (x, y) in lines.items()}
-    lowest = min(95, *(min(y) for _, y in percent.values()))
+    lowest = min([95, *(min(y) for _, y in percent.values())])
     margin = 0.04 * (101 - lowest)
     return curves(percent, xlabel, "validation accuracy (%)", ylim=(lowest - margin, 100 + margin))
 

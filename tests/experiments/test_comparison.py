@@ -80,7 +80,7 @@ def test_every_row_learns_and_is_in_every_table(name, tmp_path):
 
 def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
     for huge in ("ResNet50", "VGG16"):  # Their steps take minutes to compile; test_rivals has them.
-        monkeypatch.setattr(f"bdx.experiments.papers.mlzsl.{huge}", extractors.FiveLayers)
+        monkeypatch.setattr(f"bdx.experiments.papers.mlzsl_rivals.{huge}", extractors.FiveLayers)
     data = [
         tone([0, low, high], f"{low} {high}", attributes={"low": str(low), "high": str(high)})
         for low in (0.05, 0.11, 0.17)
@@ -143,16 +143,16 @@ def test_the_example_puts_its_own_network_into_a_protocol_and_under_the_swarm(
 ):
     rows = ["path,label,sample_rate_hz,condition"]
     for fault in FAULTS:
-        for hz in (28, 30):
-            own = simulate(fault, 100_000, seed=hz, rig=Rig(channels=1, shaft_hz=hz, noise=0.1))
-            np.save(tmp_path / f"{fault}{hz}", own.signal)
-            rows.append(f"{fault}{hz}.npy,{fault},5120,{hz} Hz")
+        for day in (1, 2):
+            own = simulate(fault, 100_000, seed=day, rig=Rig(channels=1, noise=0.1))
+            np.save(tmp_path / f"{fault}{day}", own.signal)
+            rows.append(f"{fault}{day}.npy,{fault},5120,day {day}")
     (tmp_path / "manifest.csv").write_text("\n".join(rows))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["own_network.py", "manifest.csv"])
     names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_network.py"))
     own, tuned = names["result"]["baselines"]["spectral"], names["tuned"]
     assert own["accuracy"] > 0.9 and "cross_load_worst" in own
-    assert names["result"]["loads"] == ["28 Hz", "30 Hz"]
+    assert names["result"]["loads"] == ["day 1", "day 2"]
     assert tuned.variables["params"]["Dense_0"]["bias"].shape == (tuned.best["width"],)
-    assert tuned.test_accuracy > 0.6 and 8 <= tuned.best["width"] <= 64
+    assert tuned.test_accuracy > 0.8 and 8 <= tuned.best["width"] <= 64

@@ -219,7 +219,7 @@ def curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plots
     return {
         title: by_epoch(fit, getattr(fit, what), fit.chosen.get("epochs", epochs))
         for title, fit in firsts.values()
-        if len(fit.steps) > 1
+        if fit.steps and not getattr(fit.classifier.network, "raw", False)
     }
 
 
