@@ -171,9 +171,8 @@ def _facts(findings: Findings) -> dict[str, Any]:
         "test_windows": len(test.labels),
         "test_windows_without_overlap": test.without_overlap,
     }
-    spread = {name: score.spread for name, score in findings.method.scores.items()}
     own = {
-        "spread": spread,
+        "spread": findings.method.spread,
         "parameters": findings.parameters,
         "costs": dict(findings.method.costs),
     }

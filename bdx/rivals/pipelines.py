@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -76,11 +75,9 @@ def with_network(describe: Describe, build: Network) -> Callable[[Contest], list
 def _add_svm(
     contest: Contest, fit: Fit, describe: Describe, name: str, first: Mapping[str, float] = {}
 ) -> Fit:
-    """The first call tunes, and the journal hands its settings to the others."""
     job = contest.job
     scaled, task = _described(job, fit.task, describe, name)
-    tune = partial(svm.tune, task, contest.budget.svm_rounds, job.seed, first)
-    settings = {k: float(v) for k, v in job.journal.once("tuning the SVM", tune).items()}
+    settings = svm.settings(contest, task, first)
     machine = svm.fit(settings, task.train)
     job.journal.mark(f"SVM {name}")
     classifier = Pipeline(**vars(fit.classifier), describe=scaled, machine=machine)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from bdx import threads
+from bdx.rivals.contest import Contest
 from bdx.training.trainer import Examples, Task
 from bdx.tuning.swarm import SwarmConfig
 
@@ -49,6 +50,12 @@ def tune(task: Task, rounds: int, seed: int, first: Mapping[str, float] = {}) ->
         errors += threads.on_all_cores(score, tried[-_PARTICLES:])
         state = swarm.tell(key, state, asked, jax.numpy.array(errors[-_PARTICLES:]))
     return tried[int(np.argmin(errors))]
+
+
+def settings(contest: Contest, task: Task, first: Mapping[str, float] = {}) -> dict[str, float]:
+    """Tune on a contest's first call. The journal hands those settings to its later ones."""
+    search = partial(tune, task, contest.budget.svm_rounds, contest.job.seed, first)
+    return {k: float(v) for k, v in contest.job.journal.once("tuning the SVM", search).items()}
 
 
 def _error(settings: Mapping[str, float], train: Examples, held_out: Examples) -> float:

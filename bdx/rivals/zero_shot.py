@@ -119,7 +119,7 @@ def direct(
     contest: Contest, task: Task, groups: Groups, codes: np.ndarray
 ) -> tuple[Head, dict[str, float]]:
     """Fit an SVM for each attribute's value."""
-    settings = _settings(contest, task)
+    settings = svm.settings(contest, task)
     columns = threads.on_all_cores(partial(_one_against_rest, settings, task), codes.T)
     return _head(groups, codes, columns, np.eye(len(columns))), settings
 
@@ -128,14 +128,9 @@ def indirect(
     contest: Contest, task: Task, groups: Groups, codes: np.ndarray
 ) -> tuple[Head, dict[str, float]]:
     """Fit an SVM for each seen class. A value's probability is that of the classes that have it."""
-    settings = _settings(contest, task)
+    settings = svm.settings(contest, task)
     columns = threads.on_all_cores(partial(_one_against_rest, settings, task), np.eye(len(codes)))
     return _head(groups, codes, columns, codes, exclusive=True), settings
-
-
-def _settings(contest: Contest, task: Task) -> dict[str, float]:
-    tune = partial(svm.tune, task, contest.budget.svm_rounds, contest.job.seed)
-    return {k: float(v) for k, v in contest.job.journal.once("tuning the SVM", tune).items()}
 
 
 def _one_against_rest(settings: dict[str, float], task: Task, has: np.ndarray) -> tuple[Any, Any]:

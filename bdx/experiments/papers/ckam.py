@@ -117,11 +117,7 @@ def run(setting: Setting) -> Findings:
             "The best and the worst run are left out of the means, but not of the deviation.",
         ),
         paper.learning(rows, training.epochs),
-        Picture(
-            "Training loss",
-            "Each network's first run.",
-            plots.curves(paper.curves(rows, "loss", training.epochs), "epoch", "loss", log=True),
-        ),
+        paper.losses(rows, training.epochs, "Each network's first run."),
         Picture("Learning rate", "", plots.curves({"": rates}, "epoch", "rate", ylim=(0, None))),
         *(
             Picture(

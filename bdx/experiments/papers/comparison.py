@@ -52,11 +52,16 @@ class Row:
         """Return what result.json holds beside the metrics."""
         return {
             "title": self.rival.title,
-            "spread": {name: score.spread for name, score in self.scores.items()},
+            "spread": self.spread,
             "published": dict(self.rival.published),
             **self.costs,
             "chosen": self.chosen,
         }
+
+    @property
+    def spread(self) -> dict[str, float | None]:
+        """Each metric's standard deviation between runs."""
+        return {name: score.spread for name, score in self.scores.items()}
 
     @property
     def chosen(self) -> dict[str, float]:

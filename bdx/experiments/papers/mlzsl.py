@@ -170,13 +170,7 @@ def run(setting: Setting) -> Findings:
             "97.1%, location 79.5% and 97.5%.",
         ),
         paper.learning(rows, method.training.epochs),
-        Picture(
-            "Training loss",
-            "Each extractor's first draw.",
-            plots.curves(
-                paper.curves(rows, "loss", method.training.epochs), "epoch", "loss", log=True
-            ),
-        ),
+        paper.losses(rows, method.training.epochs, "Each extractor's first draw."),
         plots.tsne_picture("inputs", images.reshape(len(images), -1), test.labels, dataset.classes),
         plots.tsne_picture(
             "features", fits[0].classifier.features(test.windows), test.labels, dataset.classes

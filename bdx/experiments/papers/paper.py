@@ -210,7 +210,7 @@ def with_own(
     return {**(baselines if config.baselines else {}), **added}
 
 
-def curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plots.Curve]:
+def _curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plots.Curve]:
     """Return the `accuracy` or the `loss` of each model's first run, if it has a network."""
     firsts: dict[object, tuple[str, Fit]] = {}
     for row in (row for row in rows.values() if row.fits):
@@ -223,9 +223,15 @@ def curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plots
     }
 
 
+def losses(rows: Mapping[str, Row], epochs: float, caption: str) -> Picture:
+    """Show each network's training loss."""
+    figure = plots.curves(_curves(rows, "loss", epochs), "epoch", "loss", log=True)
+    return Picture("Training loss", caption, figure)
+
+
 def learning(rows: Mapping[str, Row], epochs: float) -> Picture:
     """Show each network's validation accuracy."""
-    figure = plots.accuracy_curves(curves(rows, "accuracy", epochs), "epoch")
+    figure = plots.accuracy_curves(_curves(rows, "accuracy", epochs), "epoch")
     return Picture("Accuracy by epoch", "Each network's first run, under a softmax layer.", figure)
 
 
