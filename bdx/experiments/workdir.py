@@ -14,6 +14,7 @@ from bdx.errors import BdxError
 
 FORMAT_VERSION = 1
 _IDENTITY = "workdir.json"
+_MARKS = {"seed", "data"}  # in the identity of every job
 _OUTPUTS = (
     "checkpoints",
     "journal",
@@ -33,7 +34,7 @@ def digest(identity: dict[str, Any]) -> str:
 @contextmanager
 def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
     """Hold `folder` for the job that `identity` describes. Another job's is refused."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    lock = filelock.FileLock(folder / store.LOCK, blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -62,10 +63,15 @@ def _check(folder: Path, identity: dict[str, Any]) -> None:
         return
     try:
         stored = json.loads(path.read_bytes())
-        version, before = int(stored["format_version"]), dict(stored.get("job", {}))
+        version = int(stored["format_version"])
+        before = dict(stored.get("job", {}))
     except store.READ_ERRORS:
-        raise BdxError(f"--workdir: {path} is damaged. Choose another folder.") from None
+        version, before = 0, {}
     store.require_version(folder, version, FORMAT_VERSION)
+    if not before.keys() >= _MARKS:
+        raise BdxError(
+            f"--workdir: {path} is damaged, or another program's. Choose another folder."
+        )
     changes = [
         "the data differs" if name == "data" else f"{name} was {value}, and is {identity.get(name)}"
         for name, value in before.items()

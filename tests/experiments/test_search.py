@@ -109,7 +109,7 @@ def test_a_failed_save_keeps_the_old_model(result, copy, monkeypatch):
     write = files.write_atomically
 
     def disk_fills_up(target, content):
-        if target.name == "model.json":
+        if "model.json" in target.name:
             raise OSError("No space left on device")
         write(target, content)
 
@@ -128,7 +128,7 @@ def test_a_failed_save_keeps_the_old_model(result, copy, monkeypatch):
 @pytest.mark.parametrize(
     ("pattern", "old", "new", "message"),
     [
-        ("model.json", b'"format_version": 1', b'"format_version": 2', "newer bdx"),
+        ("model.json", b'"format_version": ', b'"format_version": 99', "newer bdx"),
         ("model.json", b'"stem_channels": ', b'"stem_channels": 1', "do not fit"),
         ("model.json", b"{", b"[", "damaged"),
         ("weights-*", b"NUMPY", b"numpy", "damaged"),
