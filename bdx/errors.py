@@ -2,7 +2,11 @@
 
 import difflib
 import importlib.util
+import re
 from collections.abc import Iterable
+from typing import Any
+
+_OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|out.of.memory", re.IGNORECASE)
 
 
 class BdxError(ValueError):
@@ -38,6 +42,23 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(close)}?" if close else ""
 
 
-def require_seed(seed: int) -> None:
-    """Refuse a seed that some generator would not take."""
-    require(0 <= seed < 2**31, "--seed", seed, "from 0 to 2147483647")
+def plain(value: Any) -> Any:
+    """Return NumPy's or JAX's numbers as Python's, also within a list. JSON takes no others."""
+    if isinstance(value, list | tuple):
+        return tuple(plain(item) for item in value)
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    return value
+
+
+def require_seed(seed: int) -> int:
+    """Return the seed as a plain integer. Refuse one that some generator would not take."""
+    seed = plain(seed)
+    valid = isinstance(seed, int) and 0 <= seed < 2**31
+    require(valid, "--seed", seed, "a whole number from 0 to 2147483647")
+    return seed
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Tell whether memory ran out. JAX says so only in the text of errors of several kinds."""
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))

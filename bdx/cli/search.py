@@ -8,7 +8,7 @@ from bdx.errors import BdxError
 from bdx.experiments import config, search
 from bdx.experiments.results import SearchResult
 from bdx.experiments.settings import flatten, override
-from bdx.training.hosts import Cluster
+from bdx.training import hosts
 
 _FLAGS = {
     **dict.fromkeys(("config", "method", "data", "data_dir", "workdir", "coordinator"), str),
@@ -27,8 +27,10 @@ def run(arguments: Sequence[str], started: float) -> None:
     if values["helpfull"]:
         flags.show_settings(flatten(chosen))
         return
-    hosts = values["hosts"], values["host_id"]
-    if not values["coordinator"] and hosts != (None, None):
+    cluster = None
+    if values["coordinator"]:
+        cluster = hosts.cluster_of(values["coordinator"], values["hosts"], values["host_id"])
+    elif values["hosts"] is not None or values["host_id"] is not None:
         raise BdxError("--hosts and --host_id need --coordinator=ADDRESS:PORT, that of host 0.")
     display = progress.Display(started + (chosen.time_limit_s or math.inf))
     try:
@@ -37,7 +39,7 @@ def run(arguments: Sequence[str], started: float) -> None:
             inputs,
             folder=flags.path(values["workdir"]),
             seed=values["seed"],
-            cluster=Cluster(values["coordinator"], *hosts) if values["coordinator"] else None,
+            cluster=cluster,
             watcher=display,
             started=started,
         )
