@@ -1,8 +1,39 @@
 """Printing: results to standard output, and everything else to standard error."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+
+class _Outlet(io.FileIO):
+    """Drops what is written once the reader has left, as `head` does."""
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(content)
+
+
+def open_streams() -> None:
+    """Let a command finish and write its files, whatever reads its output."""
+    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
+        sys.stdout = _reopened(sys.stdout)
+    if sys.stderr is sys.__stderr__ and sys.stderr is not None:
+        sys.stderr = _reopened(sys.stderr)
+
+
+def _reopened(stream: TextIO) -> TextIO:
+    stream.flush()
+    outlet = _Outlet(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(
+        io.BufferedWriter(outlet),
+        encoding=stream.encoding,
+        errors="backslashreplace",  # A terminal may lack a label's script.
+        line_buffering=True,
+    )
 
 
 def printable(text: object) -> str:
