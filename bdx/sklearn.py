@@ -15,7 +15,6 @@ from bdx.datasets.preprocessing import overall_levels, scale
 from bdx.errors import BdxError
 from bdx.experiments.settings import override
 from bdx.methods.recipe import Job
-from bdx.training import runtime
 from bdx.training.trainer import Examples, Task
 
 _ARRAYS: dict[str, Any] = {"allow_nd": True, "dtype": np.float32}
@@ -63,7 +62,6 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         held_out = _balanced(windows, last, 1)
         tasks = [Task(_balanced(windows, rows, _FEWEST), held_out) for rows in (first, by_class)]
         seed = int(check_random_state(self.random_state).randint(2**30))
-        runtime.cache_compilations()
         job = Job(tasks, len(self.classes_), seed=seed, choose_once=True)
         self.classifier_ = method.complete(config, job)[-1].classifier
         return self
@@ -77,7 +75,9 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
                 f"X has windows of {windows.shape[1:]} (time, channel), but the classifier was "
                 f"fitted on {self.window_shape_}. Cut them alike."
             )
-        return self.classifier_.probabilities(self._prepare(windows)).astype(np.float64)
+        probabilities = self.classifier_.probabilities(self._prepare(windows)).astype(np.float64)
+        # The network's rows sum to one only within float32's precision.
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the likeliest class of each window."""

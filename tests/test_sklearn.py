@@ -24,3 +24,11 @@ def test_windows_come_as_window_channel_time():
     assert cross_val_score(FaultClassifier(settings=QUICK), X, y, cv=2).min() > 0.9
     with pytest.raises(ValueError, match="Cut them alike"):
         FaultClassifier(settings=QUICK).fit(X[::2], y[::2]).predict(X[:, :, :256])
+
+
+def test_probabilities_sum_to_one_in_double_precision():
+    X, y = np.random.default_rng(0).normal(size=(60, 256)), np.arange(60) % 3
+    settings = {"steps": np.int64(500), "noisy_copies": np.int32(1)}
+    probabilities = FaultClassifier(settings=settings).fit(X, y).predict_proba(X)
+    assert probabilities.dtype == np.float64
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=0, atol=1e-14)

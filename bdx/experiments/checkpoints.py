@@ -3,15 +3,18 @@
 import shutil
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from bdx import files
 from bdx.errors import BdxError
 from bdx.tuning import trials
 from bdx.tuning.trials import Progress
+
+if TYPE_CHECKING:
+    from orbax.checkpoint import Checkpointer
 
 
 def save(folder: Path, progress: Progress) -> None:
@@ -50,7 +53,9 @@ def _checkpoints(folder: Path) -> list[Path]:
     return [path for path in folder.absolute().glob("checkpoints/*") if path.name.isdecimal()]
 
 
-def _checkpointer() -> ocp.Checkpointer:
+def _checkpointer() -> "Checkpointer":
+    import orbax.checkpoint as ocp  # It is slow to load, and sets up the program's root logger.
+
     # Only host 0 keeps a workdir. Orbax's v1 API would wait for every host to save as well.
     alone = ocp.options.MultiprocessingOptions(active_processes={0})
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)

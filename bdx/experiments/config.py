@@ -46,7 +46,6 @@ class SearchConfig:
 
     def __post_init__(self) -> None:
         method = methods.get(self.method)
-        method.check_window(self.data.window)
         require(type(self.space) is type(method.space), "method", self.method, "set by --method")
         require(
             self.time_limit_s >= 0, "time_limit_s", self.time_limit_s, "positive, or 0 for none"

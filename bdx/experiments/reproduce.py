@@ -22,7 +22,6 @@ from bdx.report import page, tables
 from bdx.report.page import Table
 from bdx.report.tables import Mean
 from bdx.rivals.contest import Network
-from bdx.training import runtime
 from bdx.training.journal import Journal
 
 _log = logging.getLogger(__name__)
@@ -51,7 +50,7 @@ def run(
 ) -> tuple[dict[str, Any], Path]:
     """Run or resume the experiment. Return what result.json holds, and its folder."""
     started, paper = started or time.monotonic(), _paper(name)
-    require_seed(seed)
+    seed = require_seed(seed)
     rivals = paper.rivals(config, networks)
     require_extra("--config.baselines", "baselines", *(m for r in rivals.values() for m in r.needs))
     methods.get(name).check_window(config.data.window)
@@ -71,7 +70,6 @@ def run(
         config.scale,
         length,
     )
-    runtime.cache_compilations()
 
     with workdir.claim(folder, identity):
         journal, literal = Journal(folder / "journal", on_progress), override(config, paper.undo)

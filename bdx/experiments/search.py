@@ -21,7 +21,7 @@ from bdx.experiments.results import SearchResult
 from bdx.experiments.settings import flatten, override
 from bdx.heads import attributes
 from bdx.methods.recipe import Fit, Job, as_fit, tasks_of
-from bdx.training import hosts, runtime
+from bdx.training import hosts
 from bdx.training.padding import Family
 from bdx.training.placement import Population
 from bdx.training.schedule import Schedule
@@ -51,10 +51,12 @@ def run(
     `bdx.search` describes the other arguments.
     """
     started = started or time.monotonic()
-    require_seed(seed)
+    seed = require_seed(seed)
     if inputs.data is not None:
         config = override(config, {"data.source": "own"})
-    method, recordings = methods.get(config.method), sources.recordings(config.data, inputs, seed)
+    method = methods.get(config.method)
+    method.check_window(config.data.window)
+    recordings = sources.recordings(config.data, inputs, seed)
     dataset = sources.cut(config.data, recordings, seed)
     described = attributes.describe(recordings) if method.learns_attributes else {}
     del recordings
@@ -62,7 +64,6 @@ def run(
     identity = settings | {"seed": seed, "data": dataset.fingerprint()}
     digest = workdir.digest(identity)
     folder = folder or Path("runs", f"{config.data.source}-{digest[:8]}")
-    runtime.cache_compilations()
 
     def out_of_time() -> bool:
         return 0 < config.time_limit_s <= time.monotonic() - started

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar
 
-from bdx.errors import BdxError, nearest, require
+from bdx.errors import BdxError, nearest, plain, require
 
 Config = TypeVar("Config")
 
@@ -23,6 +23,7 @@ def flatten(config: Any) -> dict[str, Any]:
 def override(config: Config, settings: Mapping[str, Any]) -> Config:
     """Return `config` with settings replaced by dotted name, as in `{"swarm.size": 4}`."""
     known = flatten(config)
+    settings = {name: plain(value) for name, value in settings.items()}
     for name, value in settings.items():
         if name not in known:
             raise BdxError(f"There is no setting {name}.{nearest(name, known)}")
@@ -43,5 +44,5 @@ def override(config: Config, settings: Mapping[str, Any]) -> Config:
 
 def _is_like(value: Any, example: Any) -> bool:
     if isinstance(example, tuple):
-        return isinstance(value, tuple | list) and all(_is_like(v, example[0]) for v in value)
+        return isinstance(value, tuple) and all(_is_like(v, example[0]) for v in value)
     return isinstance(value, int | float if isinstance(example, float) else type(example))

@@ -10,13 +10,15 @@ import flax.linen as nn
 from bdx import metrics
 from bdx.datasets import sources
 from bdx.datasets.manifest import Inputs
-from bdx.errors import require_seed
+from bdx.datasets.preprocessing import MAX_WINDOW
+from bdx.errors import plain, require, require_seed
 from bdx.experiments import results, search
 from bdx.experiments.config import SearchConfig
 from bdx.methods.recipe import Job
-from bdx.training import runtime
 from bdx.training.padding import Family
 from bdx.tuning import space, trials
+
+_WIDTH_LIMITS = (1, 2**16)
 
 
 class Tuned(NamedTuple):
@@ -39,10 +41,12 @@ def run(
 ) -> Tuned:
     """Search the ranges `widths` of `build(classes, **widths)`, and the config's learning rates."""
     started = time.monotonic()
-    require_seed(seed)
-    space.require_ranges(widths)
+    seed = require_seed(seed)
+    widths = {name: plain(ends) for name, ends in widths.items()}
+    space.require_ranges(widths, width_limits=_WIDTH_LIMITS)
+    window = config.data.window
+    require(2 <= window <= MAX_WINDOW, "The window", window, f"from 2 to {MAX_WINDOW} samples")
     dataset = sources.load(config.data, inputs, seed)
-    runtime.cache_compilations()
     # Padding would change a network that mixes channels freely, so each width compiles by itself.
     widest = build(len(dataset.classes), **{name: high for name, (_, high) in widths.items()})
     family = Family(widest, dict.fromkeys(widths, 1))

@@ -34,10 +34,12 @@ class Space:
         return Member(float(f"{low_rate * (high_rate / low_rate) ** rate:.6g}"), widths, seed)
 
 
-def require_ranges(ranges: Mapping[str, Sequence[float]]) -> None:
+def require_ranges(
+    ranges: Mapping[str, Sequence[float]], *, width_limits: tuple[int, int] = (2, MAX_WIDTH)
+) -> None:
     """Refuse ranges of widths, or of the learning rate, that are no ordered pairs."""
     for name, ends in ranges.items():
-        least, most = (1e-30, 1e30) if name == "learning_rate" else (2, MAX_WIDTH)
+        least, most = (1e-30, 1e30) if name == "learning_rate" else width_limits
         ordered = len(ends) == 2 and least <= ends[0] <= ends[1] <= most
         require(ordered, f"space.{name}", ends, f"LOW,HIGH between {least:g} and {most:g}")
 

@@ -16,7 +16,8 @@ SEARCHED = ("iteration", "stem_channels", "block_channels", "learning_rate")
 
 @pytest.fixture(scope="module")
 def result(manifest, small, tmp_path_factory):
-    return bdx.search(manifest, settings=small, workdir=tmp_path_factory.mktemp("search"))
+    folder = tmp_path_factory.mktemp("search")
+    return bdx.search(manifest, settings=small, workdir=folder, seed=np.int64(0))
 
 
 @pytest.fixture
@@ -152,7 +153,6 @@ def test_a_damaged_or_newer_model_is_refused(copy, pattern, old, new, message):
         ("train.steps", -1),
         ("train.checkpoints", 301),
         ("time_limit_s", float("nan")),
-        ("data.window", 1000),
         ("data.cwru_loads", (1, 1)),
         ("space.stem_channels", (64, 8)),
         ("space.stem_channels", (8.5, 16)),
@@ -172,3 +172,8 @@ def test_the_cwru_preset_learns_the_real_recordings(real_data, tmp_path):
     ).summary
     assert (summary["classes"], summary["fitness_windows"]) == (10, 320)
     assert summary["test_accuracy"] > 0.98
+
+
+def test_a_window_that_the_method_cannot_take_is_refused_before_any_reading():
+    with pytest.raises(bdx.BdxError, match=r"data\.window"):
+        bdx.search("nowhere.csv", settings={"data.window": 1000})
