@@ -3,7 +3,8 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,12 @@ from bdx.experiments.papers.comparison import Row, metric_name
 from bdx.experiments.papers.paper import Findings, Paper, PaperConfig, Setting
 from bdx.experiments.settings import flatten, override
 from bdx.report import page, tables
-from bdx.report.page import Table
-from bdx.report.tables import Mean
+from bdx.report.page import Picture, Table
+from bdx.report.tables import Interval, Mean
 from bdx.rivals.contest import Network
 from bdx.training.journal import Journal
 
+_OTHER_DATA = "The published figures are for other data than these, so the tables leave them out."
 _log = logging.getLogger(__name__)
 
 
@@ -71,82 +73,145 @@ def run(
         length,
     )
 
+    ablations = paper.ablations(config.method)
+    title, published = name, paper.published
+    if ablations:
+        title = f"{name}, ablated: {' and '.join(row.title for row in ablations)}"
+        published = ablations[0].published if len(ablations) == 1 else {}
+    on_paper_data = paper.is_its_data(config, inputs)
+    variant = override(config, paper.undo)
+    departs = variant != config
+
     with workdir.claim(folder, identity):
-        journal, literal = Journal(folder / "journal", on_progress), override(config, paper.undo)
+        journal = Journal(folder / "journal", on_progress)
         if (folder / "journal").exists():
             _log.info("Resuming %s.", folder)
-        ours = paper.run(Setting(config, recordings, seed, journal, rivals))
+        setting = Setting(config, recordings, seed, journal, rivals, title, on_paper_data)
+        ours = paper.run(setting)
         summary = {
             "paper": name,
+            "title": title,
             "metrics": _values(ours.method),
-            "published": dict(paper.published),
+            "average": paper.average,
+            "published": dict(published),
+            "on_paper_data": on_paper_data,
             "protocol": config.protocol,
             "scale": config.scale,
             "loads": [int(load) if load.isdecimal() else load for load in shared.loads(recordings)],
             "classes": len({recording.label for recording in recordings}),
-            "runs": config.runs,
             "epochs": flatten(config).get("method.training.epochs"),
             **_facts(ours),
-            "notes": notes.on_split(ours.dataset) + [paper.departure] * (literal != config),
+            "notes": _notes(paper, setting, ours, departs=departs),
             "seed": seed,
             "config": flatten(config),
         }
-        if inputs.data is not None:
-            summary["notes"].append("The published figures are for other data than these.")
-        summary["notes"] += [rival.note for rival in rivals.values() if rival.note]
-        summary["notes"] += comparison.upsets(ours.rows, paper.published)
+        caption, shown = _caption(summary), None
+        if on_paper_data:
+            caption = " ".join([caption, *(rival.note for rival in rivals.values() if rival.note)])
+            shown = published
+        sections: list[Picture | Table] = [comparison.table(ours.rows, shown, caption)]
+        sections += _captioned(ours.sections, summary)
         if rivals:
             summary["baselines"] = {key: _values(ours.rows[key]) for key in rivals}
             summary["baseline_details"] = {key: ours.rows[key].details() for key in rivals}
-        sections = [comparison.table(ours.rows, paper.published), *ours.sections]
-        sections += [chosen for chosen in [comparison.choices(ours.rows)] if rivals and chosen.rows]
-        if config.as_published and literal != config:
-            theirs = paper.run(Setting(literal, recordings, seed, journal.apart("as published")))
-            summary |= {
-                "as_published": _values(theirs.method),
-                "as_published_details": _facts(theirs),
-            }
-            sections += [s._replace(title=f"As published: {s.title}") for s in theirs.sections]
-        headlines = {
-            metric_name(key): str(_cell(key, value)) for key, value in summary["metrics"].items()
-        }
-        headlines["parameters"] = f"{ours.parameters:,}"
-        settings, sections = {"seed": seed, **flatten(config)}, [overview(summary), *sections]
-        report = page.render(
-            f"{name}: {paper.title}", headlines, summary["notes"], sections, settings
-        )
-        files.write_atomically(folder / "report.html", report)
-        for table in (section for section in sections if isinstance(section, Table)):
-            path = folder / "tables" / tables.file_name(table)
-            # Excel needs the byte order mark to read UTF-8.
-            files.write_atomically(
-                path.with_suffix(".csv"), tables.as_csv(table).encode("utf-8-sig", "replace")
+            chosen = comparison.choices(ours.rows)
+            if chosen.rows:
+                sections.append(chosen)
+        if config.as_published and departs:
+            variant = replace(variant, runs=min(config.runs, paper.variant_runs))
+            theirs = paper.run(
+                setting._replace(config=variant, journal=journal.apart("as published"), rivals={})
             )
-            files.write_atomically(path.with_suffix(".tex"), tables.as_latex(table))
+            summary["as_published"] = _values(theirs.method)
+            summary["as_published_details"] = _facts(theirs)
+            for section in _captioned(theirs.sections, summary):
+                sections.append(section._replace(title=f"As published: {section.title}"))
+        heading = title if ablations else f"{name}: {paper.title}"
+        _write_report(folder, heading, summary, [overview(summary), *sections])
         summary["seconds"] = round(time.monotonic() - started, 2)
         files.write_atomically(folder / "result.json", json.dumps(summary, indent=1))
     return summary, folder
 
 
-def overview(summary: Mapping[str, Any]) -> Table:
-    """Return our figures beside the published ones."""
-    columns = {"bdx": (summary["metrics"], summary["spread"])}
-    if "as_published" in summary:
-        spread = summary["as_published_details"]["spread"]
-        columns["bdx, as published"] = summary["as_published"], spread
-    columns["Published"] = summary["published"], {}
-    rows = [
-        (
-            metric_name(key),
-            *(_cell(key, means.get(key), own.get(key)) for means, own in columns.values()),
-        )
-        for key in summary["metrics"]
+def _notes(paper: Paper, setting: Setting, findings: Findings, *, departs: bool) -> list[str]:
+    found = notes.on_split(findings.dataset)
+    found.append(f"The figures are {paper.average}.")
+    if departs:
+        found.append(paper.departure)
+    found += [rival.note for rival in setting.rivals.values() if rival.note]
+    if not setting.on_paper_data:
+        found.append(_OTHER_DATA)
+    elif not paper.ablations(setting.config.method):
+        found += comparison.upsets(findings.rows, paper.published)
+    return found
+
+
+def _origin(summary: Mapping[str, Any]) -> str:
+    """Say what a table's figures come from, since its export is read without the report."""
+    origin = f"{summary['title']}, at the {summary['scale']} scale"
+    if summary["protocol"] == "paper":
+        return f"From {origin} under the paper protocol, which leaks."
+    return f"From {origin} under the {summary['protocol']} protocol."
+
+
+def _caption(summary: Mapping[str, Any]) -> str:
+    caption = f"{_origin(summary)} The figures are {summary['average']}."
+    return caption if summary["on_paper_data"] else f"{caption} {_OTHER_DATA}"
+
+
+def _captioned(
+    sections: Sequence[Picture | Table], summary: Mapping[str, Any]
+) -> list[Picture | Table]:
+    """Add their origin to the tables' captions."""
+    return [
+        section._replace(caption=f"{_origin(summary)} {section.caption}".strip())
+        if isinstance(section, Table)
+        else section
+        for section in sections
     ]
-    caption = (
-        f"The {summary['scale']} scale under the {summary['protocol']} protocol: the mean and the "
-        f"standard deviation of {summary['runs']} runs."
-    )
-    return Table("Beside the paper", ("Metric", *columns), rows, caption)
+
+
+def _write_report(
+    folder: Path, heading: str, summary: Mapping[str, Any], sections: Sequence[Picture | Table]
+) -> None:
+    """Write the page, and each of its tables as CSV and LaTeX."""
+    headlines = {
+        metric_name(key): str(_cell(key, value)) for key, value in summary["metrics"].items()
+    }
+    headlines["parameters"] = f"{summary['parameters']:,}"
+    settings = {"seed": summary["seed"], **summary["config"]}
+    report = page.render(heading, headlines, summary["notes"], sections, settings)
+    files.write_atomically(folder / "report.html", report)
+    for table in sections:
+        if isinstance(table, Table):
+            path = folder / "tables" / tables.file_name(table)
+            # Excel needs the byte order mark to read UTF-8.
+            spreadsheet = tables.as_csv(table).encode("utf-8-sig", "replace")
+            files.write_atomically(path.with_suffix(".csv"), spreadsheet)
+            files.write_atomically(path.with_suffix(".tex"), tables.as_latex(table))
+
+
+def overview(summary: Mapping[str, Any]) -> Table:
+    """Return our figures, beside the published ones if those are for the same data."""
+    keys = list(summary["metrics"])
+    name = "bdx" if summary["title"] == summary["paper"] else summary["title"]
+    columns: dict[str, list[Any]] = {"Metric": [metric_name(key) for key in keys]}
+    caption = f"{_caption(summary)} Runs: {summary['runs']}."
+    variants = {name: (summary["metrics"], summary)}
+    if "as_published" in summary:
+        details = summary["as_published_details"]
+        variants[f"{name}, as published"] = summary["as_published"], details
+        caption += f" Runs as published: {details['runs']}."
+    for heading, (means, facts) in variants.items():
+        columns[heading] = [_cell(key, means.get(key), facts["spread"].get(key)) for key in keys]
+        if intervals := facts["intervals"]:
+            columns[f"95% interval: {heading}"] = [
+                Interval(*intervals[key]) if key in intervals else "" for key in keys
+            ]
+    if summary["on_paper_data"] and summary["published"]:
+        columns["Published"] = [_cell(key, summary["published"].get(key)) for key in keys]
+    rows = list(zip(*columns.values(), strict=True))
+    return Table("Beside the paper", list(columns), rows, caption)
 
 
 def rivals(summary: Mapping[str, Any]) -> Table:
@@ -164,17 +229,18 @@ def rivals(summary: Mapping[str, Any]) -> Table:
 
 def _facts(findings: Findings) -> dict[str, Any]:
     by_run = {name: list(map(float, runs)) for name, runs in findings.scores.items()}
-    test = findings.dataset.test
-    windows = {
+    method, test = findings.method, findings.dataset.test
+    return {
+        "runs": len(by_run["accuracy"]),
+        "spread": method.spread,
+        "intervals": {name: list(ends) for name, ends in method.intervals.items()},
+        "parameters": method.costs["parameters"],
+        "costs": dict(method.costs),
+        "by_run": by_run,
         "test_windows": len(test.labels),
         "test_windows_without_overlap": test.without_overlap,
+        **findings.facts,
     }
-    own = {
-        "spread": findings.method.spread,
-        "parameters": findings.parameters,
-        "costs": dict(findings.method.costs),
-    }
-    return {**own, "by_run": by_run, **windows, **findings.facts}
 
 
 def _values(row: Row) -> dict[str, float]:

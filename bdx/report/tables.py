@@ -23,12 +23,23 @@ _LATEX = str.maketrans(
 )
 
 
+class Interval(NamedTuple):
+    """The ends of a fraction's 95% confidence interval."""
+
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.low:.2%} to {self.high:.2%}"
+
+
 class Mean(NamedTuple):
-    """A fraction over several runs, and its standard deviation."""
+    """A fraction over several runs, and its standard deviation. `interval` gets its own cell."""
 
     value: float
     spread: float | None = None
     percent: bool = True
+    interval: Interval | None = None
 
     def __str__(self) -> str:
         if not self.percent:
@@ -42,9 +53,16 @@ def file_name(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """Return the rows. A mean is a fraction, and its deviation gets the next column."""
+    """Return the rows. A mean is a fraction, and its deviation gets the next column.
+
+    An interval gets a column for each end.
+    """
     columns: list[list[object]] = []
     for name, *cells in zip(table.header, *table.rows, strict=True):
+        if any(isinstance(cell, Interval) for cell in cells):
+            for end in Interval._fields:
+                columns.append([f"{name}: {end}", *(getattr(cell, end, "") for cell in cells)])
+            continue
         columns.append([name, *(c.value if isinstance(c, Mean) else c for c in cells)])
         spreads = [cell.spread if isinstance(cell, Mean) else None for cell in cells]
         if any(spread is not None for spread in spreads):

@@ -43,6 +43,7 @@ class Contest(NamedTuple):
     config: Any  # the method's
     training: TrainingConfig
     fits: Sequence[Fit]
+    title: str = ""  # of the method's row, where that is not its name
 
 
 class Rival(NamedTuple):

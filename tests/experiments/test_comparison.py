@@ -2,6 +2,7 @@
 
 import csv
 import importlib.util
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 
 import bdx
 from bdx.datasets.simulate import Rig, simulate
-from bdx.experiments.papers import comparison
+from bdx.experiments.papers import comparison, paper
 from bdx.nets import extractors
 from bdx.report.tables import Mean
 from bdx.rivals.contest import Rival
@@ -54,10 +55,16 @@ ROWS = {
 
 
 def tone(cycles, label, **facts):
-    """Easy for any model: a tone of its own, over an offset of its own."""
+    """Tones in faint noise. Every class has the same offset and amplitude."""
     rng = np.random.default_rng(int(1000 * sum(cycles)))
-    waves = np.sin(2 * np.pi * np.outer(np.arange(9000), cycles)).sum(1) + 10 * cycles[0]
-    return bdx.Recording((waves + rng.normal(0, 0.1, 9000))[:, None], 1000, ("x",), label, **facts)
+    signal = np.sin(2 * np.pi * np.outer(np.arange(9000), cycles)).sum(1) + rng.normal(0, 0.1, 9000)
+    signal = (signal - signal.mean()) / signal.std()
+    return bdx.Recording(signal[:, None], 1000, ("x",), label, **facts)
+
+
+def assert_no_published_figure(workdir):
+    for path in [workdir / "report.html", *(workdir / "tables").iterdir()]:
+        assert not re.search("Published|paper (finds|chose)|published order", path.read_text())
 
 
 @pytest.mark.parametrize("name", ROWS)
@@ -74,6 +81,7 @@ def test_every_row_learns_and_is_in_every_table(name, tmp_path):
         assert int(row["Parameters"]) or int(row["Numbers in the head"])
         assert float(row["Training (s)"]) > 0 < float(row["Diagnosis (ms)"])
         assert all(details["title"] in page for page in pages)
+    assert_no_published_figure(tmp_path)
     if name == "ckam":
         assert pages[0].count("<h2>t-SNE") == 9
 
@@ -82,12 +90,12 @@ def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
     for huge in ("ResNet50", "VGG16"):  # Their steps take minutes to compile; test_rivals has them.
         monkeypatch.setattr(f"bdx.experiments.papers.mlzsl_rivals.{huge}", extractors.FiveLayers)
     data = [
-        tone([0, low, high], f"{low} {high}", attributes={"low": str(low), "high": str(high)})
+        tone([low, high], f"{low} {high}", attributes={"low": str(low), "high": str(high)})
         for low in (0.05, 0.11, 0.17)
         for high in (0.29, 0.35, 0.41)
     ]
     short = {
-        "runs": 1,
+        "runs": 2,
         "method.stft_window": 120,
         "method.training.batch_size": 16,
         "method.training.epochs": 3,
@@ -96,9 +104,14 @@ def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
     rows, details = result["baselines"], result["baseline_details"]
     assert min(rows[row]["accuracy"] for row in ("sae", "dap", "iap", "cnn")) > 0.9
     assert min(rows[row]["unseen_accuracy"] for row in ("sae", "dap")) > 0.6
+    draws = result["by_run"]["generalized_accuracy"]
+    interval = paper.with_interval(draws).interval
+    assert result["intervals"]["generalized_accuracy"] == list(interval)
+    assert f"{interval.low},{interval.high}" in (tmp_path / "tables/comparison.csv").read_text()
     assert rows["vgg16"] == {} and details["vgg16"]["parameters"] == details["cnn"]["parameters"]
     assert details["resnet50"]["step_ms"] > 0 and 0 < details["cnn"]["settled_epoch"] <= 3
     assert (tmp_path / "report.html").read_text().count("<h2>SAE: confusion") == 2
+    assert_no_published_figure(tmp_path)
 
 
 def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):

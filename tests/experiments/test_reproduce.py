@@ -1,5 +1,6 @@
 """The papers' protocols, shortened, on simulated recordings and on CWRU."""
 
+import csv
 import json
 from dataclasses import replace
 
@@ -8,12 +9,14 @@ import numpy as np
 import pytest
 
 import bdx
+from bdx.datasets import windows
 from bdx.datasets.manifest import Inputs
 from bdx.datasets.simulate import Rig, simulate
 from bdx.experiments import reproduce
-from bdx.experiments.papers import ckam, mlzsl
+from bdx.experiments.papers import ckam, mlzsl, paper
 from bdx.experiments.papers.paper import Setting
 from bdx.experiments.settings import override
+from bdx.heads import attributes
 from bdx.methods import sadbn
 from bdx.training.journal import Journal
 from bdx.training.placement import Population
@@ -32,7 +35,7 @@ SHORT = {
         "method.space.block_channels": (5, 12),
         "method.space.learning_rate": (3e-3, 3e-2),
     },
-    "mlzsl": {"method.training.batch_size": 16, "method.training.epochs": 1, "runs": 1},
+    "mlzsl": {"method.training.batch_size": 16, "method.training.epochs": 5, "runs": 1},
 }
 
 
@@ -60,12 +63,25 @@ def short(name):
     return override(reproduce.preset(name), sizes | SHORT[name])
 
 
+def read_table(workdir, name):
+    text = (workdir / "tables" / f"{name}.csv").read_text("utf-8-sig")
+    return list(csv.DictReader(text.splitlines()))
+
+
 @pytest.mark.parametrize("name", ["gcnn", "ckam", "sadbn", "dscnn"])
 def test_a_paper_runs_and_resumes(name, tmp_path, monkeypatch):
     summary, _ = reproduce.run(name, short(name), Inputs(recordings()), tmp_path)
     assert json.loads((tmp_path / "result.json").read_text())["metrics"] == summary["metrics"]
     assert summary["metrics"]["accuracy"] > 0.7 and summary["loads"] == list(SPEEDS)
-    assert set(summary.get("as_published", summary["metrics"])) == set(summary["metrics"])
+    assert ("as_published" in summary) == (name == "sadbn")
+    if name == "sadbn":  # Its paper's input, the raw window, teaches less than the spectrum.
+        assert summary["as_published"]["accuracy"] < summary["metrics"]["accuracy"] - 0.1
+    for table in ("beside_the_paper", "comparison"):
+        assert ("trimmed mean" in (tmp_path / f"tables/{table}.tex").read_text()) == (
+            name == "ckam"
+        )
+    assert summary["parameters"] == int(read_table(tmp_path, "comparison")[0]["Parameters"])
+    assert f"{summary['parameters']:,}" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "report.html").read_text().count("<img") >= 3
 
     trained, run = [], Population.run
@@ -84,7 +100,6 @@ def test_a_paper_runs_and_resumes(name, tmp_path, monkeypatch):
 def test_no_window_of_an_unseen_class_touches_the_model(tmp_path):
     config = replace(short("mlzsl"), as_published=False)
     summary, _ = reproduce.run("mlzsl", config, Inputs(by_speed()), tmp_path)
-    assert summary["metrics"]["unseen_accuracy"] >= summary["metrics"]["generalized_accuracy"]
     [unseen] = summary["unseen"]
     spoilt = [
         replace(r, signal=np.full((9, 1), np.nan), sample_rate_hz=1) if r.label in unseen else r
@@ -97,6 +112,43 @@ def test_no_window_of_an_unseen_class_touches_the_model(tmp_path):
         weights = fit.classifier.variables, fit.classifier.attributes.learners
         models.append((draw.dataset.fingerprint(), weights))
     jax.tree.map(np.testing.assert_array_equal, *models)
+
+    # The figures again, from each unseen window's nearest candidate by name.
+    candidates = {
+        "unseen_accuracy": draw.unseen,
+        "generalized_accuracy": attributes.describe(by_speed()),
+    }
+    for metric, classes in candidates.items():
+        codes, right = attributes.codes(fit.classifier.attributes.groups, classes), []
+        for recording in (r for r in by_speed() if r.label in unseen):
+            cut = windows.cover([recording], draw.dataset.preprocessing, 50)
+            named = np.array(list(classes))[fit.classifier.match(cut, codes).argmax(1)]
+            right.extend(named == recording.label)
+        assert summary["metrics"][metric] == pytest.approx(np.mean(right))
+    assert summary["metrics"]["accuracy"] > 0.8
+    assert summary["metrics"]["unseen_accuracy"] > summary["metrics"]["generalized_accuracy"]
+
+
+def test_an_interval_is_students_and_stays_a_fraction():
+    # The deviation is 0.1, and Student's factor for two degrees of freedom is 4.303.
+    assert paper.with_interval([0.4, 0.5, 0.6]).interval == pytest.approx(
+        (0.2516, 0.7484), abs=1e-4
+    )
+    assert paper.with_interval([0.8, 0.9, 1.0]).interval.high == 1
+    assert paper.with_interval([0.8]).interval is None
+
+
+def test_an_ablation_has_its_own_title_and_published_figures(real_data, tmp_path):
+    settings = {"method.softmax": True, "method.training.epochs": 1, "runs": 1}
+    settings |= {"data.windows_per_class": 20, "data.loads": (1,)}
+    result = bdx.reproduce("gcnn", settings=settings, data_dir=real_data, workdir=tmp_path)
+    title = "gcnn, ablated: Softmax kept"
+    [row] = read_table(tmp_path, "comparison")
+    assert (row["Model"], row["Published: accuracy"]) == (title, "0.9871")
+    [row] = read_table(tmp_path, "beside_the_paper")
+    assert (float(row[title]), row["Published"]) == (result["metrics"]["accuracy"], "0.9871")
+    assert f"<title>{title}</title>" in (tmp_path / "report.html").read_text()
+    assert all(title in path.read_text() for path in tmp_path.glob("tables/*.tex"))
 
 
 def test_the_trimmed_mean_drops_the_best_and_the_worst():

@@ -11,7 +11,7 @@ import numpy as np
 from bdx.cli import output
 from bdx.report import page, plots, tables
 from bdx.report.page import Picture, Table
-from bdx.report.tables import Mean
+from bdx.report.tables import Interval, Mean
 
 LABELS = [
     "<script>x()</script>",
@@ -30,6 +30,16 @@ def test_a_csv_has_numbers_and_no_formula():
     assert header == ["Label", "Accuracy", "Accuracy: deviation"] and rows[0][1:] == ["0.5", "0.01"]
     assert [row[0] for row in rows] == [LABELS[0], "'=1+1", f"'{LABELS[2]}", *LABELS[3:]]
     assert tables.file_name(TABLE) == "a_table_1"
+
+
+def test_an_interval_is_two_numbers_in_a_csv():
+    table = Table("", ("Model", "Range"), [("a", Interval(0.25, 0.5)), ("b", "")])
+    assert tables.as_csv(table).splitlines() == [
+        "Model,Range: low,Range: high",
+        "a,0.25,0.5",
+        "b,,",
+    ]
+    assert r"a & 25.00\% to 50.00\% \\" in tables.as_latex(table)
 
 
 def test_latex_has_no_command_of_the_users():

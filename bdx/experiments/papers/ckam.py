@@ -19,6 +19,10 @@ from bdx.rivals import networks, pipelines
 from bdx.rivals.contest import Budget, Rival, ablation
 from bdx.signal import indicators, modes
 
+_AVERAGE = (
+    "the trimmed mean, which leaves out each load's best and worst run if it has more than two, "
+    "and the standard deviation of all runs"
+)
 _BASELINES = {
     "statistics_mlp": Rival(
         "17 statistics, MLP",
@@ -49,6 +53,12 @@ _BASELINES = {
         "Ablation B", ablation(ckam.METHOD, ablation_a=False, ablation_b=True), behind=["ckam"]
     ),
 }
+
+
+def _ablations(method: ckam.Config) -> list[Rival]:
+    if method.ablation_a:  # It includes B.
+        return [_BASELINES["ablation_a"]]
+    return [_BASELINES["ablation_b"]] if method.ablation_b else []
 
 
 def trimmed(accuracy: np.ndarray) -> np.ndarray:
@@ -114,7 +124,7 @@ def run(setting: Setting) -> Findings:
             "Accuracy by load",
             ("Load", "Trimmed mean", "Worst run", "Best run", "Cohen's kappa"),
             of_loads,
-            "The best and the worst run are left out of the means, but not of the deviation.",
+            f"Accuracy and kappa are {_AVERAGE}.",
         ),
         paper.learning(rows, training.epochs),
         paper.losses(rows, training.epochs, "Each network's first run."),
@@ -154,4 +164,6 @@ PAPER = Paper(
     paper.cwru_or_own,
     run,
     lambda config, own: paper.with_own(config, _BASELINES, own),
+    ablations=_ablations,
+    average=_AVERAGE,
 )

@@ -12,7 +12,7 @@ import numpy as np
 
 from bdx.methods.recipe import Fit, Job
 from bdx.report.page import Table
-from bdx.report.tables import Mean
+from bdx.report.tables import Interval, Mean
 from bdx.rivals.contest import Contest, Rival
 from bdx.training import padding
 from bdx.training.journal import Journal
@@ -53,6 +53,7 @@ class Row:
         return {
             "title": self.rival.title,
             "spread": self.spread,
+            "intervals": {name: list(ends) for name, ends in self.intervals.items()},
             "published": dict(self.rival.published),
             **self.costs,
             "chosen": self.chosen,
@@ -62,6 +63,11 @@ class Row:
     def spread(self) -> dict[str, float | None]:
         """Each metric's standard deviation between runs."""
         return {name: score.spread for name, score in self.scores.items()}
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
+        """The 95% intervals of those metrics that have one."""
+        return {name: score.interval for name, score in self.scores.items() if score.interval}
 
     @property
     def chosen(self) -> dict[str, float]:
@@ -83,7 +89,8 @@ def run(
     diagnose: Callable[[Fit, np.ndarray], Any] = lambda fit, x: fit.classifier.probabilities(x),
 ) -> dict[str, Row]:
     """Return the row of the method, called `name`, and then fit and score each rival."""
-    job, method = contest.job, Rival(name, lambda contest: list(contest.fits))
+    job = contest.job
+    method = Rival(contest.title or name, lambda contest: list(contest.fits))
     windows = job.tasks[0].held_out.windows[:_TIMED_WINDOWS]
 
     def row(rival: Rival, own: Job, fits: Sequence[Fit]) -> Row:
@@ -128,24 +135,32 @@ def step_ms(network: nn.Module, contest: Contest) -> float:
     return found
 
 
-def table(rows: Mapping[str, Row], published: Mapping[str, float]) -> Table:
-    """Return the rows under their published figures. `published` are the first row's."""
+def table(rows: Mapping[str, Row], published: Mapping[str, float] | None, caption: str) -> Table:
+    """Return the rows beside their published figures.
+
+    Args:
+        published: Those of the first row. None leaves out every row's.
+        caption: Says what the figures are. The costs are explained after it.
+    """
     listed = list(rows.values())
-    theirs = [published, *(row.rival.published for row in listed[1:])]
     columns: dict[str, list[Any]] = {"Model": [row.rival.title for row in listed]}
-    for key in listed[0].scores:
-        name, percent = metric_name(key), listed[0].scores[key].percent
+    for key, score in listed[0].scores.items():
+        name = metric_name(key)
         columns[name.capitalize()] = [row.scores.get(key, "") for row in listed]
-        columns[f"Published: {name}"] = [
-            Mean(own[key], None, percent) if key in own else "" for own in theirs
-        ]
+        columns[f"95% interval: {name}"] = [row.intervals.get(key, "") for row in listed]
+        if published is not None:
+            by_row = [published, *(row.rival.published for row in listed[1:])]
+            columns[f"Published: {name}"] = [
+                Mean(figures[key], percent=score.percent) if key in figures else ""
+                for figures in by_row
+            ]
     for key, name in _COSTS.items():
         columns[name] = [_rounded(row.costs.get(key)) for row in listed]
     columns = {name: cells for name, cells in columns.items() if any(c != "" for c in cells)}
-    caption = (
-        "The mean and the standard deviation over runs. A head is trees or an SVM, in place of the "
-        "softmax layer. Tuning is on validation data, and counts once. Training is for one model, "
-        "with its share of compilation. Diagnosis is for 1,000 windows."
+    caption += (
+        " A head is trees or an SVM, in place of the softmax layer, whose parameters then do not "
+        "count. Tuning is on validation data, and counts once. Training is for one model, with its "
+        "share of compilation. Diagnosis is for 1,000 windows."
     )
     return Table("Comparison", list(columns), list(zip(*columns.values(), strict=True)), caption)
 

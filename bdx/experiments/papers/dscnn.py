@@ -70,11 +70,15 @@ class Config:
         require_choice("method.source", self.source, ("auto", "seu", "cwru"))
 
 
+def _source(config: PaperConfig, inputs: Inputs) -> str:
+    if config.method.source != "auto":
+        return config.method.source
+    return "cwru" if inputs.data_dir and _holds_cwru_only(inputs.data_dir) else "seu"
+
+
 def recordings(config: PaperConfig, inputs: Inputs) -> list[Recording]:
     """Return the user's own recordings, or SEU's as in the paper, or CWRU's."""
-    source = config.method.source
-    if source == "auto":
-        source = "cwru" if inputs.data_dir and _holds_cwru_only(inputs.data_dir) else "seu"
+    source = _source(config, inputs)
     if inputs.data is None:
         _log.info("The data set is %s.", source.upper())
     return sources.recordings(DataConfig(source, cwru_loads=config.data.loads), inputs)
@@ -133,7 +137,7 @@ def run(setting: Setting) -> Findings:
             float(f"{member.learning_rate:.3g}"),
             float(f"{fitness[-1]:.4g}"),
         )
-        results.append((name, *values, settled, _SETTLED.get(name, "")))
+        results.append([name, *values, settled])
 
     found, steps, test = searches["improved_pso"][0], config.method.train.final_steps, dataset.test
     winner, job = winners["improved_pso"], setting.job([dataset], config.runs)
@@ -151,14 +155,19 @@ def run(setting: Setting) -> Findings:
 
     contest = setting.contest(job, TrainingConfig(math.ceil(epochs), batch_size, 1e-3), fits)
     rows = comparison.run(contest, "dscnn", setting.rivals, lambda own: paper.means(by_run(own)))
-    header = ("Stem", "Block", "Learning rate", "Best fitness", "Settled at", "Published")
+    header = ["Optimiser", "Stem", "Block", "Learning rate", "Best fitness", "Settled at"]
+    if setting.on_paper_data:
+        header.append("Published")
+        for name, result in zip(searches, results, strict=True):
+            result.append(_SETTLED.get(name, ""))
     sections: list[Picture | Table] = [
         Table(
             "The optimisers",
-            ("Optimiser", *header),
+            header,
             results,
             "One search each. It has settled at the iteration by which 99% of its improvement is "
-            "made. The paper finds widths of 24 and 46, and a rate of 0.000135.",
+            "made."
+            + setting.quoting(" The paper finds widths of 24 and 46, and a rate of 0.000135."),
         ),
         Picture(
             "Best fitness by iteration",
@@ -207,4 +216,5 @@ PAPER = Paper(
     recordings,
     run,
     lambda config, own: paper.with_own(config, _BASELINES, own),
+    is_its_data=lambda config, inputs: inputs.data is None and _source(config, inputs) == "seu",
 )

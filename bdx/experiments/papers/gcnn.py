@@ -31,11 +31,13 @@ _BASELINES = {
         "CNN-SVM", pipelines.network_with_svm(ShallowCNN), {"cross_load_worst": 0.7629}
     ),
     "dense": Rival(
-        "Dense for pooling", ablation(gcnn.METHOD, dense=True), {"cross_load_mean": 0.9265}
+        "Dense for pooling",
+        ablation(gcnn.METHOD, dense=True, softmax=False, raw=False),
+        {"cross_load_mean": 0.9265},
     ),
     "softmax": Rival(
         "Softmax kept",
-        ablation(gcnn.METHOD, softmax=True),
+        ablation(gcnn.METHOD, softmax=True, dense=False, raw=False),
         {"accuracy": 0.9871, "cross_load_mean": 0.9429},
     ),
     "raw": Rival(
@@ -45,6 +47,10 @@ _BASELINES = {
         note="For LightGBM on raw windows, the paper says only: under 68% across loads.",
     ),
 }
+
+
+def _ablations(method: gcnn.Config) -> list[Rival]:
+    return [_BASELINES[flag] for flag in ("dense", "softmax", "raw") if getattr(method, flag)]
 
 
 def _counts(fits: Sequence[Fit], tests: Sequence[Sequence[Part]]) -> np.ndarray:
@@ -90,15 +96,6 @@ def run(setting: Setting) -> Findings:
             ("Trained on", *(f"Tested on {load}" for load in loads)),
             [(load, *map(paper.over_runs, row)) for load, row in zip(loads, right, strict=True)],
         ),
-        Table(
-            "LightGBM's tuned settings",
-            ("Load", *firsts[0].chosen),
-            [
-                (loads[f.task], *(type(value)(f"{value:.3g}") for value in f.chosen.values()))
-                for f in firsts
-            ],
-            "Chosen by the log loss on the same load's validation part.",
-        ),
         paper.learning(rows, training.epochs),
         plots.tsne_picture(
             "pooled features", fits[0].classifier.features(test.windows), test.labels, labels
@@ -109,6 +106,17 @@ def run(setting: Setting) -> Findings:
             plots.confusion_matrix(own_load, labels),
         ),
     ]
+    if firsts[0].chosen:  # An ablation may have no trees.
+        tuned = Table(
+            "LightGBM's tuned settings",
+            ("Load", *firsts[0].chosen),
+            [
+                (loads[f.task], *(type(value)(f"{value:.3g}") for value in f.chosen.values()))
+                for f in firsts
+            ],
+            "Chosen by the log loss on the same load's validation part.",
+        )
+        sections.insert(1, tuned)
     if len(loads) > 1:
         figure = plots.confusion_matrix(counts.sum((0, 1)) - own_load, labels)
         sections.append(
@@ -139,4 +147,5 @@ PAPER = Paper(
     paper.cwru_or_own,
     run,
     lambda config, own: paper.with_own(config, _BASELINES, own),
+    ablations=_ablations,
 )

@@ -1,6 +1,6 @@
 """mlzsl: draw classes to leave unseen, train on the rest, and name the unseen by attribute."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,6 +29,8 @@ from bdx.signal.images import log_stft
 _SAMPLES = 102_912  # of each CWRU record
 _UNSEEN_SHARE = 6 / 27
 _TRIES = 200
+_PAPER_DRAWS = 4
+_DRAWS = 24  # They differ by about ten points, so the mean of four may be off by as many.
 
 
 class Draw(NamedTuple):
@@ -118,6 +120,14 @@ def _score(setting: Setting, draw: Draw, fit: Fit) -> Score:
     return Score(figures, by_group(draw.unseen, features, true), seen)
 
 
+def _over_draws(by_draw: Mapping[str, Sequence[float]]) -> comparison.Scores:
+    """Return the means. Those on unseen classes depend on the draw, and get an interval."""
+    return {
+        name: paper.over_runs(values) if name == "accuracy" else paper.with_interval(values)
+        for name, values in by_draw.items()
+    }
+
+
 def run(setting: Setting) -> Findings:
     """Score each draw's classifier on its seen and its unseen classes."""
     draws, job, fits = train(setting)
@@ -139,7 +149,7 @@ def run(setting: Setting) -> Findings:
         contest,
         "mlzsl",
         setting.rivals,
-        lambda own: paper.means(by_run(own)),
+        lambda fits: _over_draws(by_run(fits)),
         lambda fit, windows: fit.classifier.match(windows, codes),
     )
     rows = {name: mlzsl_rivals.as_extractor(row, contest, name) for name, row in rows.items()}
@@ -166,8 +176,10 @@ def run(setting: Setting) -> Findings:
                 (g, per_attribute("unseen_counts", g), per_attribute("seen_counts", g))
                 for g in groups
             ],
-            "Published for one draw on CWRU, unseen and seen: size 64% and 96.8%, load 46.2% and "
-            "97.1%, location 79.5% and 97.5%.",
+            setting.quoting(
+                "Published for one draw on CWRU, unseen and seen: size 64% and 96.8%, load 46.2% "
+                "and 97.1%, location 79.5% and 97.5%."
+            ),
         ),
         paper.learning(rows, method.training.epochs),
         paper.losses(rows, method.training.epochs, "Each extractor's first draw."),
@@ -198,14 +210,18 @@ PAPER = Paper(
     "Zero-shot diagnosis from fault attributes",
     {"accuracy": 0.9993, "unseen_accuracy": 0.803},
     {
-        "quick": PaperConfig(_QUICK, _DATA, 4),
-        "paper": PaperConfig(_PAPER, _DATA, 4, "paper", rivals=Budget(1, 4, 10, 200, True)),
+        "quick": PaperConfig(_QUICK, _DATA, _DRAWS),
+        "paper": PaperConfig(
+            _PAPER, _DATA, _PAPER_DRAWS, "paper", rivals=Budget(1, 4, 10, 200, True)
+        ),
     },
-    {"quick": (4, 6), "paper": (55, 3600)},
+    {"quick": (12, 20), "paper": (55, 3600)},
     recordings,
     run,
     mlzsl_rivals.rivals,
     "The Hamming window has 1,024 samples, where the paper's has 120: too few to resolve the fine "
     "lines that tell loads apart.",
     {"method.stft_window": 120},
+    variant_runs=_PAPER_DRAWS,
+    average="the mean and the standard deviation over draws of the unseen classes",
 )

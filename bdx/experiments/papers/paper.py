@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from bdx import methods, metrics
 from bdx.datasets import manifest, windows
@@ -17,12 +18,13 @@ from bdx.methods.recipe import Fit, Job, TrainingConfig, tasks_of
 from bdx.recording import Recording
 from bdx.report import plots
 from bdx.report.page import Picture, Table
-from bdx.report.tables import Mean
+from bdx.report.tables import Interval, Mean
 from bdx.rivals import networks
 from bdx.rivals.contest import Budget, Contest, Network, Rival
-from bdx.training import padding
 from bdx.training.journal import Journal
 from bdx.training.placement import PlacementConfig
+
+MAX_RUNS = 1000
 
 
 @dataclass(frozen=True)
@@ -62,18 +64,29 @@ class PaperConfig:
     placement: PlacementConfig = PlacementConfig()
 
     def __post_init__(self) -> None:
-        require(1 <= self.runs <= 1000, "runs", self.runs, "from 1 to 1000")
+        require(1 <= self.runs <= MAX_RUNS, "runs", self.runs, f"from 1 to {MAX_RUNS}")
         require_choice("protocol", self.protocol, ("blocked", "paper"))
 
 
 class Setting(NamedTuple):
-    """One variant of an experiment, ready to run."""
+    """One variant of an experiment, ready to run.
+
+    Attributes:
+        title: What to call the method, if the config makes an ablation of it.
+        on_paper_data: Only then may published figures stand beside the results.
+    """
 
     config: PaperConfig
     recordings: Sequence[Recording]
     seed: int
     journal: Journal
     rivals: Mapping[str, Rival] = {}
+    title: str = ""
+    on_paper_data: bool = False
+
+    def quoting(self, published: str) -> str:
+        """Return a caption's sentence about the paper's results, or nothing on other data."""
+        return published if self.on_paper_data else ""
 
     def cut(self, recordings: Sequence[Recording], shares: Sequence[float]) -> Dataset:
         """Split recordings into training, validation and test windows."""
@@ -106,7 +119,7 @@ class Setting(NamedTuple):
 
     def contest(self, job: Job, training: TrainingConfig, fits: Sequence[Fit]) -> Contest:
         """Return what the rivals need to know of the method's `job` and its `fits`."""
-        return Contest(job, self.config.rivals, self.config.method, training, fits)
+        return Contest(job, self.config.rivals, self.config.method, training, fits, self.title)
 
 
 @dataclass(frozen=True)
@@ -131,11 +144,6 @@ class Findings:
         """The row of the paper's own method."""
         return next(iter(self.rows.values()))
 
-    @property
-    def parameters(self) -> int:
-        """How many the network trains."""
-        return padding.count(self.method.fits[0].classifier.variables["params"])
-
 
 class Paper(NamedTuple):
     """A paper's experiment.
@@ -145,6 +153,10 @@ class Paper(NamedTuple):
         rivals: Returns the comparison models, if the config asks for them, and the user's own.
         departure: How the presets depart from the paper, in words.
         undo: The settings that give the paper's own variant.
+        variant_runs: That variant runs at most so often.
+        ablations: Returns the rows of the ablations that the method's config switches on.
+        is_its_data: Tells whether these inputs give the paper's own data set.
+        average: How the runs become one figure, in words.
     """
 
     title: str
@@ -156,6 +168,10 @@ class Paper(NamedTuple):
     rivals: Callable[[PaperConfig, Mapping[str, Network]], Mapping[str, Rival]]
     departure: str = ""
     undo: Mapping[str, Any] = {}
+    variant_runs: int = MAX_RUNS
+    ablations: Callable[[Any], Sequence[Rival]] = lambda method: ()
+    is_its_data: Callable[[PaperConfig, Inputs], bool] = lambda config, inputs: inputs.data is None
+    average: str = "the mean and the standard deviation of the runs"
 
 
 def cwru_or_own(config: PaperConfig, inputs: Inputs, labels: Sequence[str] = ()) -> list[Recording]:
@@ -190,6 +206,16 @@ def over_runs(values: Any, *, percent: bool = True) -> Mean:
     """Return the mean of some runs' fractions, and their sample deviation if there are several."""
     spread = statistics.stdev(map(float, values)) if len(values) > 1 else None
     return Mean(float(np.mean(values)), spread, percent)
+
+
+def with_interval(values: Sequence[float]) -> Mean:
+    """Return `over_runs` of independent draws' fractions, with Student's 95% interval."""
+    mean = over_runs(values)
+    if mean.spread is None:
+        return mean
+    margin = float(stats.t.ppf(0.975, len(values) - 1)) * mean.spread / len(values) ** 0.5
+    interval = Interval(max(0.0, mean.value - margin), min(1.0, mean.value + margin))
+    return mean._replace(interval=interval)
 
 
 def means(by_run: Mapping[str, Any]) -> Scores:

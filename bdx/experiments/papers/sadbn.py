@@ -21,14 +21,25 @@ from bdx.signal import indicators
 
 _CURVES = 8
 _FIXED_EPOCHS = 100
+_FIXED_STRUCTURE = "60-60-60"
+
+
+def _fixed(method: sadbn.Config, structure: str) -> Rival:
+    """Return the row of a structure that is given, and not searched for."""
+    training = replace(method.training, epochs=_FIXED_EPOCHS)
+    fit = ablation(sadbn.METHOD, structure=structure, training=training)
+    published = {"accuracy": 1.0} if structure == _FIXED_STRUCTURE else {}
+    return Rival(f"Fixed {structure}", fit, published)
+
+
+def _ablations(method: sadbn.Config) -> list[Rival]:
+    return [_fixed(method, method.structure)] if method.structure else []
 
 
 def _rivals(config: PaperConfig, own: Mapping[str, Network]) -> dict[str, Rival]:
-    training = replace(config.method.training, epochs=_FIXED_EPOCHS)
-    fixed = ablation(sadbn.METHOD, structure="60-60-60", training=training)
     svm = pipelines.with_svm(indicators.six, first={"C": 2, "gamma": 0.02})
     baselines = {
-        "fixed": Rival("Fixed 60-60-60", fixed, {"accuracy": 1.0}),
+        "fixed": _fixed(config.method, _FIXED_STRUCTURE),
         "features_svm": Rival("Six features, SVM", svm, {"accuracy": 0.96}, needs=["pywt"]),
     }
     return paper.with_own(config, baselines, own)
@@ -56,7 +67,7 @@ def run(setting: Setting) -> Findings:
         ),
         Picture(
             f"Confusion of the structure {'-'.join(map(str, structure))}",
-            "Summed over the runs. The paper chose 40-40.",
+            "Summed over the runs." + setting.quoting(" The paper chose 40-40."),
             plots.confusion_matrix(counts.sum(0), dataset.classes),
         ),
     ]
@@ -130,4 +141,5 @@ PAPER = Paper(
     # The rates are ours, and the raw window learns nothing at the spectrum's.
     {"method.spectrum": False}
     | dict.fromkeys(("method.search.learning_rate", "method.training.learning_rate"), 1e-3),
+    ablations=_ablations,
 )
