@@ -33,6 +33,7 @@ def train(
     sample_rate_hz: float | None = None,
     rpm: float | None = None,
     channels: Sequence[str] = (),
+    signal_unit: str | None = None,
     seed: int = 0,
 ) -> Model:
     """Train a model, as `bdx train` does. Its `summary` has the held-out figures.
@@ -45,11 +46,12 @@ def train(
         sample_rate_hz: For recordings that do not state their rate.
         rpm: For recordings that do not state the shaft's speed.
         channels: The channels to use.
+        signal_unit: Such as "g", for recordings that state no unit.
         seed: Fixes the split, the initial weights and the batches.
     """
     changes = {**({} if window is None else {"data.window": window}), **(settings or {})}
     config = override(train_job.preset(method), changes)
-    recordings = manifest.load(_data(data), Given(sample_rate_hz, rpm, channels))
+    recordings = manifest.load(_data(data), Given(sample_rate_hz, rpm, channels, signal_unit))
     return train_job.run(method, config, recordings, seed)
 
 
@@ -62,6 +64,7 @@ def evaluate(
     sample_rate_hz: float | None = None,
     rpm: float | None = None,
     channels: Sequence[str] = (),
+    signal_unit: str | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Return the figures of `bdx evaluate`. A bad recording raises `BdxError`.
@@ -73,7 +76,7 @@ def evaluate(
     items = _data(data)
     described = manifest.classes(Path(classes)) if isinstance(classes, str | PathLike) else classes
     listed = manifest.entries(items) if isinstance(items, Path) else items
-    given = Given(sample_rate_hz, rpm, channels)
+    given = Given(sample_rate_hz, rpm, channels, signal_unit)
     return batch.evaluate(model, listed, given, described, snr_db, seed)
 
 
@@ -87,6 +90,7 @@ def search(
     data_dir: str | PathLike[str] | None = None,
     sample_rate_hz: float | None = None,
     channels: Sequence[str] = (),
+    signal_unit: str | None = None,
     seed: int = 0,
 ) -> SearchResult:
     """Tune and train a method's network, as `bdx search` does. See `train` for the other arguments.
@@ -97,9 +101,10 @@ def search(
         workdir: Where results go; by default under `runs/`. A second call resumes.
         data_dir: A folder with the public data set's files, instead of a download.
     """
+    given = Given(sample_rate_hz, channels=channels, signal_unit=signal_unit)
     result = search_job.run(
         override(search_config.preset(config, method), settings or {}),
-        _inputs(data, data_dir, sample_rate_hz, channels),
+        _inputs(data, data_dir, given),
         folder=Path(workdir) if workdir else None,
         seed=seed,
     )
@@ -117,6 +122,7 @@ def reproduce(
     data_dir: str | PathLike[str] | None = None,
     sample_rate_hz: float | None = None,
     channels: Sequence[str] = (),
+    signal_unit: str | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Run a paper's experiment, as `bdx reproduce` does, and return what result.json holds.
@@ -132,10 +138,9 @@ def reproduce(
 
     settings = settings or {}
     config = override(job.preset(paper, settings.get("scale", "quick")), settings)
-    inputs, folder = (
-        _inputs(data, data_dir, sample_rate_hz, channels),
-        Path(workdir) if workdir else None,
-    )
+    given = Given(sample_rate_hz, channels=channels, signal_unit=signal_unit)
+    inputs = _inputs(data, data_dir, given)
+    folder = Path(workdir) if workdir else None
     summary, folder = job.run(paper, config, inputs, folder, seed, networks=networks)
     return summary | {"workdir": folder}
 
@@ -150,6 +155,7 @@ def tune(
     data_dir: str | PathLike[str] | None = None,
     sample_rate_hz: float | None = None,
     channels: Sequence[str] = (),
+    signal_unit: str | None = None,
     seed: int = 0,
 ) -> tune_job.Tuned:
     """Let the swarm choose the widths and the learning rate of your own Flax module.
@@ -159,19 +165,13 @@ def tune(
         widths: The lowest and the highest value of some of its fields. See `search` for the rest.
     """
     chosen = override(search_config.preset(config), settings or {})
-    return tune_job.run(
-        network, widths, chosen, _inputs(data, data_dir, sample_rate_hz, channels), seed
-    )
+    given = Given(sample_rate_hz, channels=channels, signal_unit=signal_unit)
+    return tune_job.run(network, widths, chosen, _inputs(data, data_dir, given), seed)
 
 
-def _inputs(
-    data: Data | None,
-    data_dir: str | PathLike[str] | None,
-    sample_rate_hz: float | None,
-    channels: Sequence[str],
-) -> Inputs:
-    own, public = None if data is None else _data(data), Path(data_dir) if data_dir else None
-    return Inputs(own, public, Given(sample_rate_hz, None, channels))
+def _inputs(data: Data | None, data_dir: str | PathLike[str] | None, given: Given) -> Inputs:
+    recordings = None if data is None else _data(data)
+    return Inputs(recordings, Path(data_dir) if data_dir else None, given)
 
 
 def _data(data: Data) -> Path | Sequence[Recording]:

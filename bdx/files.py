@@ -1,14 +1,20 @@
-"""Writing files so that a crash leaves the old content or the new, never a mixture."""
+"""Listing files, and writing them so that a crash leaves the old content or the new."""
 
+import errno
 import hashlib
+import logging
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+
+_log = logging.getLogger(__name__)
 
 
 class WriteError(OSError):
@@ -65,10 +71,67 @@ def write_atomically(target: Path, content: str | bytes) -> None:
         os.fsync(file.fileno())
 
 
-def walk(folder: Path) -> list[Path]:
-    """Return every file below `folder`, through links too, in a fixed order."""
-    tree = os.walk(folder, followlinks=True)
-    return sorted(Path(root, name) for root, _, names in tree for name in names)
+def natural_order(path: Path) -> tuple[list[list[str | int]], Path]:
+    """Return the key that sorts paths as people count: m1, m2, m10, in any letter case."""
+    parts = []
+    for part in path.parts:
+        pieces = re.split(r"([0-9]+)", part.casefold())
+        parts.append([int(piece) if i % 2 else piece for i, piece in enumerate(pieces)])
+    return parts, path
+
+
+def walk(folder: Path, *, skip: Callable[[Path], bool] = lambda path: False) -> list[Path]:
+    """Return every file below `folder`, in natural order, except where `skip` holds.
+
+    Links are followed, but each folder is entered once, by the path with the fewest links.
+    """
+    found = []
+    entered = {_identity(parent) for parent in folder.resolve().parents}
+    waiting = deque([folder])
+    while waiting:
+        current = waiting.popleft()
+        if _identity(current) in entered:
+            continue
+        entered.add(_identity(current))
+        for path in _children(current):
+            if skip(path):
+                continue
+            if not path.is_dir():
+                found.append(path)
+            elif not path.is_symlink():
+                waiting.appendleft(path)
+            elif path.resolve() not in current.resolve().parents:
+                waiting.append(path)
+    return sorted(found, key=natural_order)
+
+
+def distinct(paths: Sequence[Path]) -> list[Path]:
+    """Return one path to each file: the first that is no link, or else the first."""
+    chosen: dict[object, Path] = {}
+    for path in sorted(paths, key=Path.is_symlink):
+        try:
+            chosen.setdefault(_identity(path), path)
+        except OSError as error:
+            # Links in a circle stand for nothing. A broken one stands for a file that is missing.
+            if error.errno != errno.ELOOP:
+                chosen[path] = path
+    kept = set(chosen.values())
+    return [path for path in paths if path in kept]
+
+
+def _identity(path: Path) -> object:
+    status = path.stat()
+    if not status.st_ino:  # Some network drives number no files.
+        return path.resolve()
+    return status.st_dev, status.st_ino
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir(), key=natural_order)
+    except PermissionError:
+        _log.warning("Left out the folder %s, which you have no permission to read.", folder)
+        return []
 
 
 def sha256(path: Path) -> str:

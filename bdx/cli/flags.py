@@ -7,6 +7,7 @@ from typing import Any
 
 from absl import flags
 
+from bdx import readers
 from bdx.datasets.manifest import Given, Inputs
 from bdx.errors import BdxError, nearest, require, require_seed
 
@@ -19,7 +20,7 @@ _DEFINE: dict[type, Any] = {
     tuple: flags.DEFINE_list,
 }
 COMMON = {"seed": int, "json": bool}
-GIVEN = {"sample_rate_hz": float, "rpm": float, "channels": str}
+GIVEN = {"sample_rate_hz": float, "rpm": float, "channels": str, "signal_unit": str}
 
 
 def peek(arguments: Sequence[str], *names: str) -> str | None:
@@ -35,7 +36,9 @@ def peek(arguments: Sequence[str], *names: str) -> str | None:
 def given(values: Mapping[str, Any]) -> Given:
     """Return what the flags in `GIVEN` say of the recordings."""
     names = (values["channels"] or "").replace("|", ",").split(",")
-    return Given(values["sample_rate_hz"], values["rpm"], [*filter(None, map(str.strip, names))])
+    channels = [*filter(None, map(str.strip, names))]
+    readers.require_unit("--signal_unit", values["signal_unit"])
+    return Given(values["sample_rate_hz"], values["rpm"], channels, values["signal_unit"])
 
 
 def inputs(values: Mapping[str, Any], positional: Sequence[str]) -> Inputs:

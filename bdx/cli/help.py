@@ -22,7 +22,8 @@ Run `bdx COMMAND --help` for a command's flags."""
 _GIVEN = """\
   --sample_rate_hz=HZ   for files that do not state their rate
   --rpm=RPM             for files that do not state the shaft's speed
-  --channels=A,B        the channels to use
+  --signal_unit=UNIT    such as g or mm/s, for files that do not state their unit
+  --channels=A,B        the channels to use, or one take of several
   --json                print the result as JSON"""
 _JOB = """\
   --data_dir=DIR        a folder with the public data set's files, instead of a download
@@ -32,14 +33,16 @@ _CLASSES = "  --classes=CSV         zero-shot: the candidates, as label and attr
 
 COMMANDS = {
     "inspect": f"""\
-Show a file's channels, rate, length and statistics. Points out clipping, gaps and dead channels.
+Show a file's channels, rate, length and statistics, and what its other columns hold. Points out
+clipping, gaps and dead channels.
 
   bdx inspect pump.csv --report=pump.html
 
   --report=FILE.html    plot the waveform, spectrum, spectrogram and envelope spectrum
 {_GIVEN}
 
-Reads CSV, TSV, TXT, LVM, XLSX, MAT, WAV, TDMS, UFF, NPY, NPZ and Parquet.""",
+Reads text, LVM, XLSX, XLS, ODS, MAT, HDF5, WAV, FLAC, TDMS, UFF, NPY, NPZ and Parquet, by their
+content.""",
     "train": f"""\
 Train a model on a folder with one sub-folder per label, or on a manifest CSV.
 

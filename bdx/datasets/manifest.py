@@ -2,21 +2,26 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from bdx import files, readers
+from bdx import readers, units
+from bdx.datasets import folders
 from bdx.errors import BdxError
-from bdx.readers import header, limits
+from bdx.readers import limits, numbers, rates
 from bdx.readers.lines import open_text, split_line
-from bdx.readers.table import same_stated_rate, yields_to
 from bdx.recording import Recording
+
+Described = TypeVar("Described", "Entry", Recording)
 
 _MANIFEST = "manifest.csv"
 _ATTRIBUTE = "attr_"
 _MAX_BYTES = 2**25
+_UNKNOWN = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
+_CASE_MATTERS = ("path", "channels", "signal_unit")
 _log = logging.getLogger(__name__)
 
 
@@ -26,13 +31,15 @@ class Given(NamedTuple):
     sample_rate_hz: float | None = None
     rpm: float | None = None
     channels: Sequence[str] = ()
+    signal_unit: str | None = None
 
     def read(self, item: "Entry | Recording") -> Recording:
         """Return the recording of an entry, or one already in memory, with these facts."""
-        recording = (
-            item.read(self.channels) if isinstance(item, Entry) else item.select(self.channels)
-        )
-        return readers.supply(recording, self.sample_rate_hz, self.rpm)
+        if isinstance(item, Entry):
+            recording = item.read(self.channels, self.signal_unit)
+            return readers.supply(recording, self.sample_rate_hz, self.rpm)
+        recording = item.select(self.channels)
+        return readers.supply(recording, self.sample_rate_hz, self.rpm, self.signal_unit)
 
 
 class Inputs(NamedTuple):
@@ -55,20 +62,35 @@ class Entry:
     condition: str | None = None
     unit: str | None = None
     attributes: dict[str, str] = field(default_factory=dict)
+    signal_unit: str | None = None
 
-    def read(self, channels: Sequence[str] = ()) -> Recording:
-        """Read the file's `channels`, unless the entry names its own, and add the entry's facts."""
-        recording = readers.read(self.path, channels=self.channels or channels)
-        own, listed = recording.sample_rate_hz, self.sample_rate_hz
-        if own and listed and not (same_stated_rate(own, listed) or yields_to(recording, listed)):
+    def read(self, channels: Sequence[str] = (), signal_unit: str | None = None) -> Recording:
+        """Read the file and add the entry's facts, which outrank `channels` and `signal_unit`."""
+        recording = readers.read(
+            self.path,
+            channels=self.channels or channels,
+            signal_unit=self.signal_unit or signal_unit,
+        )
+        stated, listed = recording.sample_rate_hz, self.sample_rate_hz
+        if (
+            stated
+            and listed
+            and not (rates.agree(stated, listed) or readers.yields_to(recording, listed))
+        ):
             raise BdxError(
-                f"{self.path}: the file is at {own:g} Hz, but the manifest says {listed:g} Hz. "
+                f"{self.path}: the file is at {stated:g} Hz, but the manifest says {listed:g} Hz. "
                 "Correct one of them."
             )
         if listed:
-            recording = replace(recording, sample_rate_hz=listed, sample_rate_source="the manifest")
-        facts = {name: getattr(self, name) for name in ("label", "condition", "unit", "attributes")}
-        return replace(recording, rpm=self.rpm or recording.rpm, **facts)
+            recording = readers.with_rate(recording, listed, "the manifest")
+        return replace(
+            recording,
+            label=self.label,
+            rpm=self.rpm or recording.rpm,
+            condition=self.condition,
+            unit=self.unit,
+            attributes=self.attributes,
+        )
 
 
 def entries(data: Path, *, labelled: bool = True) -> list[Entry]:
@@ -86,7 +108,9 @@ def entries(data: Path, *, labelled: bool = True) -> list[Entry]:
 
 def load(data: Path | Sequence[Recording], given: Given = Given()) -> list[Recording]:
     """Return every labelled recording of a manifest, a folder or a list."""
-    return [given.read(item) for item in (entries(data) if isinstance(data, Path) else data)]
+    if isinstance(data, Path):
+        return [given.read(entry) for entry in entries(data)]
+    return _spelt_alike([given.read(recording) for recording in data])
 
 
 def classes(path: Path) -> dict[str, dict[str, str]]:
@@ -102,54 +126,92 @@ def classes(path: Path) -> dict[str, dict[str, str]]:
 
 
 def _walk(folder: Path, labelled: bool) -> list[Entry]:
-    found, skipped = [], []
-    for path in files.walk(folder):
-        parts = path.relative_to(folder).parts
-        if any(part.startswith((".", "__MACOSX", "~$")) for part in parts):
-            continue
-        if path.suffix.lower() not in readers.FORMATS or (labelled and len(parts) == 1):
-            skipped.append(path)
-        else:
-            found.append(Entry(path, parts[0] if labelled else None))
-    if not found:
-        raise BdxError(
-            f"no {'sub-folder' if labelled else 'folder'} in it holds a "
-            f"{', '.join(readers.FORMATS)} file. "
-            f"{'Make one sub-folder per label' if labelled else 'Check the path'}, or give a "
-            "manifest CSV."
+    paths = folders.recordings_in(folder, labelled=labelled)
+    if not labelled:
+        return [Entry(path) for path in paths]
+    return _spelt_alike([Entry(path, path.relative_to(folder).parts[0]) for path in paths])
+
+
+def _spelt_alike(items: Sequence[Described]) -> list[Described]:
+    """Give labels, conditions and units that differ only in case the first one's spelling."""
+    spellings = _Spellings()
+    return [
+        replace(
+            item,
+            label=spellings.first("label", item.label),
+            condition=spellings.first("condition", item.condition),
+            unit=spellings.first("unit", item.unit),
         )
-    if skipped:
-        why = "of other types or outside a label's folder" if labelled else "of other types"
-        _log.warning("Left out %d files %s, such as %s.", len(skipped), why, skipped[0])
-    return found
+        for item in items
+    ]
+
+
+class _Spellings:
+    """Remembers how each value of each column was first written."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], str] = {}
+
+    def first(self, column: str, value: str | None) -> str | None:
+        if not isinstance(value, str):
+            return value
+        # One system writes an accent as part of its letter, and another after it.
+        key = unicodedata.normalize("NFC", value).strip().casefold()
+        return self._seen.setdefault((column, key), value)
 
 
 def _parse(manifest: Path, labelled: bool) -> Iterator[Entry]:
-    for line, row in _rows(manifest, ("path", "label") if labelled else ("path",)):
-        numbers = {}
-        for name, unit in (("sample_rate_hz", "hz"), ("rpm", "rpm")):
-            cell = row.get(name, "").lower().removesuffix(unit)
-            try:
-                numbers[name] = header.number(cell) if cell else None
-            except BdxError as error:
-                raise BdxError(f"line {line}: the {name} {error}") from None
-        if numbers["sample_rate_hz"] == 0:
-            raise BdxError(f"line {line}: the sample_rate_hz is 0. Give it in Hz.")
-        yield Entry(
-            manifest.parent / row["path"].replace("\\", "/"),
-            row.get("label") or None,
-            numbers["sample_rate_hz"],
-            numbers["rpm"],
-            channels=tuple(filter(None, map(str.strip, row.get("channels", "").split("|")))),
-            condition=row.get("condition") or None,
-            unit=row.get("unit") or None,
-            attributes=_attributes(row),
+    rows = _rows(manifest, ("path", "label") if labelled else ("path",))
+    _require_machines([row["unit"] for _, row in rows if row.get("unit")])
+    for line, row in rows:
+        try:
+            yield _entry(manifest.parent, row)
+        except BdxError as error:
+            raise BdxError(f"line {line}: {error}") from None
+
+
+def _entry(folder: Path, row: dict[str, str]) -> Entry:
+    sample_rate_hz = _number(row, "sample_rate_hz", "hz")
+    if sample_rate_hz == 0:
+        raise BdxError("the sample_rate_hz is 0. Give it in Hz.")
+    signal_unit = units.bare(row.get("signal_unit", ""))
+    readers.require_unit("the signal_unit", signal_unit)
+    return Entry(
+        folder / row["path"].replace("\\", "/"),
+        label=row.get("label") or None,
+        sample_rate_hz=sample_rate_hz,
+        rpm=_number(row, "rpm", "rpm") or None,
+        channels=tuple(filter(None, map(str.strip, row.get("channels", "").split("|")))),
+        condition=row.get("condition") or None,
+        unit=row.get("unit") or None,
+        attributes=_attributes(row),
+        signal_unit=signal_unit or None,
+    )
+
+
+def _number(row: dict[str, str], column: str, unit: str) -> float | None:
+    cell = row.get(column, "").lower().removesuffix(unit)
+    if cell in _UNKNOWN:
+        return None
+    try:
+        return numbers.positive(cell)
+    except BdxError as error:
+        raise BdxError(f"the {column} {error}") from None
+
+
+def _require_machines(names: Sequence[str]) -> None:
+    """Refuse a `unit` column that holds the signal's unit: it would put all files in one group."""
+    are_sensed = all(units.quantity_of(name) in units.SENSED for name in names)
+    if names and are_sensed and not set(names) <= {"M", "MM", "CM", "NM", "IN", "FT"}:
+        raise BdxError(
+            f"its column unit holds {names[0]!r}, but is for the physical bearing or machine. You "
+            "probably meant the signal's unit: rename the column to signal_unit."
         )
 
 
 def _attributes(row: dict[str, str]) -> dict[str, str]:
-    own = {name: cell for name, cell in row.items() if name.startswith(_ATTRIBUTE)}
-    return {name.removeprefix(_ATTRIBUTE): cell for name, cell in own.items()}
+    names = [name for name in row if name.startswith(_ATTRIBUTE)]
+    return {name.removeprefix(_ATTRIBUTE): row[name] for name in names}
 
 
 def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
@@ -159,7 +221,7 @@ def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]
         lines = stream.read().split("\n")
     limits.require_line(max(map(len, lines)))
     start, separator, names = _find_header(lines, required)
-    spellings: dict[tuple[str, str], str] = {}
+    spellings = _Spellings()
     rows = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = split_line(line, separator)
@@ -170,8 +232,8 @@ def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]
         row = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
         if not all(row[name] for name in required):
             raise BdxError(f"line {number} lacks its {' or its '.join(required)}. Fill it in.")
-        for name in row.keys() - {"path", "channels"}:
-            row[name] = spellings.setdefault((name, row[name].casefold()), row[name])
+        for name in row.keys() - _CASE_MATTERS:
+            row[name] = spellings.first(name, row[name]) or ""
         rows.append((number, row))
     if not rows:
         raise BdxError("it lists nothing. Add rows below the header.")

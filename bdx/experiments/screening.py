@@ -54,6 +54,7 @@ def screen(
     rpm: float | None = None,
     bearing: str | int | None = None,
     geometry: Sequence[float] | None = None,
+    signal_unit: str | None = None,
 ) -> Screening:
     """Look for the lines of each fault in the envelope spectra of every channel.
 
@@ -62,10 +63,13 @@ def screen(
         rpm: The shaft's speed, unless the recording states it. The outer race must stand still.
         bearing: The name of a bearing that bdx knows, such as "6205".
         geometry: Or the balls' count and diameter, the pitch diameter and any contact angle in °.
+        signal_unit: Such as "g", for a recording that states no unit.
     """
     orders = orders_of(bearing, geometry)
-    recording = recording if isinstance(recording, Recording) else readers.read(recording)
-    recording = readers.supply(recording, None, rpm)
+    if isinstance(recording, Recording):
+        recording = readers.supply(recording, None, rpm, signal_unit)
+    else:
+        recording = readers.read(recording, rpm=rpm, signal_unit=signal_unit)
     if not recording.rpm:
         raise BdxError(f"{recording.source}: its shaft speed is not known. Give it with --rpm.")
     rate, shaft_hz = recording.sample_rate_hz or 0, recording.rpm / 60

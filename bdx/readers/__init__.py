@@ -1,26 +1,28 @@
-"""A path in, a Recording out. Each file family has a module with `read(path) -> Table`."""
+"""A path in, a Recording out.
+
+Each format's module turns a file into columns, with what the file states about each. `roles` then
+decides what they hold, `axes` gives each its time axis, `takes` parts or joins blocks, and `choice`
+picks the channels.
+"""
 
 import importlib
 import logging
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from bdx.errors import BdxError, require
-from bdx.readers import limits
-from bdx.readers.table import same_stated_rate, to_recording, yields_to
-from bdx.recording import Recording
+import numpy as np
 
-# Modules load on first use, since each brings its own heavy library.
-FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".lvm"), "text"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "sheets"),
-    **dict.fromkeys((".npy", ".npz"), "npy"),
-    **dict.fromkeys((".uff", ".unv", ".uff58"), "uff"),
-    **{f".{name}": name for name in ("mat", "wav", "tdms", "parquet")},
-}
+from bdx import units
+from bdx.errors import BdxError, require
+from bdx.readers import formats, limits, rates
+from bdx.readers.assemble import to_recording
+from bdx.readers.columns import NoSignalError, Table
+from bdx.recording import Recording, Track
+
 _log = logging.getLogger(__name__)
 
 
@@ -30,52 +32,160 @@ def read(
     channels: Sequence[str] = (),
     sample_rate_hz: float | None = None,
     rpm: float | None = None,
+    signal_unit: str | None = None,
+    warn: bool = True,
 ) -> Recording:
-    """Read a text, spreadsheet, MAT, WAV, TDMS, UFF, NumPy or Parquet file.
+    """Read a text, spreadsheet, MAT, HDF5, WAV, FLAC, TDMS, UFF, NumPy or Parquet file.
 
     Args:
-        path: The file.
-        channels: The names to keep, in order. By default, all but time axes and counters.
+        path: The file. Its content decides the format, whatever its name.
+        channels: The names to keep, in order, or the name of a take. By default, every signal.
         sample_rate_hz: For a file that neither states its rate nor has a time axis.
         rpm: For a file that does not state the shaft's speed.
+        signal_unit: Such as "g", for channels that state no unit, or one that is not known.
+        warn: Whether to log the file's `doubts`.
     """
     path = Path(path)
-    if not path.is_file():
-        raise BdxError(f"{path}: there is no such file. Check the path.")
-    if path.suffix.lower() not in FORMATS:
-        raise BdxError(f"{path}: this file type is not read. Save it as {', '.join(FORMATS)}.")
-    if not path.stat().st_size:
-        raise BdxError(f"{path}: the file is empty. Export the recording again.")
     try:
-        limits.require_size(path.stat().st_size)
-        reader = importlib.import_module(f"bdx.readers.{FORMATS[path.suffix.lower()]}")
-        table = reader.read(path)
-        limits.require_columns(len(table.columns))
+        table = _read_table(path)
     except BdxError as error:
-        raise BdxError(f"{path}: {error}") from None
-    except MemoryError:
-        raise BdxError(f"{path}: it needs more memory than is free. Split it up.") from None
-    except Exception as error:  # The libraries raise every kind of error on damaged files.
-        raise BdxError(
-            f"{path}: the file cannot be read ({str(error).strip() or type(error).__name__}). "
-            "Check that it is whole and readable, or export it again."
-        ) from error
+        raise type(error)(f"{path}: {error}") from error.__cause__
     channels = [channels] if isinstance(channels, str) else channels
-    return supply(to_recording(table, channels, str(path)), sample_rate_hz, rpm)
+    with np.errstate(all="ignore"):  # A file may hold any number, however large.
+        recording = to_recording(table, channels, str(path))
+    recording = supply(recording, sample_rate_hz, rpm, signal_unit)
+    for doubt in doubts(recording) if warn else ():
+        _log.warning("%s: %s", path, doubt)
+    return recording
 
 
-def supply(recording: Recording, sample_rate_hz: float | None, rpm: float | None) -> Recording:
+def _read_table(path: Path) -> Table:
+    if path.is_dir():
+        raise BdxError("it is a folder. Give one of the files in it.")
+    if not path.is_file():
+        raise BdxError("there is no such file. Check the path.")
+    if not path.stat().st_size:
+        raise BdxError("the file is empty. Export the recording again.")
+    limits.require_size(path.stat().st_size)
+    try:
+        found = formats.detect(path)
+    except OSError as error:
+        raise BdxError(f"the file cannot be opened ({error.strerror}). Check its rights.") from None
+    if found is None:
+        raise BdxError(_unreadable(None))
+    with warnings.catch_warnings(action="ignore"):  # The libraries' are not for our users.
+        table = _read_as(found, path)
+    limits.require_columns(sum(not column.take for column in table.columns))
+    return table
+
+
+def _read_as(found: formats.Format, path: Path) -> Table:
+    # Modules load on first use, since each brings its own heavy library.
+    reader = importlib.import_module(f"bdx.readers.{found.module}")
+    claimed = formats.by_suffix(path)
+    is_only_text_by_content = found is formats.TEXT and claimed is not found
+    try:
+        table = reader.read(path)
+    except NoSignalError:
+        if is_only_text_by_content:
+            raise BdxError(_unreadable(claimed)) from None
+        raise
+    except (BdxError, KeyboardInterrupt, SystemExit):
+        raise
+    except MemoryError:
+        raise BdxError("it needs more memory than is free. Split it up.") from None
+    except BaseException as error:  # Libraries raise any error on damaged files, or even panic.
+        raise BdxError(_unreadable(found)) from error
+    # The first bytes of another format may pass for a line of numbers.
+    if is_only_text_by_content and all(len(column.values) < 4 for column in table.columns):
+        raise BdxError(_unreadable(claimed))
+    return table
+
+
+def _unreadable(found: formats.Format | None) -> str:
+    if found is None:
+        return f"this file type is not read. Save the recording as {formats.TITLES}."
+    return (
+        f"the file cannot be read as {found.title}: it is damaged or cut short. Copy it again, or "
+        "export it again."
+    )
+
+
+def doubts(recording: Recording) -> list[str]:
+    """Return what a user must know before trusting a file, in words."""
+    unknown = dict.fromkeys(filter(units.is_unknown, recording.units))
+    return [
+        *recording.warnings,
+        *(
+            f"The unit {unit!r} is not known, so the values are not converted. Say which unit it "
+            "is with --signal_unit."
+            for unit in unknown
+        ),
+    ]
+
+
+def supply(
+    recording: Recording,
+    sample_rate_hz: float | None,
+    rpm: float | None,
+    signal_unit: str | None = None,
+) -> Recording:
     """Fill in what the recording leaves out. A value that contradicts it is reported, not used."""
     for flag, given in (("--sample_rate_hz", sample_rate_hz), ("--rpm", rpm)):
         require(given is None or 0 < given < math.inf, flag, given, "positive")
     if sample_rate_hz and yields_to(recording, sample_rate_hz):
-        source = "the user (--sample_rate_hz)"
-        recording = replace(recording, sample_rate_hz=sample_rate_hz, sample_rate_source=source)
-    for flag, given, own, unit in (
+        recording = with_rate(recording, sample_rate_hz, "the user (--sample_rate_hz)")
+    for flag, given, stated, unit in (
         ("--sample_rate_hz", sample_rate_hz, recording.sample_rate_hz, "Hz"),
         ("--rpm", rpm, recording.rpm, "rpm"),
     ):
-        if given and own and not same_stated_rate(own, given):
+        if given and stated and not rates.agree(stated, given):
             message = "%s is at %g %s, which contradicts %s=%g. Its own value is used."
-            _log.warning(message, recording.source, own, unit, flag, given)
+            _log.warning(message, recording.source, stated, unit, flag, given)
+    if signal_unit:
+        recording = _with_unit(recording, signal_unit)
     return replace(recording, rpm=recording.rpm or rpm)
+
+
+def yields_to(recording: Recording, hz: float) -> bool:
+    """Return whether the user's rate stands: the file's is missing, unsure, or that one rounded."""
+    if not recording.sample_rate_hz or recording.sample_rate_source == rates.GUESSED:
+        return True
+    stated = rates.Rate(recording.sample_rate_hz, recording.sample_rate_source)
+    is_rounded = 0 < abs(hz / stated.hz - 1) <= recording.sample_rate_precision
+    return is_rounded or rates.is_in_smaller_unit(stated, hz)
+
+
+def with_rate(recording: Recording, hz: float, source: str) -> Recording:
+    """Return the recording at a rate that the user gives, which holds for its whole table."""
+
+    def retimed(track: Track | None) -> Track | None:
+        if track is None or track.sample_rate_hz != recording.sample_rate_hz:
+            return track
+        is_in_table = track.sample_rate_hz or len(track.values) == len(recording.signal)
+        return replace(track, sample_rate_hz=hz) if is_in_table else track
+
+    return replace(
+        recording,
+        sample_rate_hz=hz,
+        sample_rate_source=source,
+        sample_rate_precision=0.0,
+        speed=retimed(recording.speed),
+        tachometer=retimed(recording.tachometer),
+    )
+
+
+def require_unit(name: str, unit: str | None) -> None:
+    """Refuse the setting `name` unless it is blank or a unit that is known."""
+    is_known = not unit or units.parse(unit) is not None
+    require(is_known, name, unit, "a unit such as g, mg, m/s2, mm/s, in/s, um or V")
+
+
+def _with_unit(recording: Recording, unit: str) -> Recording:
+    require_unit("--signal_unit", unit)
+    stated = recording.units or ("",) * len(recording.channels)
+    filled = tuple(known if units.parse(known) else unit for known in stated)
+    if units.parse(unit) not in map(units.parse, filled):
+        message = "%s is in %s, which contradicts the signal_unit %s. Its own unit is used."
+        _log.warning(message, recording.source, stated[0], unit)
+    return replace(recording, units=filled)

@@ -1,68 +1,226 @@
-"""Files that hold named variables: which are waveforms, and which state the rate or the speed."""
+"""Files that hold named variables: the series, and the scalars and texts that describe them."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from bdx.errors import BdxError
-from bdx.readers import limits
-from bdx.readers.table import RATE_NAME, Rate, Table, split_matrix
+from bdx import units
+from bdx.readers import dates, limits, rates, statements
+from bdx.readers.columns import Axis, Column, Table, from_array
+from bdx.readers.statements import Setting
+from bdx.recording import Role
 
-_RATE = re.compile(rf"(\w+_)?{RATE_NAME}(_?hz)?", re.I)
-_STEP = re.compile(r"dt|delta_?t|sampl(e|ing)_?(interval|period)", re.I)
+Fact = TypeVar("Fact")
+
+_NAMES = re.compile(r"(channel|column|signal)s?([\s_]?(name|label)s?)?|names|legend", re.I)
+_PLAIN_NAME = re.compile(r"data|values?|y|ydata|signal|samples", re.I)
+_SPEED = re.compile(rf".*rpm|{statements.SPEED_NAME}_(?P<unit>hz)", re.I)
 
 
-class Variable(NamedTuple):
-    """One array of a file. `group` is the struct or table that holds it."""
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """One array of a file.
+
+    `group` is the path of the struct or table that holds it. For an attribute, it is the path of
+    what the attribute describes.
+    """
 
     name: str
     values: np.ndarray
     group: str = ""
     unit: str = ""
 
+    @property
+    def path(self) -> str:
+        """The group and the name."""
+        return f"{self.group}/{self.name}".strip("/")
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Its strings, or none if it holds numbers."""
+        if self.values.dtype.kind != "U" or self.values.size > limits.MAX_COLUMNS:
+            return []
+        return [text.strip() for text in self.values.ravel().tolist()]
+
+
+def with_fields(name: str, array: np.ndarray, group: str = "") -> Iterator[Variable]:
+    """Yield an array as a variable, or an array of records as one for each field."""
+    if not array.dtype.names:
+        yield Variable(name, array, group)
+    for field in array.dtype.names or ():
+        yield Variable(field, array[field], f"{group}/{name}".strip("/"))
+
 
 def to_table(variables: Iterable[Variable]) -> Table:
-    """Read the long arrays as series, and scalars such as `fs`, `dt`, `rpm` and `unit`."""
+    """Read the arrays as series, and scalars such as `fs`, `dt`, `rpm` and `unit` as settings."""
     variables = list(variables)
-    scalars = [v._replace(values=v.values.ravel()) for v in variables if v.values.size == 1]
-    numbers = [v for v in scalars if v.values.dtype.kind in "iuf" and v.values[0] > 0]
-    texts = [v for v in scalars if v.values.dtype.kind == "U"]
-    stated = {v.group: str(v.values[0]) for v in texts if v.name.lower() in ("unit", "units")}
-    # Short arrays beside a waveform are settings or summaries.
-    arrays = [v for v in variables if v.values.dtype.kind in "iufcmM"]
-    longest = max((max(v.values.shape, default=1) for v in arrays), default=0)
-    limits.require_columns(sum(v.values.size > 1 for v in arrays))
-    columns = [
-        column._replace(rate=_rate(numbers, v.group), group=v.group)
-        for v in arrays
-        if max(v.values.shape, default=1) > max(longest / 10, 1)
-        for column in split_matrix(v.name, v.values)
-    ]
-    units = {v.name: v.unit for v in arrays if v.unit}
-    columns = [
-        c._replace(unit=c.unit or units.get(c.name) or _unless_axis(c.values, stated.get(c.group)))
-        for c in columns
-    ]
-    speeds = {float(v.values[0]) for v in numbers if v.name.lower().endswith("rpm")}
-    return Table(columns, speeds.pop() if len(speeds) == 1 else None)
+    arrays = [v for v in variables if v.values.dtype.kind in "iufcmM" and v.values.size > 1]
+    limits.require_columns(len(arrays))
+    facts = _Facts(variables)
+    longest = max((max(array.values.shape) for array in arrays), default=0)
+    columns = []
+    for array in arrays:
+        is_matrix = np.squeeze(array.values).ndim > 1
+        if is_matrix and 10 * max(array.values.shape) <= longest:
+            columns.append(Column(array.name, np.empty(0), group=array.group, role=Role.SETTING))
+        else:
+            is_alone = sum(other.group == array.group for other in arrays) == 1
+            columns += _columns(array, facts, is_alone=is_alone)
+    return Table(columns, facts.rpm())
 
 
-def _unless_axis(values: np.ndarray, unit: str | None) -> str:
-    """A variable called `unit` describes the signals, not the time vector beside them."""
-    return unit if unit and np.any(np.diff(values[:100_000].astype(float)) < 0) else ""
+def _columns(array: Variable, facts: "_Facts", *, is_alone: bool) -> list[Column]:
+    """Return an array's series. If it `is_alone` in its group, the group's texts are about it."""
+    series = from_array(array.name, array.values, facts.axis(array))
+    names = facts.names(array, len(series), is_alone=is_alone)
+    stated_units, are_its_own = facts.units(array, len(series))
+    columns = []
+    for place, column in enumerate(series):
+        column = replace(column, group=array.group)
+        if names and names[place]:
+            name, unit = units.split_name(names[place])
+            aliases = (column.name, f"{array.group}/{column.name}")
+            column = replace(column, name=name, unit=unit, is_named=True, aliases=aliases)
+        unit = units.bare(stated_units[place]) if stated_units else ""
+        if are_its_own or (is_alone and len(series) == 1):
+            column = replace(column, unit=column.unit or unit)
+        columns.append(replace(column, shared_unit=unit))
+    return columns
 
 
-def _rate(numbers: list[Variable], group: str) -> Rate | None:
-    """Return the rate stated in the same struct, or else anywhere in the file."""
-    for near in ([v for v in numbers if v.group == group], numbers):
-        rates = {float(v.values[0]): v.name for v in near if _RATE.fullmatch(v.name)}
-        steps = {float(v.values[0]): v.name for v in near if _STEP.fullmatch(v.name)}
-        # A step above 20 ms is more likely to be in another unit than seconds.
-        rates = rates or {1 / step: name for step, name in steps.items() if step <= 0.02}
-        if len(rates) > 1:
-            raise BdxError(f"it states several sample rates, {sorted(rates)}. Save one per file.")
-        for hz, name in rates.items():
-            return Rate(hz, f"the variable {name}")
-    return None
+class _Facts:
+    """A file's scalars and texts. Of several that could describe an array, the nearest count."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._texts = [variable for variable in variables if variable.texts]
+        self._scalars = [
+            variable
+            for variable in variables
+            if variable.values.size == 1 and variable.values.dtype.kind in "iufM"
+        ]
+        self._scalars += [number for text in self._texts if (number := _as_number(text))]
+        self._by_path = {text.path.casefold(): text.texts[0] for text in self._texts}
+        self._rates = [
+            (scalar, name)
+            for scalar in self._scalars
+            if scalar.values.dtype.kind != "M" and (name := statements.split_key(scalar.name))
+        ]
+        self._starts = [
+            (variable, start)
+            for variable in (*self._texts, *self._scalars)
+            if statements.START_NAME.fullmatch(variable.name) and (start := _moment(variable))
+        ]
+        self._axis_labels = [
+            (text, text.texts[0])
+            for text in self._texts
+            if statements.AXIS_NAME.fullmatch(text.name)
+        ]
+        self._units = [text for text in self._texts if statements.UNIT_NAME.fullmatch(text.name)]
+        self._names = [text for text in self._texts if _NAMES.fullmatch(text.name)]
+
+    def axis(self, array: Variable) -> Axis:
+        """Return what the file states about an array's samples' places."""
+        named_after = [pair for pair in self._rates if _is_named_after(array, *pair)]
+        general = [(scalar, name) for scalar, name in self._rates if not name.after]
+        settings = [(pair[0], self._setting(*pair)) for pair in named_after or general]
+        labels = _nearest(array, self._axis_labels)
+        usable = [pair for pair in settings if statements.axis([pair[1]], labels).rate]
+        start = None
+        for moment in _nearest(array, self._starts):  # The date and the time may stand apart.
+            start = dates.merged(start, moment)
+        return replace(statements.axis(_nearest(array, usable), labels), start=start)
+
+    def names(self, array: Variable, count: int, *, is_alone: bool) -> list[str]:
+        """Return the names of an array's `count` series, if the file gives them."""
+        for text in self._names:
+            is_about_it = text.group == array.path or (text.group == array.group and count > 1)
+            if is_about_it and len(text.texts) == count:
+                return text.texts
+        # In a struct of `Name` and `Data`, the field's own name says nothing.
+        name = self._by_path.get(f"{array.group}/name".casefold())
+        if name and count == 1 and is_alone and _PLAIN_NAME.fullmatch(array.name):
+            return [name]
+        return []
+
+    def units(self, array: Variable, count: int) -> tuple[list[str], bool]:
+        """Return the units of an array's series, and whether they are stated for it alone."""
+        unit = array.unit or self._unit_of(array)
+        if unit and (count == 1 or all(text.group != array.path for text in self._units)):
+            return [unit] * count, count == 1
+        for group in (array.path, array.group, ""):
+            for text in self._units:
+                if text.group == group and len(text.texts) == count:
+                    return text.texts, count > 1 or group == array.path
+                if text.group == group and len(text.texts) == 1:
+                    return text.texts * count, False
+        return [], False
+
+    def rpm(self) -> float | None:
+        """Return the shaft's speed, if the file states one and no other."""
+        speeds = set()
+        for scalar in self._scalars:
+            found = _SPEED.fullmatch(scalar.name)
+            if found and scalar.values.dtype.kind != "M" and 0 < scalar.values.item() < np.inf:
+                speeds.add(float(scalar.values.item()) * (60 if found["unit"] else 1))
+        return speeds.pop() if len(speeds) == 1 else None
+
+    def _unit_of(self, variable: Variable) -> str:
+        """Return the unit in a text such as `fs_unit`, or in the variable's attribute."""
+        paths = (
+            f"{variable.path}{end}".casefold() for end in ("_unit", "_units", "/unit", "/units")
+        )
+        return next(filter(None, map(self._by_path.get, paths)), "")
+
+    def _setting(self, scalar: Variable, name: statements.KeyedName) -> Setting:
+        number = scalar.values.ravel()[0]
+        is_step = re.fullmatch(statements.STEP_NAME, name.key)
+        return Setting(
+            name.key,
+            float(number),
+            name.unit or scalar.unit or self._unit_of(scalar),
+            source=f"the variable {scalar.name}",
+            precision=rates.precision_of(str(number).removesuffix(".0")) if is_step else 0.0,
+        )
+
+
+def _as_number(text: Variable) -> Variable | None:
+    """Return a text such as "2000" or "2 kHz" as a number with its unit."""
+    found = re.fullmatch(r"(\d+(?:\.\d*)?(?:e[+-]?\d+)?)\s*([^\d.,:]*)", text.texts[0][:40], re.I)
+    if not found or len(text.texts) > 1:
+        return None
+    return replace(text, values=np.array(float(found[1])), unit=found[2])
+
+
+def _is_named_after(array: Variable, scalar: Variable, name: statements.KeyedName) -> bool:
+    """Return whether a rate is this array's, like `fs_vib` for `vib` or `Head2.fs` for `Data2`."""
+    owner = f"{name.before}{name.after}"
+    if not owner and scalar.group != array.group and not array.group:
+        owner = "".join(re.findall(r"\d+$", scalar.group))
+    array_name = array.name.casefold()
+    return bool(owner) and owner in (array_name, *re.findall(r"[^\W\d_]+|\d+", array_name))
+
+
+def _nearest(array: Variable, facts: Sequence[tuple[Variable, Fact]]) -> list[Fact]:
+    """Return the facts that share the most of an array's path, and of those the least nested."""
+    path = array.path.split("/")
+    ranks = []
+    for variable, _ in facts:
+        parts = variable.group.split("/") if variable.group else []
+        shared = next((i for i, part in enumerate(parts) if path[i : i + 1] != [part]), len(parts))
+        ranks.append((shared, -len(parts)))
+    best = max(ranks, default=None)
+    return [fact for (_, fact), rank in zip(facts, ranks, strict=True) if rank == best]
+
+
+def _moment(variable: Variable) -> datetime | time | None:
+    if variable.texts:
+        return dates.parse(variable.texts[0])
+    if variable.values.dtype.kind != "M":
+        return dates.from_epoch(float(variable.values.item()))
+    moment = variable.values.astype("datetime64[us]").item()
+    return dates.if_set(moment) if isinstance(moment, datetime) else None

@@ -1,77 +1,170 @@
-"""Columns that count time, samples or frequency, and the rate that a time axis implies."""
+"""Giving each series its own time axis: the rate, the start and the pauses."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from bdx import units
+from bdx.readers import dates, rates, roles, statements
+from bdx.readers.columns import MEASURED, TIME, Axis, Column, by_group
+from bdx.readers.rates import Rate
+from bdx.recording import Role
 
-TIME = "time"
-_TIME_NAME = re.compile(r"t|x_value|.*(time|zeit|temps|tiempo|seconds|date).*", re.I)
-_COUNTER_NAME = re.compile(r"index|idx|n|no\.?|#|row|count(er)?|(sample|seq)s?\b.*|sample_.*", re.I)
-_FREQUENCY_NAME = re.compile(r"f|hz|cpm|orders?|.*(freq|fréq|frecuencia).*", re.I)
-_SLOWEST_HZ = 50  # A slower axis without a unit may well be in milliseconds.
 _PAUSE = 2.5  # usual steps
 _PIECE = 2**16  # samples
+_DAY_S = 86_400
+_TIME_WORD = re.compile(r"(?<![a-z])(t|time|zeit)(?![a-z])|[\W_]")
 
 
-def kind(name: str, values: np.ndarray, unit: str) -> str | None:
-    """Return "time", "counter" or "frequency", or None for a signal. No vibration only rises."""
-    named = (
-        "frequency"
-        if units.size(unit, "frequency") or _FREQUENCY_NAME.fullmatch(name)
-        else TIME
-        if units.size(unit, TIME) or _TIME_NAME.fullmatch(name)
-        else "counter"
-        if _COUNTER_NAME.fullmatch(name)
-        else None
+@dataclass(frozen=True)
+class _Steps:
+    """How a column rises, in its own unit."""
+
+    step: float
+    precision: float  # as a share of the step
+    pauses: tuple[int, ...] = ()
+
+
+def attach(columns: Sequence[Column]) -> list[Column]:
+    """Return the columns, each measured one with the axis that its time column and header give."""
+    measure = cache(_measure)  # Many series share one clock.
+    every_clock = [column for column in columns if column.role is Role.TIME]
+    timed = {}
+    for group in by_group(columns).values():
+        stated = _stated_in_columns(group)
+        for column in group:
+            if column.role not in MEASURED or not column.axis.may_be_time:
+                continue
+            axis = column.axis
+            if not axis.rate and not axis.conflict:
+                axis = replace(axis, rate=stated.rate, conflict=stated.conflict)
+            clocks = _clocks_of(column, group)
+            if not clocks and not column.take:
+                clocks = _by_name(column, _fitting(column, every_clock))
+            timed[column] = replace(column, axis=_reconcile(axis, list(map(measure, clocks))))
+    return [timed.get(column, column) for column in columns]
+
+
+def _stated_in_columns(group: Sequence[Column]) -> Axis:
+    """Return what a column such as `sample_rate`, with one value throughout, states."""
+    settings = []
+    for column in group:
+        name = statements.split_key(column.name) if column.role is Role.SETTING else None
+        if name and len(column.head):
+            value, source = float(column.head[0]), f"the column {column.name}"
+            settings.append(statements.Setting(name.key, value, column.unit or name.unit, source))
+    return statements.axis(settings) if settings else Axis()
+
+
+def _fitting(series: Column, clocks: Sequence[Column]) -> list[Column]:
+    return [
+        clock
+        for clock in clocks
+        if len(clock.values) == len(series.values) or clock.length == series.length
+    ]
+
+
+def _clocks_of(series: Column, group: Sequence[Column]) -> list[Column]:
+    """Return the time columns of its own table that a series may follow, the likeliest first."""
+    clocks = _fitting(series, [column for column in group if column.role is Role.TIME])
+    if len(clocks) < 2:
+        return clocks
+    if len(named := _by_name(series, clocks)) < len(clocks):
+        return named
+    order = [column for column in group if column in clocks or column.role in MEASURED]
+    if order[0] not in clocks and order[-1] in clocks:  # Each time follows its values.
+        order.reverse()
+    # Time columns that stand together belong to the series up to the next of them.
+    nearest: list[Column] = []
+    for previous, column in zip([None, *order], order, strict=False):
+        if column is series:
+            break
+        if column in clocks:
+            nearest = [*nearest, column] if previous in clocks else [column]
+    if order[-1] in clocks:  # These have no series of their own.
+        nearest.append(order[-1])
+    return sorted(nearest or clocks, key=lambda clock: not clock.unit)
+
+
+def _by_name(series: Column, clocks: Sequence[Column]) -> list[Column]:
+    """Return the clocks named after a series, like `t_vib` or `t2` for `x2`; or else all."""
+    name = re.sub(r"[\W_]", "", series.name.casefold())
+    named = []
+    for clock in clocks:
+        rest = _TIME_WORD.sub("", clock.name.casefold())
+        if clock.is_named and (rest == name or (rest.isdecimal() and name.endswith(rest))):
+            named.append(clock)
+    return named or sorted(clocks, key=lambda clock: not clock.unit)
+
+
+def _reconcile(stated: Axis, measured: Sequence[Axis]) -> Axis:
+    """Return a series' axis, from what the file states and from its time columns."""
+    if not measured:
+        return stated
+    start = next((axis.start for axis in measured if axis.start), None)
+    clock = next((axis for axis in measured if axis.rate), measured[0])
+    axis = replace(
+        stated,
+        domain=TIME,
+        start=dates.completed(start, stated.start),
+        offset_s=stated.offset_s if clock.offset_s is None else clock.offset_s,
+        pauses=clock.pauses,
     )
-    head = values[: _PIECE // 2].astype(np.float64)  # enough to tell, however long the file is
-    steps = np.diff(head[np.isfinite(head)])
-    if not (steps > 0).any():
-        return TIME if named == TIME and not steps.any() else None
-    if named:
-        return named if np.mean(steps < 0) < 0.01 or np.mean(steps == 1) > 0.9 else None
-    if len(steps) < 15:
+    said, found = stated.rate, clock.rate
+    if found is None:
+        return axis
+    if said is None:
+        return replace(axis, rate=found)
+    if rates.agree(said.hz, found.hz, said.precision):
+        return replace(axis, rate=found if found.precision < said.precision else said)
+    if found.source == rates.GUESSED or rates.is_in_smaller_unit(found, said.hz):
+        return replace(axis, offset_s=None)
+    if said.is_from_step:
+        return replace(axis, rate=found)
+    conflict = (
+        f"{said.source} says {said.hz:g} Hz, but its time axis runs at {found.hz:g} Hz. Correct or "
+        "remove one of the two."
+    )
+    return replace(axis, conflict=conflict)
+
+
+def _measure(clock: Column) -> Axis:
+    """Return the axis that a time column describes. It has no rate if that is in doubt."""
+    steps = _even_steps(clock.values) or _uneven_steps(clock.values)
+    if steps is None or not len(clock.head):
+        return Axis(start=clock.axis.start)
+    first = float(clock.head[0])
+    start = clock.axis.start or dates.from_epoch(first)
+    seconds, source = units.size(clock.unit, "time"), rates.MEASURED
+    if not seconds:
+        seconds, source = 1, rates.ASSUMED
+        if steps.step < 1e-6 and (day := dates.from_spreadsheet(first)):
+            seconds, start = _DAY_S, day
+        elif not roles.named_axis(clock) and first > 2 * steps.step:
+            source = rates.GUESSED
+        has_unknown_unit = clock.unit or re.search(r"[(\[]", clock.name)
+        if has_unknown_unit or steps.step * seconds * rates.SLOWEST_HZ > 1:
+            return Axis(start=start, pauses=steps.pauses)
+    rate = Rate(1 / (steps.step * seconds), source, steps.precision)
+    return Axis(rate=rate, start=start, offset_s=first * seconds, pauses=steps.pauses)
+
+
+def _even_steps(values: np.ndarray) -> _Steps | None:
+    """Measure an axis that only rises and never pauses, without copying it whole."""
+    extremes = []
+    for start in range(0, len(values) - 1, _PIECE):
+        steps = np.diff(values[start : start + _PIECE + 1].astype(np.float64, copy=False))
+        extremes += [steps.min(), steps.max()]
+    if not extremes or not 0 < np.max(extremes) <= _PAUSE * np.min(extremes) < np.inf:
         return None
-    if np.mean(steps == 1) > 0.9:  # it may wrap round
-        return "counter"
-    rises = (steps > 0).mean()
-    return TIME if (steps < 0).mean() < 1e-4 and (rises > 0.9 or _is_stairs(steps)) else None
+    span = float(values[-1]) - float(values[0])
+    return _Steps(span / (len(values) - 1), float(np.ptp(extremes)) / span)
 
 
-def _is_stairs(steps: np.ndarray) -> bool:
-    """A time axis that is printed too coarsely repeats each value, and rises in equal steps."""
-    rises = steps[steps > 0]
-    return len(rises) >= 8 and bool(np.allclose(rises, rises[0], rtol=1e-3))
-
-
-def timing(name: str, values: np.ndarray, unit: str) -> tuple[float | None, tuple[int, ...]]:
-    """Return a time axis's rate, or None if that is in doubt, and the samples after a pause."""
-    step = _even_step(values)
-    step, pauses = (step, ()) if step else _uneven_step(values)
-    if step is None:
-        return None, ()
-    if seconds := units.size(unit, TIME):
-        return float(1 / (step * seconds)), pauses
-    first = values[np.isfinite(values[:_PIECE]).argmax()]
-    if not unit and step < 1e-6 and 20_000 < first < 80_000:  # a spreadsheet's count of days
-        step *= 86_400
-    in_doubt = unit or re.search(r"[(\[]", name) or step * _SLOWEST_HZ > 1
-    return (None if in_doubt else float(1 / step)), pauses
-
-
-def _even_step(values: np.ndarray) -> float | None:
-    """Return the step of an axis that only rises and never pauses, without copying it whole."""
-    starts = range(0, len(values) - 1, _PIECE)
-    steps = (np.diff(values[i : i + _PIECE + 1].astype(np.float64, copy=False)) for i in starts)
-    ends = np.array([(own.min(), own.max()) for own in steps] or [(0, 0)])
-    if not 0 < ends.max() <= _PAUSE * ends.min() < np.inf:
-        return None
-    return (float(values[-1]) - float(values[0])) / (len(values) - 1)
-
-
-def _uneven_step(values: np.ndarray) -> tuple[float | None, tuple[int, ...]]:
+def _uneven_steps(values: np.ndarray) -> _Steps | None:
     places = np.flatnonzero(np.isfinite(values))
     times = values[places].astype(np.float64)
     moved = np.diff(times, prepend=np.nan) != 0
@@ -79,11 +172,16 @@ def _uneven_step(values: np.ndarray) -> tuple[float | None, tuple[int, ...]]:
         moved[0] = False
     places, times = places[moved], times[moved]
     if len(places) < 2:
-        return None, ()
+        return None
     spans, counts = np.diff(times), np.diff(places)
-    long = spans > _PAUSE * np.median(np.abs(spans))
+    is_long = spans > _PAUSE * np.median(np.abs(spans))
     # Many long steps are no pauses: the samples were stamped as they arrived, in bursts.
-    paused = (spans < 0) | (long & (long.sum() <= max(1, 0.001 * len(values))))
-    if paused.all():
-        return None, ()
-    return spans[~paused].sum() / counts[~paused].sum(), tuple(places[1:][paused].tolist())
+    is_paused = spans < 0
+    if is_long.sum() <= max(1, 0.001 * len(values)):
+        is_paused |= is_long
+    if is_paused.all():
+        return None
+    samples = int(counts[~is_paused].sum())
+    step = float(spans[~is_paused].sum()) / samples
+    pauses = tuple(places[1:][is_paused].tolist())
+    return _Steps(step, (1 + len(pauses)) / samples, pauses) if 0 < step < np.inf else None

@@ -1,110 +1,187 @@
-"""What the rows above a text file's numbers say: names, units, the rate and the speed."""
+"""What the lines around a text file's numbers state: the rate, the speed, the start, the length."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, time
 
 from bdx import units
-from bdx.errors import BdxError
-from bdx.readers.table import RATE_NAME, SPECTRUM, Rate, same_stated_rate
+from bdx.readers import cells, dates, numbers, rates, statements
+from bdx.readers.columns import Axis
+from bdx.readers.statements import RATE_NAME, SPEED_NAME, STEP_NAME, Setting
 
 Rows = Sequence[Sequence[str]]
 
-_STEP_NAME = r"(?:delta[\s_]?[xt]|dt|(?:sampl(?:e|ing)|time)[\s_-]*(?:interval|period|step))"
-_SPEED_NAME = r"(?:rpm|(?:shaft|motor|rotational)?[\s_]*speed[\s_]*[(\[]?rpm[)\]]?)"
-_SETTING = (
-    r"(?<![a-z_]){}(?:[\s_]*[(\[]?(?P<before>[kmuµμn]?(?:hz|s)|k?s(?:/|p)s)[)\]]?)?[\s:=,;|]+"
-    r"(?P<number>\d+(?:[.,]\d+|[ \t]\d{{3}}(?![\d.,]))*(?:e[+-]?\d+)?)[\s,;]*"
-    r"[(\[]?(?P<after>[^\s\d,;()\[\]]*)"
+_COUNT_NAME = (
+    r"(?:(?:(?:number of|num\.?|no\.? of|total) )?(?:data )?(?:samples|points|rows)|record length)"
 )
-_UNIT_ROW = re.compile(r"(y[ _])?units?([ _]label)?:?|einheit(en)?:?", re.I)
+_SETTING = (
+    r"(?<![a-z_])(?P<key>{})"
+    r"(?:[\s_]*(?:[(\[](?P<bracketed>[^()\[\]]{{1,20}})[)\]]"
+    r"|(?:in\s)?(?P<before>[kmuµμn]?(?:hz|s)|k?s(?:/|p)s|rpm)))?"
+    r"(?P<link>[\s:=,;|]+)"
+    r"(?P<number>\+?\d+(?:[.,]\d+|[ \t']\d{{3}}(?![\d.,]))*(?:e[+-]?\d+)?)[\s,;]*"
+    r"[(\[]?(?P<after>(?:1/)?[^\s\d,;()\[\]]*(?:\s*(?:/|per\s)\s*[a-z]+)?)"
+)
+_TIMING, _SPEED, _COUNT = (
+    re.compile(_SETTING.format(name))
+    for name in (f"{RATE_NAME}|{STEP_NAME}", SPEED_NAME, _COUNT_NAME)
+)
+_OFFSET_NAME = re.compile(r"x0|t0|x[\s_]?(start|offset)", re.I)
+# "Rate: 25,6 kHz" is two cells where commas also separate.
+_SPLIT_AT_COMMA = re.compile(r"([:= ]\d[\d.]*+)\t(?=\d+ ?(k?hz|[muµ]?s)\b)")
+_LONGEST_LINE = 1000  # characters that are looked at
 
 
-def names_and_units(rows: Rows, columns: Sequence[int]) -> tuple[dict[int, str], dict[int, str]]:
-    """Return the headings and the units of these columns, by their place."""
-    above = [{i: row[i] for i in columns if i < len(row) and row[i]} for row in rows if any(row)]
-    names = above.pop() if above else {}
-    stated: dict[int, str] = {}
-    for row in rows:
-        if row and _UNIT_ROW.fullmatch(row[0]):
-            stated = {i: _bare(row[i]) for i in columns if 0 < i < len(row)}
-    if above and names and len(above[-1]) >= len(names):
-        likely = [cell for cell in names.values() if units.parse(cell) or cell[0] in "([-"]
-        if 2 * len(likely) >= len(names):
-            names, stated = above[-1], {i: _bare(cell) for i, cell in names.items()}
-    setting = len(columns) == 1 and any(re.search("[:=]", name) for name in names.values())
-    if setting or len(names) < len(columns) - 1:  # a title; one unnamed column may be an index
-        return {}, stated
-    return {i: name.lstrip("#% ") or name for i, name in names.items()}, stated
+def axes(rows: Rows, mark: str, places: Sequence[int]) -> dict[int, Axis]:
+    """Return what lines such as "Sample rate: 12 kHz" or "Delta_X 0.001 0.002" state per column."""
+    labels = [
+        values[0]
+        for key, values in map(key_and_values, rows)
+        if values and statements.AXIS_NAME.fullmatch(key)
+    ]
+    start, offset_s = _start(rows), _offset(rows)
 
+    def axis_of(lines: Rows) -> Axis:
+        stated = statements.axis(_timing(lines, mark), labels)
+        return replace(stated, start=start, offset_s=offset_s)
 
-def _bare(cell: str) -> str:
-    return units.split_name(cell)[1] or cell.strip("-")
-
-
-def sample_rate(rows: Rows, mark: str) -> Rate | None:
-    """Return the rate that a line such as "Sample rate: 12 kHz" or "Delta_X 0.001" states."""
-    if any(re.match(r"x_dimension\s+freq", " ".join(row), re.I) for row in rows):
-        raise BdxError(SPECTRUM)
-    rates = []
-    for text, unit, _ in _settings(RATE_NAME, rows):
-        if units.parse(unit) and not units.size(unit, "frequency"):
-            continue  # FS is also a sensor's full scale
-        factor = {"k": 1e3, "m": 1e6}.get(unit[:1], 1) if re.search("hz|s$", unit) else 1
-        rates.append(Rate(factor * number(text, mark if factor == 1 else None), "the header"))
-    for text, unit, key in _settings(_STEP_NAME, rows) if not rates else ():
-        step, seconds = number(text, None), units.size(unit, "time")
-        # LabVIEW's step is in seconds. Another without a unit may be in milliseconds if it is long.
-        if step and (seconds or step <= 0.02 or (key.startswith("delta_x") and step != 1)):
-            rates.append(Rate(1 / (step * (seconds or 1)), "the header", rounded=True))
-    rates = [rate for rate in rates if rate.hz]
-    if any(not same_stated_rate(rate.hz, rates[0].hz) for rate in rates):
-        listed = " and ".join(f"{rate.hz:g}" for rate in rates)
-        raise BdxError(f"its header states sample rates of {listed} Hz. Keep the right one.")
-    return next(iter(rates), None)
+    differing = [row for row in rows if _differs_by_column(row)]
+    found = dict.fromkeys(places, axis_of([row for row in rows if row not in differing]))
+    for row in differing:
+        for place, cell in by_place(row, places).items():
+            found[place] = axis_of([[key_of(row), cell]])
+    return found
 
 
 def rpm(rows: Rows, mark: str) -> float | None:
-    """Return the speed that a line such as "RPM: 1750" states."""
-    return next((number(text, mark) for text, _, _ in _settings(_SPEED_NAME, rows)), None)
+    """Return the speed that a line such as "RPM: 1750" or "Shaft speed: 25 Hz" states."""
+    for found in _statements(_SPEED, rows):
+        factor = 1 if found["key"] == "rpm" else statements.rpm_per(_unit(found))
+        if factor:
+            return factor * numbers.positive(found["number"].lstrip("+"), mark) or None
+    return None
 
 
-def _settings(name: str, rows: Rows) -> Iterator[tuple[str, str, str]]:
-    """Yield the number, the unit and the key of each setting called `name`."""
+def sample_count(rows: Rows) -> int | None:
+    """Return the number of samples that a line such as "Record Length, 2500" states."""
+    for found in _statements(_COUNT, rows):
+        count = found["number"].split("\t")[0].replace(",", ".")
+        is_whole = re.fullmatch(r"\d{1,12}|\d\.\d+e\+?0*\d", count)
+        if is_whole and not found["after"].startswith(("/", "per")):
+            return round(float(count))
+    return None
+
+
+def is_setting(row: Sequence[str]) -> bool:
+    """Return whether a row states a setting, as "Gain: 10" or "Sample rate, 2000" does."""
+    filled = [cell for cell in row if cell]
+    if len(filled) > 1 and filled[0].endswith((":", "=")):
+        return True
+    line = _as_line(row)
+    return any(pattern.match(line.lstrip("#%/ \t")) for pattern in (_TIMING, _SPEED, _COUNT))
+
+
+def key_of(row: Sequence[str]) -> str:
+    """Return what a row's first cell calls it."""
+    return key_and_values(row)[0]
+
+
+def key_and_values(row: Sequence[str]) -> tuple[str, list[str]]:
+    """Split a row such as "Unit, g, g" or "# Unit: g" into its key and its filled cells."""
+    if not row:
+        return "", []
+    key, *rest = re.split(r"[:=]", row[0], maxsplit=1)
+    return key.strip("#%/ "), [cell.strip() for cell in (*rest, *row[1:]) if cell.strip(" :=")]
+
+
+def by_place(row: Sequence[str], places: Sequence[int]) -> dict[int, str]:
+    """Return the cells after a row's key, each for the column at one of `places`."""
+    values = key_and_values(row)[1]
+    if len(values) == len(places):  # Without a time column, the key shifts them to the right.
+        return dict(zip(places, values, strict=True))
+    return {place: row[place] for place in places if 0 < place < len(row) and row[place]}
+
+
+def with_hidden_settings(rows: Rows) -> list[Sequence[str]]:
+    """Add as rows of their own the settings that stand below their key, or after an empty cell."""
+    found = list(rows)
+    filled = [row for row in rows if any(row)]
+    for row, below in itertools.pairwise(filled):
+        for place, (key, value) in enumerate(zip(row, below, strict=False)):
+            has_value = any(map(cells.is_number, row[place + 1 : place + 2]))
+            if key and cells.is_number(value) and not has_value and not cells.is_number(key):
+                found.append([key, value])
+    for row in filled:
+        runs = [list(run) for is_filled, run in itertools.groupby(row, bool) if is_filled]
+        found += [run for run in runs[1:] if len(run) > 1]
+    return found
+
+
+def _differs_by_column(row: Sequence[str]) -> bool:
+    """Return whether a row states a rate or step for each column, and not the same for all."""
+    values = key_and_values(row)[1]
+    if len(set(values)) < 2 or not all(map(cells.is_number, values)):
+        return False
+    is_grouped = all(re.fullmatch(r"\d{3}", value) for value in values[1:]) and len(values[0]) < 3
+    return not is_grouped and bool(_TIMING.match(_as_line([key_of(row), values[0]])))
+
+
+def _timing(rows: Rows, mark: str) -> Iterator[Setting]:
+    for found in _statements(_TIMING, rows):
+        unit, printed = _unit(found), found["number"].lstrip("+")
+        is_step = re.fullmatch(STEP_NAME, found["key"]) or units.size(unit, "time")
+        # In a step, or before a prefix such as k, a comma can only mark decimals.
+        has_decimals = is_step or unit.startswith(("k", "m"))
+        value = numbers.positive(printed, None if has_decimals else mark)
+        is_rounded = has_decimals or not value.is_integer()
+        precision = rates.precision_of(printed) if is_rounded else 0.0
+        yield Setting(found["key"], value, unit, precision=precision)
+
+
+def _statements(pattern: re.Pattern[str], rows: Rows) -> Iterator[re.Match[str]]:
+    """Yield each match of a setting's pattern that is meant as one."""
     for row in rows:
-        # A setting is often repeated for each channel.
-        line = "\t".join(dict.fromkeys(filter(None, row))).lower()[:1000]
-        if found := re.search(_SETTING.format(name), line):
-            unit, key = (
-                found["before"] or found["after"],
-                line[found.start() : found.start("number")],
-            )
+        line = _as_line(row)
+        for found in pattern.finditer(line):
             # In a title such as "1750 rpm 3 hp", the words only happen to stand together.
-            if (
-                re.search("[:=]", key)
-                or not line[: found.start()].strip("#%/\t ")
-                or units.parse(unit)
-            ):
-                yield found["number"], unit, key
+            is_first = not line[: found.start()].strip("#%/\t ")
+            if is_first or re.search("[:=]", found["link"]) or _has_unit(found):
+                yield found
 
 
-def number(text: str, mark: str | None = "") -> float:
-    """Return a positive number as people write it, with any decimal mark and any grouping.
+def _has_unit(found: re.Match[str]) -> bool:
+    return units.quantity_of(_unit(found)) in ("frequency", "time", "rotation")
 
-    `mark` settles forms such as 25,600: the file's decimal mark, None if they hold decimals, or ""
-    if that is not known.
-    """
-    digits = re.sub(r"[\s']", "", text)
-    if mark is not None and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
-        if mark != "." and digits[-4] != mark:
-            raise BdxError(
-                f"{text!r} may have decimals or a thousands separator. Write it without "
-                "separators, as in 12000."
-            )
-        digits = digits if digits[-4] == mark else digits.replace(",", "")
-    elif re.fullmatch(r"\d{1,3}([.,])\d{3}(\1\d{3})+", digits):
-        digits = re.sub(r"[.,]", "", digits)
-    elif re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", digits):
-        digits = re.sub(r"[.,](?=.*[.,])", "", digits)
-    if not re.fullmatch(r"\d{1,30}([.,]\d*)?(e[+-]?\d{1,2})?", digits, re.I):
-        raise BdxError(f"{text!r} is no positive number. Write it as in 12000.")
-    return float(digits.replace(",", "."))
+
+def _as_line(row: Sequence[str]) -> str:
+    # A setting is often repeated for each channel.
+    line = "\t".join(dict.fromkeys(filter(None, row))).lower()[:_LONGEST_LINE]
+    return _SPLIT_AT_COMMA.sub(r"\1,", line)
+
+
+def _unit(found: re.Match[str]) -> str:
+    return found["bracketed"] or found["before"] or found["after"]
+
+
+def _start(rows: Rows) -> datetime | time | None:
+    """Return the start from the last lines that give a date and a time: those are the channels'."""
+    day = clock = ""
+    for row in rows:
+        line = " ".join(dict.fromkeys(filter(None, row)))[:200]
+        key = re.match(r"\D*", line)
+        if not key or not statements.START_NAME.fullmatch(key[0].strip()):
+            continue
+        if dates.has_date(line):
+            day = line
+        elif dates.parse(line):
+            clock = line
+    return dates.merged(dates.parse(day), dates.parse(clock)) if day else None
+
+
+def _offset(rows: Rows) -> float | None:
+    for key, values in map(key_and_values, rows):
+        if values and _OFFSET_NAME.fullmatch(key) and cells.is_number(values[0]):
+            return float(values[0].replace(",", "."))
+    return None

@@ -2,143 +2,207 @@
 
 import re
 from collections import Counter
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bdx.errors import BdxError
-from bdx.readers import limits
+from bdx.readers import cells, limits
+from bdx.readers.cells import NO_VALUE, Kind
+from bdx.readers.columns import NoSignalError
 from bdx.readers.lines import split_line
 
 SAMPLE_LINES = 500  # the numbers must start within these
 _SAMPLE_CELLS, _FEWEST_LINES = 20_000, 8  # A wide file needs fewer lines.
-_LONGEST_CELL = 1000  # characters that are looked at, which bounds the patterns' time
 _RUN = 4  # so many rows of numbers in a row are data; fewer may be settings in a header
-# Separator and decimal mark, most telling first. A space stands for any run of blanks.
-_DIALECTS = [(sep, mark) for sep in "\t;|, " for mark in ".,"]
-MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
-_DRESSED = re.compile(
-    r"\(?[+-]?\d+([ .,']\d{3})*([.,]\d+)?(e[+-]?\d+)?(\)|-| ?[a-z/%²^2]{1,6})?", re.I
-)
-_NO_VALUE = {"blank", "gap"}
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
-_STAMP = re.compile(
-    r"((\w{3,9},? ){0,2}\d[\w ,./-]{4,24}[ T_]+)?\d+:\d\d(:\d\d([.,:]\d+)?)?"
-    r"\s*(Z|UTC|[+-][\d:]+|[AP]M)?",
-    re.I,
-)
-_NUMBER = {
-    mark: re.compile(rf"[+-]?(\d++[{mark}]?\d*+|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf", re.I)
-    for mark in ".,"
-}
+_LATE_ROWS = 50  # at the sample's end, which show what each column usually holds
+_LAST_ROWS = 10
+_SEPARATORS = "\t;|, "  # the most telling first. A space stands for any run of blanks.
 
 
-class Layout(NamedTuple):
-    """Where a file's numbers are, and how they are written."""
+@dataclass(frozen=True)
+class Layout:
+    """Where a file's numbers are, and how they are written.
+
+    Attributes:
+        separator: Between cells.
+        mark: The decimal mark.
+        rows: The file's first lines, split.
+        usual: What each column holds, by its place. One that is usually blank is missing.
+        start: The first row of numbers.
+        score: How much of the first lines this explains.
+    """
 
     separator: str
     mark: str
-    rows: list[list[str]]  # the sample, split
-    start: int  # the first row of numbers
-    numeric: list[int]  # the columns of numbers
-    stamps: list[int]  # the columns of clock times
-    others: list[int]  # the columns of text
-    score: float
+    rows: list[list[str]]
+    usual: Mapping[int, Kind]
+    start: int = 0
+    score: float = 0
 
-    @property
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The columns of numbers."""
+        return self._holding(Kind.NUMBER)
+
+    @cached_property
+    def stamps(self) -> list[int]:
+        """The columns of clock times."""
+        return self._holding(Kind.STAMP)
+
+    @cached_property
+    def texts(self) -> list[int]:
+        """The columns of text."""
+        return self._holding(Kind.TEXT)
+
+    @cached_property
     def width(self) -> int:
         """The most cells in a row of numbers."""
         return max(len(row) for row in self.rows[self.start :])
 
+    @cached_property
+    def side(self) -> list[int]:
+        """The columns of comments, or of settings and their values, beside the first rows."""
+        found: list[int] = []
+        for place in sorted({*range(self.width)} - self.usual.keys()):
+            column = (row[place] for row in self.rows[self.start :] if place < len(row))
+            counts = Counter(cells.kind(cell, self.mark) for cell in column)
+            if counts[Kind.TEXT] > counts[Kind.NUMBER] or (
+                place - 1 in found and counts[Kind.NUMBER]
+            ):
+                found.append(place)
+        return found
+
+    def kinds(self, row: Sequence[str]) -> list[Kind]:
+        """Return what a row's cells hold. Among clock times, a bare date is midnight."""
+        found = [cells.kind(cell, self.mark) for cell in row]
+        for place in self.stamps:
+            if place < len(row) and found[place] is Kind.TEXT and cells.is_date(row[place]):
+                found[place] = Kind.STAMP
+        return found
+
+    def is_plain(self, kinds: Sequence[Kind]) -> bool:
+        """Return whether a row has numbers, and text only in the columns of text."""
+        if any(kind is Kind.TEXT and place not in self.texts for place, kind in enumerate(kinds)):
+            return False
+        return any(kinds[place] is Kind.NUMBER for place in self.numeric if place < len(kinds))
+
+    def is_whole(self, kinds: Sequence[Kind]) -> bool:
+        """Return whether a row has all of a sample's numbers, whatever stands beside them."""
+        for place in (*self.numeric, *self.stamps):
+            if place >= len(kinds) or kinds[place] is not self.usual[place]:
+                return False
+        beside = [
+            place
+            for place, kind in enumerate(kinds)
+            if place not in self.usual and kind is not Kind.BLANK
+        ]
+        # One word before the numbers makes them a setting's values, as in "Delta_X, 0.1, 0.1".
+        return len(beside) != 1 or beside[0] > self.numeric[0] or kinds[beside[0]] is not Kind.TEXT
+
+    def _holding(self, kind: Kind) -> list[int]:
+        return sorted(place for place, usual in self.usual.items() if usual is kind)
+
 
 def find(lines: list[str]) -> Layout:
     """Return the layout that explains a file's first lines best."""
-    sample, cells = list[str](), 0
+    sample, count = list[str](), 0
     for line in lines[:SAMPLE_LINES]:
-        if cells > _SAMPLE_CELLS and len(sample) >= _FEWEST_LINES:
+        if count > _SAMPLE_CELLS and len(sample) >= _FEWEST_LINES:
             break
         limits.require_line(len(line))
         sample.append(line)
-        cells += len(re.findall(r"[^\s,;|]+", line))
-    separators = {mark for mark in "\t;|, " if any(mark in line for line in sample)} | {"\t"}
-    dialects = [dialect for dialect in _DIALECTS if dialect[0] in separators]
-    layout = _choose([found for d in dialects if (found := _find_layout(sample, *d))])
+        count += len(re.findall(r"[^\s,;|]+", line))
+    layouts = []
+    for separator in _SEPARATORS:
+        if separator == "\t" or any(separator in line for line in sample):
+            rows = [split_row(line, separator) for line in sample]
+            layouts += [found for mark in ".," if (found := _locate(rows, separator, mark))]
+    layout = _choose(layouts)
     limits.require_columns(layout.width)
     _refuse_disguised(layout)
     return layout
 
 
-@lru_cache(maxsize=2**14)  # The dialects see many of the same cells.
-def _kind(cell: str, mark: str) -> str:
-    if cell.lower() in MISSING:
-        return "gap" if cell else "blank"
-    # A column may keep its points in a file of decimal commas, unless they could group thousands.
-    if _NUMBER[mark].fullmatch(cell) or (
-        _NUMBER["."].fullmatch(cell) and not _GROUPED.fullmatch(cell)
-    ):
-        return "number"
-    return "stamp" if _STAMP.fullmatch(cell) else "text"
+def split_row(line: str, separator: str) -> list[str]:
+    """Return a line's cells, as far as they are looked at."""
+    return [cell[: cells.LONGEST] for cell in split_line(line, separator)]
 
 
-def _find_layout(lines: list[str], separator: str, mark: str) -> Layout | None:
+def _locate(rows: list[list[str]], separator: str, mark: str) -> Layout | None:
     """Locate the numbers under one dialect, and score how much of the sample that explains."""
-    rows = [[cell[:_LONGEST_CELL] for cell in split_line(line, separator)] for line in lines]
-    kinds = [dict(enumerate(_kind(cell, mark) for cell in row)) for row in rows]
-    filled = [i for i, row in enumerate(kinds) if set(row.values()) - {"blank"}]
-    late = [i for i in filled if "number" in kinds[i].values()][-50:]
-    votes = Counter(cell for i in late for cell in kinds[i].items() if cell[1] not in _NO_VALUE)
-    usual = {column: kind for (column, kind), _ in reversed(votes.most_common())}
-    numeric = sorted(column for column, kind in usual.items() if kind == "number")
-
-    def is_data(i: int) -> bool:
-        cells = kinds[i].items()
-        stray = any(kind == "text" and usual.get(column) != "text" for column, kind in cells)
-        return not stray and any(kinds[i].get(column) == "number" for column in numeric)
-
-    written, filled = filled, [i for i in filled if set(kinds[i].values()) - _NO_VALUE]
-    data = [is_data(i) for i in filled]
-    run = min(_RUN, sum(data))
-    starts = [i for place, i in enumerate(filled) if data[place : place + run] == [True] * run]
-    if not run or not starts:
+    every = [[cells.kind(cell, mark) for cell in row] for row in rows]
+    late = [kinds for kinds in every if Kind.NUMBER in kinds][-_LATE_ROWS:]
+    votes = Counter(cell for kinds in late for cell in enumerate(kinds) if cell[1] not in NO_VALUE)
+    usual = {place: kind for (place, kind), _ in reversed(votes.most_common())}
+    if len(late) > 2 * _LAST_ROWS:  # In a short file, even the late rows have settings beside them.
+        last = late[-_LAST_ROWS:]
+        filled = {
+            place for kinds in last for place, kind in enumerate(kinds) if kind not in NO_VALUE
+        }
+        usual = {place: kind for place, kind in usual.items() if place in filled}
+    layout = Layout(separator, mark, rows, usual)
+    if layout.stamps:
+        every = [layout.kinds(row) for row in rows]
+    is_plain = {i: layout.is_plain(kinds) for i, kinds in enumerate(every) if set(kinds) - NO_VALUE}
+    start = _first_run(is_plain)
+    if start is None:
         return None
-    # A spoilt row near the top must be reported, not taken for the end of a title.
-    start = starts[0]
-    for i in reversed(written[: written.index(start)]):
-        numbers = [kinds[i].get(column) == "number" for column in numeric]
-        if set(kinds[i].values()) <= _NO_VALUE:
-            start = i
-        elif not any(numbers):
+    understood = sum(count for (_, kind), count in votes.items() if kind is not Kind.TEXT)
+    score = sum(is_plain.values()) * understood / votes.total()
+    return replace(layout, start=_earliest_start(layout, every[:start]), score=score)
+
+
+def _first_run(is_plain: Mapping[int, bool]) -> int | None:
+    """Return the first of several rows of numbers in a row."""
+    flags = list(is_plain.values())
+    run = min(_RUN, sum(flags))
+    for place, row in enumerate(is_plain):
+        if run and flags[place : place + run] == [True] * run:
+            return row
+    return None
+
+
+def _earliest_start(layout: Layout, above: Sequence[Sequence[Kind]]) -> int:
+    """Take in the rows above the first run. A spoilt one must not pass for the end of a title."""
+    start = len(above)
+    for row, kinds in reversed(list(enumerate(above))):
+        if set(kinds) <= {Kind.BLANK}:
+            continue
+        if set(kinds) <= NO_VALUE or layout.is_whole(kinds):
+            start = row
+        elif not any(kinds[place] is Kind.NUMBER for place in layout.numeric if place < len(kinds)):
             break
-        elif all(numbers) and is_data(i):
-            start = i
-    understood = sum(count for (_, kind), count in votes.items() if kind != "text") / votes.total()
-    stamps, others = ([i for i, kind in usual.items() if kind == k] for k in ("stamp", "text"))
-    return Layout(separator, mark, rows, start, numeric, stamps, others, sum(data) * understood)
+        elif kinds[0] is Kind.TEXT and 0 not in layout.usual and start == len(above):
+            break  # the last line of a header of settings
+    return start
 
 
 def _choose(layouts: list[Layout]) -> Layout:
     if not layouts:
-        raise BdxError(
+        raise NoSignalError(
             f"no columns of numbers start in its first {SAMPLE_LINES} lines. Export the "
             "waveform with one row per sample."
         )
     best = max(layouts, key=lambda layout: layout.score)
-    as_two = next((found for found in layouts if found[:2] == (",", ".")), None)
-    cells = [row[i] for row in best.rows[best.start :] for i in best.numeric if i < len(row)]
-    commas = [cell for cell in cells if "," in cell]
+    numbers = [row[i] for row in best.rows[best.start :] for i in best.numeric if i < len(row)]
+    commas = [cell for cell in numbers if "," in cell]
     if best.mark == "." or not commas:
         return best
-    if len(commas) < len(cells) and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", c) for c in commas):
+    is_mixed = len(commas) < len(numbers)
+    if is_mixed and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
         raise BdxError(
             f"the comma in {commas[0]!r} may mark decimals or thousands. Save the numbers "
             "without thousands separators, or with decimal points."
         )
+    as_two = next((found for found in layouts if (found.separator, found.mark) == (",", ".")), None)
     if as_two is None or as_two.score < best.score or len(best.numeric) > 1:
         return best
     # "12,5" is one number or two. A header, a lone "12", or a form such as "0,05" tells which.
     above = [row for row in as_two.rows[: as_two.start] if any(row)]
     if above and len(above[-1]) == 2:
         return as_two
-    if above or len(commas) < len(cells) or any(re.search(r"^-0,|,0\d", c) for c in commas):
+    if above or is_mixed or any(re.search(r"^-0,|,0\d", cell) for cell in commas):
         return best
     raise BdxError(
         f"{commas[0]!r} may be two columns or one number with a decimal comma. Add a header "
@@ -147,26 +211,16 @@ def _choose(layouts: list[Layout]) -> Layout:
 
 
 def _refuse_disguised(layout: Layout) -> None:
-    """Refuse numbers that would pass for text: a column would be lost, or a row taken as names."""
-    rows = list(enumerate(layout.rows, 1))
-    for i in layout.others:
-        cells = [(line, row[i]) for line, row in rows[layout.start :] if i < len(row) and row[i]]
-        alike = [(line, cell) for line, cell in cells if _DRESSED.fullmatch(cell)]
-        odd = [(line, cell) for line, cell in alike if _kind(cell, layout.mark) == "text"]
-        if (
-            odd
-            and 2 * len(alike) > len(cells)
-            and len({cell for _, cell in alike}) > len(cells) / 20
-        ):
+    """Refuse a column of numbers that would pass for text, and so be lost."""
+    rows = list(enumerate(layout.rows, 1))[layout.start :]
+    for place in layout.texts:
+        filled = [(line, row[place]) for line, row in rows if place < len(row) and row[place]]
+        alike = [(line, cell) for line, cell in filled if cells.is_dressed_number(cell)]
+        odd = [(line, cell) for line, cell in alike if cells.kind(cell, layout.mark) is Kind.TEXT]
+        varies = len({cell for _, cell in alike}) > len(filled) / 20
+        if odd and varies and 2 * len(alike) > len(filled):
+            line, cell = odd[0]
             raise BdxError(
-                f"line {odd[0][0]} has {odd[0][1]!r} among its numbers. Save plain numbers, "
-                "with one decimal mark, a leading minus and no grouping or unit."
+                f"line {line} has {cell!r} among its numbers. Save plain numbers, with one "
+                "decimal mark, a leading minus and no grouping or unit."
             )
-    for line, row in [(line, row) for line, row in rows[: layout.start] if any(row)][-1:]:
-        own = [row[i] for i in layout.numeric if i < len(row)]
-        decimals = [cell for cell in own if re.search(r"\d[.,]\d", cell)]
-        kinds = {_kind(cell, layout.mark) for cell in decimals}
-        if kinds == {"number", "text"} or (
-            len(own) == 1 and decimals and _DRESSED.fullmatch(own[0])
-        ):
-            raise BdxError(f"line {line} has text among the numbers: {decimals}. Mend that line.")

@@ -10,6 +10,8 @@ MAX_CHANNELS = 256
 MAX_COLUMNS = 1024  # from which to choose the channels
 MAX_LINE = 2**16  # characters
 MAX_NESTING = 32
+MAX_WORDS = 256  # A column of more different texts names no sensors, and is not kept.
+MAX_TAKES = 20_000  # blocks with a header of their own, or sensors in turn
 # No vibration packs this tightly, so beyond a harmless size it is refused as well.
 _MAX_RATIO, _HARMLESS_BYTES = 200, 2**26
 
@@ -56,6 +58,15 @@ def require_columns(count: int) -> None:
         raise BdxError(
             f"it has {count} columns or arrays, and the limit is {MAX_COLUMNS}. Save one column "
             f"for each of at most {MAX_CHANNELS} channels, and one row per sample."
+        )
+
+
+def require_takes(count: int) -> None:
+    """Refuse more blocks or takes than the limit."""
+    if count > MAX_TAKES:
+        raise BdxError(
+            f"it has {count:,} blocks or takes, and the limit is {MAX_TAKES:,}. Export it with one "
+            "header, or split it up."
         )
 
 

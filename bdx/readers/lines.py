@@ -9,6 +9,8 @@ import charset_normalizer
 from bdx.errors import BdxError
 
 _HEAD = 2**20  # bytes, which settle the encoding
+# GBK as a whole would also fit the "µm" of Windows-1252. Its common characters, GB 2312, do not.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb2312"]
 # Full-width forms, the typographic minus and fixed spaces, as their plain twins.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     0x2212: 45,
@@ -23,11 +25,11 @@ def open_text(path: Path) -> TextIO:
         head = file.read(_HEAD)
         while head[-1:] > b"\x7f" and len(head) < 2 * _HEAD and (more := file.read(2)):
             head += more  # so that no character is cut in two
-    match = charset_normalizer.from_bytes(
-        head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None:
-        raise BdxError("the file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise BdxError(
+            "the file is not text in UTF-8, UTF-16, Windows-1252 or GB 2312. Save it as UTF-8."
+        )
     return path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
 
 

@@ -1,7 +1,7 @@
 """MATLAB files of any version: vectors and matrices, also in structs, cells and timetables."""
 
+import math
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ import matio
 import numpy as np
 import pandas as pd
 
+from bdx import units
 from bdx.readers import limits, mat_limits
 from bdx.readers.arrays import Variable, to_table
-from bdx.readers.table import Table
+from bdx.readers.columns import Table
 
 _CWRU_NAME = re.compile(r"X(\d+)_(DE|FE|BA)_time")
 
@@ -20,10 +21,9 @@ _CWRU_NAME = re.compile(r"X(\d+)_(DE|FE|BA)_time")
 def read(path: Path) -> Table:
     """Read the long numeric arrays, and the rate from a scalar such as `fs` or a time axis."""
     mat_limits.require(path)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of display formats and objects that hold no signal
-        content = matio.load_from_mat(str(path), add_table_attrs=True)
-    return to_table(_variables("", _cwru_names(content), ""))
+    content = matio.load_from_mat(str(path), add_table_attrs=True)
+    variables = list(_variables("", _cwru_names(content), ""))
+    return to_table([*variables, *_testlab_facts(variables)])
 
 
 def _cwru_names(content: dict[str, Any]) -> dict[str, Any]:
@@ -46,14 +46,63 @@ def _variables(name: str, value: Any, group: str, depth: int = 0) -> Iterator[Va
             if not key.startswith("__"):
                 yield from _variables(key, item, inside, depth + 1)
     elif isinstance(value, pd.DataFrame):
-        yield Variable("index", value.index.to_numpy(), inside)
-        units = [*value.attrs.get("VariableUnits", ()), *[""] * value.shape[1]]
-        for (key, series), unit in zip(value.items(), units, strict=False):
-            yield Variable(str(key), series.to_numpy(), inside, str(unit or ""))
-    elif isinstance(value, np.ndarray) and (value.dtype.names or value.dtype.hasobject):
-        for number, item in enumerate(value.ravel(), 1):
-            fields = value.dtype.names and {key: item[key] for key in value.dtype.names}
-            own = name if value.size == 1 else f"{name}_{number}"
-            yield from _variables(own, fields or item, group, depth + (1 if fields else 2))
-    elif isinstance(value, np.ndarray):
+        yield from _table_variables(value, inside)
+    elif not isinstance(value, np.ndarray):
+        return
+    elif value.dtype.names:
+        for item_name, item in _numbered(name, value):
+            fields = {key: item[key] for key in value.dtype.names}
+            yield from _variables(item_name, fields, group, depth + 1)
+    elif not value.dtype.hasobject:
         yield Variable(name, value, group)
+    elif all(map(_is_text, value.flat)):
+        yield Variable(name, np.array(["".join(item.flat) for item in value.flat], str), group)
+    else:
+        for item_name, item in _numbered(name, value):
+            yield from _variables(item_name, item, group, depth + 2)
+
+
+def _numbered(name: str, array: np.ndarray) -> list[tuple[str, Any]]:
+    if array.size == 1:
+        return [(name, array.flat[0])]
+    return [(f"{name}_{number}", item) for number, item in enumerate(array.flat, 1)]
+
+
+def _is_text(item: Any) -> bool:
+    return isinstance(item, np.ndarray) and item.dtype.kind == "U"
+
+
+def _table_variables(table: pd.DataFrame, group: str) -> Iterator[Variable]:
+    yield Variable(str(table.index.name or "index"), table.index.to_numpy(), group)
+    stated = [*table.attrs.get("VariableUnits", ()), *[""] * table.shape[1]]
+    for (name, series), unit in zip(table.items(), stated, strict=False):
+        yield Variable(str(name), series.to_numpy(), group, str(unit or ""))
+
+
+def _testlab_facts(variables: list[Variable]) -> Iterator[Variable]:
+    """Restate under plain names what Simcenter Testlab says about each of its `y_values`."""
+    by_path = {variable.path: variable for variable in variables}
+    for values in variables:
+        if not values.path.endswith("/y_values/values"):
+            continue
+        signal = values.path.removesuffix("/y_values/values")
+        if x_unit := by_path.get(f"{signal}/x_values/quantity/label"):
+            yield Variable("x_unit", x_unit.values, values.path)
+        for field in ("name", "primary_channel/label"):
+            if names := by_path.get(f"{signal}/function_record/{field}"):
+                yield Variable("names", names.values, values.path)
+        label = by_path.get(f"{signal}/y_values/quantity/label")
+        factor = by_path.get(f"{signal}/y_values/quantity/unit_transformation/factor")
+        if label and label.texts:
+            unit = _stored_unit(label.texts[0], float(factor.values.flat[0]) if factor else 1)
+            yield Variable("unit", np.array(unit), values.path)
+
+
+def _stored_unit(label: str, factor: float) -> str:
+    """Testlab stores SI values, and labels them with the unit that `factor` would give them."""
+    if math.isclose(factor, 1):
+        return label
+    quantity = units.quantity_of(label)
+    if quantity == "rotation":
+        return "rad/s"
+    return units.SENSED.get(quantity or "", f"{label} / {factor:g}")

@@ -18,7 +18,7 @@ def require(path: Path) -> None:
         if order := {b"\0\1IM": "<", b"\1\0MI": ">"}.get(ending):
             limits.require_unpacked(path, _version_5(file, order))
     if ending in (b"\0\2IM", b"\2\0MI"):
-        limits.require_unpacked(path, _version_7_3(path))
+        _require_version_7_3(path)
 
 
 def _version_5(file: BinaryIO, order: str) -> int:
@@ -56,15 +56,10 @@ def _cells(elements: bytes, order: str) -> int:
     return stated
 
 
-def _version_7_3(path: Path) -> int:
-    import h5py
+def _require_version_7_3(path: Path) -> None:
+    import h5py  # Older versions do without it.
 
-    sizes = []
-
-    def visit(name: str, item: object) -> None:
-        limits.require_nesting(name.count("/"))
-        sizes.append(getattr(item, "nbytes", 0))
+    from bdx.readers import hdf5
 
     with h5py.File(path) as file:
-        file.visititems(visit)
-    return sum(sizes)
+        hdf5.checked_items(path, file)

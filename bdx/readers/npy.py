@@ -1,27 +1,43 @@
 """NumPy's files: one array, or an archive of named ones."""
 
-from collections.abc import Iterator
+import zipfile
 from pathlib import Path
 
 import numpy as np
 
+from bdx.errors import BdxError
 from bdx.readers import limits
-from bdx.readers.arrays import Variable, to_table
-from bdx.readers.table import Table
+from bdx.readers.arrays import to_table, with_fields
+from bdx.readers.columns import Table
 
 
 def read(path: Path) -> Table:
     """Read vectors, matrices or arrays of records. Pickled objects are refused."""
-    if path.suffix.lower() == ".npy":
-        return to_table(_variables("", np.lib.format.open_memmap(path, mode="r")))
+    try:
+        return _read_archive(path) if _is_archive(path) else _read_array(path)
+    except ValueError as error:
+        if isinstance(error, BdxError) or "object" not in str(error).casefold():
+            raise
+        raise BdxError(
+            "it holds pickled Python objects, which are never loaded. Save plain arrays of numbers."
+        ) from None
+
+
+def _is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK" and zipfile.is_zipfile(path)
+
+
+def _read_array(path: Path) -> Table:
+    # Mapping checks the stated size, and lets another type be converted without a second copy.
+    array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
+    if array.dtype == np.float32:
+        array = np.load(path, allow_pickle=False)
+    return to_table(with_fields("", array))
+
+
+def _read_archive(path: Path) -> Table:
     limits.require_archive(path)
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         limits.require_columns(len(archive))
-        return to_table(v for name, array in archive.items() for v in _variables(name, array))
-
-
-def _variables(name: str, array: np.ndarray) -> Iterator[Variable]:
-    for field in array.dtype.names or ():
-        yield Variable(field, array[field], name)
-    if not array.dtype.names:
-        yield Variable(name, array)
+        return to_table(part for name in archive for part in with_fields(name, archive[name]))

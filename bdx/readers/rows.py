@@ -4,11 +4,11 @@ import array
 import contextlib
 import io
 import statistics
-import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ import pyarrow.compute as pc
 from bdx import threads
 from bdx.errors import BdxError
 from bdx.readers import limits
-from bdx.readers.layout import MISSING, Layout
+from bdx.readers.cells import MISSING
+from bdx.readers.layout import Layout
 from bdx.readers.lines import plain
 
 _BLOCK = 2**23  # bytes
@@ -26,96 +27,144 @@ _SHORT = 2**16  # bytes or rows
 _MOST_CELLS = 6 * 10**7  # to read whole, which holds 16 bytes of each at its peak
 _DAY_NS = 86_400 * 10**9
 _CLOCK = r"(?P<h>\d{1,9}):(?P<m>\d\d):(?P<s>\d\d(?:[.,:]\d+)?)"
+_ONLY_DATE = r"^[^:]*\d[-/. ]\w+[-/. ,]+\d+\s*(0?0:00|12:00 ?[Aa][Mm])?$"
 
 
-class _Block(NamedTuple):
-    """One row for each line. A clock time is in seconds."""
+class StrayTextError(BdxError):
+    """There is text among the numbers."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """Columns `[row]` by their place. Times are in seconds, and texts are places in `words`."""
+
+    values: dict[int, np.ndarray]
+    words: dict[int, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One row for each line."""
 
     text: bytes
     values: dict[int, np.ndarray]
+    words: dict[int, list[str]]
     filled: np.ndarray  # a number, and no stray text
     empty: np.ndarray  # no value, and no NaN written in its place
     stray: np.ndarray  # text among the numbers
 
+    @property
+    def end(self) -> int:
+        """The rows up to the last filled one."""
+        return len(self.filled) - int(self.filled[::-1].argmax()) if self.filled.any() else 0
 
-def read_whole(path: Path, encoding: str, layout: Layout) -> dict[int, np.ndarray] | None:
+    def kept(self, values: np.ndarray) -> np.ndarray:
+        """Return a column without the empty rows."""
+        return values[~self.empty] if self.empty.any() else values
+
+
+def read_whole(path: Path, encoding: str, layout: Layout) -> Body | None:
     """Return what `read` does, at pandas' full speed. None unless the file is long and regular."""
     size, sample = path.stat().st_size, layout.rows[layout.start :]
     cells = size / statistics.fmean(len(cell) + 1 for row in sample for cell in row)
     if size <= _BLOCK or cells > _MOST_CELLS:
         return None
-    types = dict.fromkeys({*range(layout.width)} - {*layout.others, *layout.stamps}, "float64")
-    options = {"skiprows": layout.start, "dtype": types, "encoding": encoding.replace("_", "-")}
     try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = _frame(path.absolute(), layout, **options)
+        frame = _frame(
+            path.absolute(),
+            layout,
+            layout.width,
+            skiprows=layout.start,
+            dtype=dict.fromkeys(_number_places(layout, layout.width), "float64"),
+            encoding=encoding.replace("_", "-"),
+            compression=None,  # whatever the file's name
+        )
     except ValueError:
         return None
     block = _block(b"", frame, layout)
-    if not block.filled[-1]:
-        block.empty[len(frame) - int(block.filled[::-1].argmax()) :] = True
-    rows = ~block.empty if block.empty.any() else slice(None)
-    return {i: block.values[i][rows] for i in sorted(block.values)}
+    block.empty[block.end :] = True
+    values = {place: block.kept(block.values[place]) for place in sorted(block.values)}
+    return Body(values, {place: tuple(words) for place, words in block.words.items()})
 
 
-def read(stream: BinaryIO, encoding: str, layout: Layout) -> dict[int, np.ndarray]:
-    """Return the columns of numbers and clock times, from a stream at the first row of numbers.
+def read(stream: BinaryIO, encoding: str, layout: Layout, first_line: int) -> Body:
+    """Return the columns, from a stream that is at the first row of numbers, on `first_line`.
 
     It works a block at a time. Empty rows and a footer are dropped; other text among the numbers
     is an error.
     """
-    columns = {i: array.array("d") for i in layout.numeric + layout.stamps}  # These grow in place.
-    line, kept, end, complaint = layout.start, 0, 0, ""
+    columns = {place: array.array("d") for place in layout.usual}  # These grow in place.
+    vocabularies: dict[int, dict[str, int]] = {place: {} for place in layout.texts}
+    line, kept, end, complaint = first_line, 0, 0, ""
     for block in threads.ahead(partial(_parse, encoding=encoding, layout=layout), _blocks(stream)):
-        filled = block.filled
-        last = len(filled) - int(filled[::-1].argmax()) if filled.any() else 0
-        if complaint and last:
-            raise BdxError(complaint)
+        if complaint and block.end:
+            raise StrayTextError(complaint)
         if block.stray.any() and not complaint:
-            place = int(block.stray.argmax())
-            shown = block.text.splitlines()[place].decode(encoding, "replace")[:60]
+            row = int(block.stray.argmax())
+            shown = block.text.splitlines()[row].decode(encoding, "replace")[:60]
             complaint = (
-                f"line {line + place + 1} has text among the numbers: {shown!r}. Mend that line."
+                f"line {line + row + 1} has text among the numbers: {shown!r}. Mend that line."
             )
-            if place < last:
-                raise BdxError(complaint)
-        rows = ~block.empty if block.empty.any() else slice(None)
-        for i in {*columns, *block.values}:
-            values = block.values[i] if i in block.values else np.full(len(filled), np.nan)
-            if i not in columns:
-                columns[i] = array.array("d", [np.nan]) * kept
-            columns[i].frombytes(np.ascontiguousarray(values[rows]).view(np.uint8).data)
-        end = kept + last - int(np.count_nonzero(block.empty[:last])) if last else end
-        line, kept = line + len(filled), kept + int(np.count_nonzero(~block.empty))
-    return {i: np.frombuffer(columns[i])[:end] for i in sorted(columns)}
+            if row < block.end:
+                raise StrayTextError(complaint)
+        for place in block.values.keys() - columns.keys():
+            columns[place] = array.array("d", [np.nan]) * kept
+        for place, column in columns.items():
+            values = _values_of(block, place, vocabularies.get(place))
+            column.frombytes(np.ascontiguousarray(block.kept(values)).view(np.uint8).data)
+        if block.end:
+            end = kept + int(np.count_nonzero(~block.empty[: block.end]))
+        line += len(block.filled)
+        kept += int(np.count_nonzero(~block.empty))
+    arrays = {place: np.frombuffer(columns[place])[:end] for place in sorted(columns)}
+    return Body(arrays, {place: tuple(words) for place, words in vocabularies.items()})
+
+
+def _values_of(block: _Block, place: int, vocabulary: dict[str, int] | None) -> np.ndarray:
+    """Return a block's column. Its texts become places in the whole file's `vocabulary`."""
+    if place not in block.values or len(vocabulary or ()) > limits.MAX_WORDS:
+        return np.full(len(block.filled), np.nan)
+    if vocabulary is None:
+        return block.values[place]
+    places = [vocabulary.setdefault(word, len(vocabulary)) for word in block.words[place]]
+    return np.array([*places, np.nan])[np.nan_to_num(block.values[place], nan=-1).astype(int)]
 
 
 def _blocks(stream: BinaryIO) -> Iterator[bytes]:
     while text := stream.read(_BLOCK):
         rest = stream.readline(limits.MAX_LINE + 1)
-        limits.require_line(len(rest))
-        yield text + rest
+        # A logger may fill the room that it did not use with zeros.
+        limits.require_line(len(rest.rstrip(b"\0")))
+        if text := (text + rest).rstrip(b"\0"):
+            yield text
 
 
 def _parse(text: bytes, encoding: str, layout: Layout) -> _Block:
     # Lenient decoding and skipping blanks slow the parser down, so they wait for a reason.
-    frame = _frame(
-        io.BytesIO(text),
-        layout,
-        encoding=encoding.removesuffix("_sig"),
-        encoding_errors="strict" if text.isascii() else "replace",
-        skipinitialspace=f"{layout.separator} ".encode() in text[:_SHORT],
-        low_memory=False,
-    )
+    options: dict[str, Any] = {
+        "encoding": encoding.removesuffix("_sig"),
+        "encoding_errors": "strict" if text.isascii() else "replace",
+        "skipinitialspace": f"{layout.separator} ".encode() in text[:_SHORT],
+        "low_memory": False,
+    }
+    try:
+        frame = _frame(io.BytesIO(text), layout, layout.width, **options)
+    except pd.errors.ParserError:  # Some row has further cells.
+        separator = None if layout.separator == " " else layout.separator.encode()
+        width = max(len(line.split(separator)) for line in text.splitlines())
+        limits.require_columns(width)
+        # They hold no samples, and a wide table of blanks would take much memory.
+        options["usecols"] = range(min(width, layout.width))
+        frame = _frame(io.BytesIO(text), layout, width, **options)
     return _block(text, frame, layout)
 
 
-def _frame(source: Path | BinaryIO, layout: Layout, **options: Any) -> pd.DataFrame:
+def _frame(source: Path | BinaryIO, layout: Layout, width: int, **options: Any) -> pd.DataFrame:
     return pd.read_csv(
         source,
         sep=r"\s+" if layout.separator == " " else layout.separator,
         decimal=layout.mark,
-        names=range(layout.width),
+        names=range(width),
         index_col=False,
         skip_blank_lines=False,  # keeps the index in step with the line numbers
         keep_default_na=False,  # a written NaN is a missing sample, where an empty row is nothing
@@ -124,31 +173,47 @@ def _frame(source: Path | BinaryIO, layout: Layout, **options: Any) -> pd.DataFr
     )
 
 
+def _number_places(layout: Layout, width: int) -> list[int]:
+    """A column that is blank throughout the sample may hold a channel, comments or nothing."""
+    return sorted({*range(width)} - {*layout.texts, *layout.stamps, *layout.side})
+
+
 def _block(text: bytes, frame: pd.DataFrame, layout: Layout) -> _Block:
-    values = {}
-    for i in layout.stamps:
-        stamps = pa.array(frame[i].astype("string"))
-        pieces = (stamps[start : start + _SHORT] for start in range(0, len(stamps), _SHORT))
-        values[i] = np.concatenate(threads.on_all_cores(_seconds, pieces))
+    values, words = {}, {}
     stray, gap = np.zeros((2, len(frame)), bool)
-    for i in sorted({*range(layout.width)} - {*layout.others, *layout.stamps}):
-        numbers, words, missing = frame[i], np.False_, np.False_
-        if numbers.dtype.kind not in "iuf":
-            cells = numbers.astype("string").fillna("").str.strip().str.lower()
-            cells = cells if cells.str.isascii().all() else cells.map(plain)
-            numbers = pd.to_numeric(cells.str.replace(layout.mark, "."), errors="coerce")
-            words, missing = numbers.isna() & ~cells.isin(MISSING), cells.isin(MISSING[1:])
-        # A column that is blank throughout the sample may hold a channel, comments or nothing.
-        if i in layout.numeric or numbers.count() > np.sum(words):
-            values[i] = numbers.to_numpy(float)
-            stray |= np.asarray(words)
-            gap |= np.asarray(missing)
-    blank, untimed = np.ones((2, len(frame)), bool)
-    for i, own in values.items():
-        mask = untimed if i in layout.stamps else blank
-        mask &= np.isnan(own)
-    # A row that keeps its clock time but has no values is a gap, not an empty row.
-    return _Block(text, values, ~blank & ~stray, blank & untimed & ~gap, stray)
+    blank = np.ones(len(frame), bool)
+    for place in _number_places(layout, frame.shape[1]):
+        numbers, is_word, is_gap = _numbers(frame[place], layout.mark)
+        if place in layout.numeric or np.count_nonzero(~np.isnan(numbers)) > np.sum(is_word):
+            values[place] = numbers
+            stray |= is_word
+            gap |= is_gap
+            blank &= np.isnan(numbers)
+    empty = blank & ~gap
+    for place in layout.stamps:
+        stamps = pa.array(frame[place].astype("string"))
+        pieces = (stamps[start : start + _SHORT] for start in range(0, len(stamps), _SHORT))
+        values[place] = np.concatenate(threads.on_all_cores(_seconds, pieces))
+        # A row that keeps its clock time but has no values is a gap, not an empty row.
+        empty &= np.isnan(values[place])
+    for place in layout.texts:
+        codes, texts = pd.factorize(frame[place])
+        is_kept = len(texts) <= limits.MAX_WORDS
+        values[place] = np.where((codes >= 0) & is_kept, codes, np.nan)
+        words[place] = [str(word).strip() for word in texts] if is_kept else []
+    return _Block(text, values, words, ~blank & ~stray, empty, stray)
+
+
+def _numbers(column: pd.Series, mark: str) -> tuple[np.ndarray, Any, Any]:
+    """Return a column's numbers, where it has other words, and where it marks a missing sample."""
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(float), False, False
+    cells = column.astype("string").fillna("").str.strip().str.lower()
+    if not cells.str.isascii().all():
+        cells = cells.map(plain)
+    numbers = pd.to_numeric(cells.str.replace(mark, "."), errors="coerce")
+    is_word = numbers.isna() & ~cells.isin(MISSING)
+    return numbers.to_numpy(float), np.asarray(is_word), np.asarray(cells.isin(MISSING[1:]))
 
 
 def _seconds(text: Any) -> np.ndarray:
@@ -160,9 +225,13 @@ def _seconds(text: Any) -> np.ndarray:
     hours, minutes, seconds = (pc.struct_field(parts, name) for name in "hms")
     for mark in ",:":
         seconds = pc.replace_substring(seconds, mark, ".")
-    return [3600, 60, 1] @ np.array(
-        [_array(own.cast(pa.float64())) for own in (hours, minutes, seconds)]
+    hours, minutes, seconds = (
+        _array(part.cast(pa.float64())) for part in (hours, minutes, seconds)
     )
+    since_midnight = 3600 * hours + 60 * minutes + seconds
+    if np.isnan(since_midnight).any():  # At midnight, spreadsheets leave the time out.
+        since_midnight[_array(pc.match_substring_regex(text, _ONLY_DATE).fill_null(False))] = 0
+    return since_midnight
 
 
 def _array(column: Any) -> np.ndarray:

@@ -2,16 +2,34 @@
 
 import csv
 import io
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
-from bdx.readers import header, layout, limits, rows, table
+from bdx import units
+from bdx.readers import cells, clocks, dates, endings, header, headings, limits, rows, segments
+from bdx.readers import layout as layouts
+from bdx.readers.columns import Axis, Column, Table, from_vector
+from bdx.readers.header import Rows
+from bdx.readers.headings import Headings
+from bdx.readers.layout import Layout
 from bdx.readers.lines import open_text, plain, split_line
-from bdx.readers.table import Column, Table
+from bdx.readers.rows import Body
+from bdx.recording import Role
 
-_HALF_DAY = 43_200  # s, which also serves a clock of twelve hours
+_SIDE_ROWS = 100  # in which settings may stand beside the numbers
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A header with the rows below it."""
+
+    header: Rows
+    first_row: list[str]
+    body: Body
 
 
 def read(path: Path) -> Table:
@@ -20,41 +38,149 @@ def read(path: Path) -> Table:
         return parse(stream, path=path)
 
 
-def parse(stream: TextIO, notes: str = "", path: Path | None = None) -> Table:
-    """Read a stream from its start. `notes` are further lines that may state the rate or speed."""
-    written = [stream.readline(limits.MAX_LINE + 1) for _ in range(layout.SAMPLE_LINES)]
+def parse(
+    stream: TextIO,
+    *,
+    notes: str = "",
+    path: Path | None = None,
+    further_rows: np.ndarray | None = None,
+) -> Table:
+    """Read a stream from its start.
+
+    Args:
+        notes: Further lines that may state the rate or the speed.
+        path: The stream's file, if it has one.
+        further_rows: Numbers `[row, cell]` that follow the stream's last row.
+    """
+    written = [stream.readline(limits.MAX_LINE + 1) for _ in range(layouts.SAMPLE_LINES)]
+    written = [line.rstrip("\0") for line in written]
     lines = [plain(line).lstrip("\ufeff") for line in written]
-    found = layout.find([line.removesuffix("\n") for line in lines if line])
-    odd_ends = "\r" in (
-        stream.newlines if isinstance(stream.newlines, tuple) else [stream.newlines]
-    )
-    stream.seek(0)
-    # The rows are parsed as bytes, in which the separators and line ends must be ASCII's.
-    body, encoding = stream.buffer, stream.encoding
-    if odd_ends or "16" in encoding or lines[found.start :] != written[found.start :]:
-        path, body, encoding = (
-            None,
-            io.BytesIO(plain(stream.read()).lstrip("\ufeff").encode()),
-            "utf_8",
-        )
-    for _ in range(found.start):
-        body.readline()
+    layout = layouts.find([line.removesuffix("\n") for line in lines if line])
+    headings.require_clean_first_row(layout)
+    is_plain = lines[layout.start :] == written[layout.start :]
+    content, encoding = _as_bytes(stream, is_plain=is_plain)
     # An open quote in a title would make pandas skip rows of numbers with it.
-    titles = csv.reader(written[: found.start + 1], delimiter=found.separator)
-    whole = path and len(list(titles)) > found.start and rows.read_whole(path, encoding, found)
-    values, above = whole or rows.read(body, encoding, found), found.rows[: found.start]
-    numeric = [i for i in values if i not in found.stamps]
-    names, units = header.names_and_units(above, numeric)
-    above += [split_line(line, "\t") for line in notes.splitlines()]
-    rate = header.sample_rate(above, found.mark)
-    columns = [
-        own._replace(rate=rate)
-        for place, i in enumerate(numeric, 1)
-        for own in table.column(names.get(i) or str(place), values[i], units.get(i, ""))
+    titles = list(csv.reader(written[: layout.start + 1], delimiter=layout.separator))
+    can_skip_header = content is stream.buffer and len(titles) > layout.start
+    parts = _read_parts(content, encoding, layout, path if can_skip_header else None)
+    warnings = _drop_cut_row(parts[-1].body, content, encoding, layout)
+    if further_rows is not None:
+        _extend(parts[-1].body, further_rows)
+    beside = [*_side_rows(layout), *(split_line(line, "\t") for line in notes.splitlines())]
+    stated = header.with_hidden_settings([*parts[0].header, *beside])
+    length = sum(len(part.body.values[layout.numeric[0]]) for part in parts)
+    if (count := header.sample_count(stated)) and count > length and not warnings:
+        warnings = (f"It states {count:,} samples and holds {length:,}, so it may be cut short.",)
+    return Table(_columns(parts, layout, beside), header.rpm(stated, layout.mark), warnings)
+
+
+def _as_bytes(stream: TextIO, *, is_plain: bool) -> tuple[BinaryIO, str]:
+    """Return the text as bytes in which the separators and line ends are ASCII's."""
+    ends = stream.newlines if isinstance(stream.newlines, tuple) else (stream.newlines,)
+    stream.seek(0)
+    if is_plain and "\r" not in ends and "16" not in stream.encoding:
+        return stream.buffer, stream.encoding
+    return io.BytesIO(plain(stream.read()).lstrip("\ufeff").encode()), "utf_8"
+
+
+def _read_parts(content: BinaryIO, encoding: str, layout: Layout, path: Path | None) -> list[_Part]:
+    """Return the rows of numbers: as one part, unless a header comes again."""
+    above, first_row = layout.rows[: layout.start], layout.rows[layout.start]
+    if path and (body := rows.read_whole(path, encoding, layout)):
+        return [_Part(above, first_row, body)]
+    lines = [content.readline() for _ in above]
+    start = content.tell()
+    try:
+        return [_Part(above, first_row, rows.read(content, encoding, layout, layout.start))]
+    except rows.StrayTextError:
+        last_heading = next(
+            (line for line, row in zip(lines[::-1], above[::-1], strict=True) if any(row)), b""
+        )
+        content.seek(start)
+        found = segments.split(
+            content.read(), encoding, layout, last_heading.removeprefix(b"\xef\xbb\xbf")
+        )
+        if len(found) < 2:
+            raise
+    parts = []
+    for segment in found:
+        if text := segment.body.lstrip(b"\r\n"):
+            first = text[: limits.MAX_LINE].splitlines()[0].decode(encoding, "replace")
+            body = rows.read(io.BytesIO(segment.body), encoding, layout, segment.first_line)
+            parts.append(_Part(segment.header, layouts.split_row(first, layout.separator), body))
+    return parts
+
+
+def _drop_cut_row(body: Body, content: BinaryIO, encoding: str, layout: Layout) -> tuple[str, ...]:
+    """Drop a last row that stops short, and return the warning."""
+    content.seek(max(0, content.seek(0, io.SEEK_END) - endings.TAIL_BYTES))
+    kinds = endings.cut_row(content.read().decode(encoding, "replace"), layout)
+    if kinds is None:
+        return ()
+    if layout.is_plain(kinds):  # Otherwise it has been dropped as a footer.
+        for place, values in body.values.items():
+            body.values[place] = values[:-1]
+    return ("It is cut short: its last row stops midway, and is left out.",)
+
+
+def _extend(body: Body, further_rows: np.ndarray) -> None:
+    length = len(next(iter(body.values.values())))
+    for place, values in enumerate(further_rows.T):
+        earlier = body.values.get(place, np.full(length, np.nan))
+        body.values[place] = np.concatenate([earlier, values])
+
+
+def _side_rows(layout: Layout) -> list[list[str]]:
+    """Return the cells that stand beside the first rows of numbers."""
+    first_rows = layout.rows[layout.start : layout.start + _SIDE_ROWS] if layout.side else []
+    return [[row[place] for place in layout.side if place < len(row)] for row in first_rows]
+
+
+def _columns(parts: list[_Part], layout: Layout, beside: Rows) -> list[Column]:
+    """Return every part's columns. A later header need not repeat all that the first states."""
+    places = sorted({place for part in parts for place in part.body.values})
+    numeric = [place for place in places if place not in (*layout.stamps, *layout.texts)]
+    named = headings.read(parts[0].header, layout, places, beside)
+    columns = []
+    first_axes: dict[int, Axis] = {}
+    for number, part in enumerate(parts, 1):
+        stated = header.with_hidden_settings([*part.header, *beside])
+        axes = header.axes(stated, layout.mark, numeric)
+        first_axes = first_axes or axes
+        take = f"take{number}" if len(parts) > 1 else ""
+        for place, values in sorted(part.body.values.items()):
+            if place in layout.stamps:
+                column = _clock(named.names.get(place), values, part.first_row, place, layout)
+            elif place in layout.texts:
+                name = named.names.get(place) or f"text{place + 1}"
+                is_named, words = place in named.names, part.body.words[place]
+                column = Column(name, values, role=Role.LABEL, is_named=is_named, words=words)
+            else:
+                axis = replace(axes[place], rate=axes[place].rate or first_axes[place].rate)
+                column = _series(named, place, numeric.index(place) + 1, values, axis)
+            columns.append(replace(column, group=take, take=take))
+    return columns
+
+
+def _series(named: Headings, place: int, number: int, values: np.ndarray, axis: Axis) -> Column:
+    """Return the column of numbers at `place`, which is the file's `number`th."""
+    heading, legend = named.names.get(place), named.legend.get(place)
+    column = from_vector(heading or legend or str(number), values, named.units.get(place, ""), axis)
+    column = replace(column, is_named=bool(heading or legend), shared_unit=named.shared_unit)
+    if legend and not heading:
+        return replace(column, aliases=(str(number),))
+    names = Counter(units.split_name(name)[0] for name in named.names.values()) if legend else None
+    if legend and names and names[column.name] > 1:
+        return replace(column, name=legend)
+    return column
+
+
+def _clock(
+    name: str | None, seconds: np.ndarray, first_row: list[str], place: int, layout: Layout
+) -> Column:
+    """Return a column of clock times. Their date may stand in another column."""
+    days = [
+        first_row[i] for i in layout.texts if i < len(first_row) and cells.is_date(first_row[i])
     ]
-    for seconds in map(values.__getitem__, found.stamps):
-        if np.fmax.reduce(seconds) - np.fmin.reduce(seconds) > _HALF_DAY / 2:  # across midnight
-            known = np.isfinite(seconds)
-            seconds[known] = np.unwrap(seconds[known], period=_HALF_DAY)
-        columns.append(Column("time", seconds, "s"))
-    return Table(columns, header.rpm(above, found.mark))
+    start = dates.parse(" ".join([*days[:1], *first_row[place : place + 1]]))
+    return Column(name or "time", clocks.unwrapped(seconds), "s", Axis(start=start), role=Role.TIME)

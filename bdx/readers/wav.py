@@ -1,20 +1,76 @@
 """WAV files. Whole numbers are scaled so that full scale is 1."""
 
+import io
+import re
+import struct
 from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import soundfile
 
+from bdx.errors import BdxError
 from bdx.readers import limits
-from bdx.readers.table import Column, Rate, Table
+from bdx.readers.columns import CUT_SHORT, TIME, Axis, Column, Table
+from bdx.readers.rates import Rate
+from bdx.recording import Role
+
+_UNKNOWN_SIZE = 0x7FFF_0000  # A recorder that streams states this size or more, whatever follows.
+_CHUNK_NAME = re.compile(rb"[\w ]{4}|ID3.|TAG.", re.DOTALL)
+_MOST_CHUNKS = 1000
 
 
 def read(path: Path) -> Table:
     """Read every channel, and the rate from the header."""
-    with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+    with path.open("rb") as file, soundfile.SoundFile(_with_true_size(file)) as sound:
         limits.require_unpacked(path, 2 * sound.frames * sound.channels)  # It may be compressed.
-        signal, rate = (
-            sound.read(dtype="float32", always_2d=True),
-            Rate(sound.samplerate, "the header"),
-        )
-    series = enumerate(signal.T, 1)
-    return Table([Column(str(i), values, rate=rate, matrix=signal) for i, values in series])
+        return to_table(sound.read(dtype="float32", always_2d=True), sound.samplerate)
+
+
+def to_table(signal: np.ndarray, rate_hz: float) -> Table:
+    """Return sound `[time, channel]` as numbered columns."""
+    axis = Axis(TIME, Rate(rate_hz, "the header"))
+    return Table(
+        [
+            Column(str(number), values, axis=axis, role=Role.SIGNAL, matrix=signal)
+            for number, values in enumerate(signal.T, 1)
+        ]
+    )
+
+
+def _with_true_size(file: BinaryIO) -> BinaryIO:
+    """Refuse a file that is cut short, and fill in the sizes of one that was never closed."""
+    end = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    kind = file.read(4)
+    order = ">" if kind == b"RIFX" else "<"
+    start, stated = _find_samples(file, order)
+    present = end - start
+    if present < stated < _UNKNOWN_SIZE:
+        raise BdxError(CUT_SHORT)
+    file.seek(min(end, start + stated + stated % 2))
+    following = file.read(8)
+    is_whole = len(following) < 8 or (stated and _CHUNK_NAME.fullmatch(following[:4]))
+    file.seek(0)
+    if is_whole or kind == b"RF64":
+        return file
+    mended = io.BytesIO(file.read())
+    for place, size in ((4, end - 8), (start - 4, present)):
+        mended.seek(place)
+        mended.write(struct.pack(f"{order}I", size))
+    mended.seek(0)
+    return mended
+
+
+def _find_samples(file: BinaryIO, order: str) -> tuple[int, int]:
+    """Return where the samples start, and how many bytes of them the header states."""
+    place, long_size = 12, None
+    for _ in range(_MOST_CHUNKS):
+        file.seek(place)
+        name, size = struct.unpack(f"{order}4sI", file.read(8))
+        if name == b"ds64":
+            long_size = struct.unpack("<8xQ", file.read(16))[0]
+        if name == b"data":
+            return place + 8, long_size or size
+        place += 8 + size + size % 2
+    raise ValueError("no chunk holds samples")

@@ -70,3 +70,23 @@ def test_the_file_outranks_the_flag_and_says_so(load, caplog):
 def test_a_bad_manifest_gets_its_cause(load, text, message):
     with pytest.raises(BdxError, match=message):
         load(text)
+
+
+def test_signal_unit_in_a_column_or_as_a_flag(load):
+    listed = "path,label,Signal unit\nok/a.csv,a,mm/s\nbad/b.npy,b,"
+    assert [r.units for r in load(listed, signal_unit="g")] == [("mm/s", "mm/s"), ("g",)]
+    with pytest.raises(BdxError, match="line 2: the signal_unit is 'blips'"):
+        load("path,label,signal_unit\nok/a.csv,a,blips")
+
+
+@pytest.mark.parametrize("unit", ["g", "mm/s", "m/s²"])
+def test_a_signals_unit_in_the_column_for_machines_is_pointed_out(load, unit):
+    with pytest.raises(BdxError, match=f"holds '{unit}'.*rename the column to signal_unit"):
+        load(f"path,label,unit\nok/a.csv,a,{unit}\nbad/b.npy,b,g")
+    assert [r.unit for r in load("path,label,unit\nok/a.csv,a,F\nbad/b.npy,b,G")] == ["F", "G"]
+
+
+@pytest.mark.parametrize("blank", ["", " ", "-", "N/A", "0"])
+def test_a_blank_rpm_is_an_unknown_one(load, blank):
+    listed = f"path,label,rpm\nok/a.csv,a,1750 rpm\nbad/b.npy,b,{blank}"
+    assert [r.rpm for r in load(listed)] == [1750, None]

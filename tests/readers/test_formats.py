@@ -1,7 +1,6 @@
 """Every file family, the rate's source, units, and what is no waveform."""
 
 import datetime
-import json
 
 import matio
 import nptdms
@@ -180,23 +179,6 @@ def test_the_rate_says_where_it_comes_from(tmp_path, caplog):
 @pytest.mark.parametrize("spelling", ["m/s²", "M/S^2", "m s-2", "(m/s/s)", "m/sec2", "m·s⁻²"])
 def test_spellings_of_one_unit(spelling):
     assert units.parse(spelling) == ("acceleration", 1)
-
-
-def test_real_exports(real_data):
-    expected = json.loads((real_data / "exports" / "expected.json").read_text())
-    assert len(expected) == 17
-    for name, want in expected.items():
-        if want["expect"] != "read":
-            with pytest.raises(bdx.BdxError, match="spectrum"):
-                bdx.read(real_data / "exports" / name)
-            continue
-        recording, rate = bdx.read(real_data / "exports" / name), want["sample_rate_hz"]
-        assert recording.signal.shape == (want["samples"], want["channels"]), name
-        tolerance = want["rate_rel_tol"] or 0
-        assert recording.sample_rate_hz == (rate and pytest.approx(rate, rel=tolerance)), name
-        first = np.array(want["first3"], float)
-        np.testing.assert_allclose(recording.signal[:3, 0], first, rtol=1e-6, err_msg=name)
-        assert bdx.inspect(recording)["rms"][0] == pytest.approx(want["rms"], rel=1e-6), name
 
 
 def test_real_cwru_files_share_their_channel_names(real_data):

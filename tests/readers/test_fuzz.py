@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import bdx
 from bdx import units
 from bdx.datasets import manifest
-from bdx.readers import header, rows
+from bdx.readers import numbers, rows
 
 FUZZ = settings(max_examples=int(os.environ.get("BDX_FUZZ", 200)), deadline=timedelta(seconds=10))
 VALUES = np.random.default_rng(0).normal(size=(30, 2)).round(3)
@@ -87,7 +87,7 @@ def test_any_number_or_unit(text):
     name, unit = units.split_name(text)
     assert name in text and (not unit or units.parse(unit))
     try:
-        assert 0 <= header.number(text) < np.inf
+        assert 0 <= numbers.positive(text) < np.inf
     except bdx.BdxError as error:
         assert repr(text) in str(error)
 

@@ -59,21 +59,49 @@ def huge_hdf5(path):
         file.create_dataset("y", (1, 10**10), "f8", chunks=(1, 1000))
 
 
+def huge_plain_hdf5(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("y", (10**10,), "f8", chunks=(1000,))
+
+
 def far_cell(path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["ZZ100000"] = 1, 2
     book.save(path)
 
 
+def understated(path):
+    """The sheet says that it ends at B2."""
+    far_cell(path)
+    with zipfile.ZipFile(path) as packed:
+        members = {name: packed.read(name) for name in packed.namelist()}
+    with zipfile.ZipFile(path, "w") as packed:
+        for name, content in members.items():
+            packed.writestr(name, content.replace(b'ref="A1:ZZ100000"', b'ref="A1:B2"'))
+
+
+def stray_in_ods(path):
+    cell = '<table:table-cell office:value-type="float" office:value="1"/>'
+    rows = f"<table:table-row>{cell}</table:table-row>"
+    rows += '<table:table-row table:number-rows-repeated="990000"><table:table-cell/>'
+    rows += (
+        '</table:table-row><table:table-row><table:table-cell table:number-columns-repeated="94"/>'
+    )
+    ods(path, f"{rows}{cell}</table:table-row>")
+
+
 def repeated_rows(path):
+    row = '<table:table-row table:number-rows-repeated="1000000">'
+    row += '<table:table-cell office:value-type="float" office:value="1" '
+    ods(path, row + 'table:number-columns-repeated="1000"/></table:table-row>')
+
+
+def ods(path, rows):
     spaces = " ".join(
         f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table")
     )
-    row = '<table:table-row table:number-rows-repeated="1000000">'
-    row += '<table:table-cell office:value-type="float" office:value="1" '
-    row += 'table:number-columns-repeated="1000"/></table:table-row>'
     body = (
-        f'<office:spreadsheet><table:table table:name="a">{row}</table:table></office:spreadsheet>'
+        f'<office:spreadsheet><table:table table:name="a">{rows}</table:table></office:spreadsheet>'
     )
     body = f"<office:body>{body}</office:body>"
     with zipfile.ZipFile(path, "w") as packed:
@@ -96,6 +124,9 @@ TOO_MUCH = {
     "packed.npz": archive,
     "packed.xlsx": archive,
     "far.xlsx": far_cell,
+    "understated.xlsx": understated,
+    "stray.ods": stray_in_ods,
+    "takes.csv": lambda p: p.write_text("x\n1.5\n2.5\n0.5\n1.5\n" * (limits.MAX_TAKES + 1)),
     "repeated.ods": repeated_rows,
     "packed.parquet": lambda p: pyarrow.parquet.write_table(
         pyarrow.table({"x": np.zeros(2**25, "b")}), p
@@ -104,6 +135,7 @@ TOO_MUCH = {
     "cells.mat": lambda p: mat(p, cell(10**9, 0)),
     "nested.mat": lambda p: mat(p, nested(100_000)),
     "hdf5.mat": huge_hdf5,
+    "plain.h5": huge_plain_hdf5,
 }
 
 

@@ -1,0 +1,148 @@
+"""From a file's columns to a Recording."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bdx.errors import BdxError
+from bdx.readers import axes, choice, rates, roles, statements, takes
+from bdx.readers.columns import MEASURED, Column, Table
+from bdx.readers.limits import MAX_CHANNELS
+from bdx.recording import FileColumn, Recording, Role, Track, listed
+
+_SLOWEST_BARE_RPM = 200  # A lower speed without a unit may well be in Hz.
+_KEPT_ROLES = (Role.SPEED, Role.TACHOMETER, Role.CLOCK_PART)
+
+
+def to_recording(table: Table, channels: Sequence[str], source: str) -> Recording:
+    """Return the `channels` asked for, or else every waveform, with what the other columns say."""
+    columns = takes.join(axes.attach(takes.split(roles.assign(table.columns))))
+    left_out = choice.reasons(columns)
+    columns = choice.with_distinct_names(columns, left_out)
+    chosen = choice.choose(columns, left_out, channels, source)
+    _require_alike(chosen, source)
+    axis = chosen[0].axis
+    beside = _beside(chosen[0], columns)
+    speed = _speed(beside)
+    return Recording(
+        _joined(chosen),
+        _hz(chosen[0]),
+        tuple(column.name for column in chosen),
+        source=source,
+        units=tuple(column.unit for column in chosen),
+        sample_rate_source=axis.rate.source if axis.rate else "not stated",
+        sample_rate_precision=axis.rate.precision if axis.rate else 0.0,
+        rpm=_mean_rpm(speed) or table.rpm,
+        pauses=axis.pauses,
+        start_time=axis.start,
+        speed=speed,
+        tachometer=_tachometer(beside),
+        aliases=choice.aliases_of(chosen),
+        columns=tuple(
+            _described(column, "" if column in chosen else why or "it was not chosen")
+            for column, why in zip(columns, left_out, strict=True)
+        ),
+        warnings=table.warnings,
+    )
+
+
+def _hz(column: Column) -> float | None:
+    return float(f"{column.axis.rate.hz:.10g}") if column.axis.rate else None
+
+
+def _require_alike(chosen: Sequence[Column], source: str) -> None:
+    if len(chosen) > MAX_CHANNELS:
+        raise BdxError(
+            f"{source}: it has {len(chosen)} columns, and the limit is {MAX_CHANNELS} channels. "
+            "Save one column per channel and one row per sample."
+        )
+    for column in chosen:
+        if column.axis.conflict:
+            raise BdxError(f"{source}: {column.axis.conflict}")
+    hz = [_hz(column) or 0 for column in chosen]
+    if not all(map(math.isfinite, hz)):
+        raise BdxError(f"{source}: it states a sample rate of {max(hz):g} Hz. Correct the file.")
+    if not rates.agree(min(hz), max(hz)):
+        what = "sample rate"
+        values = [f"{rate:g} Hz" if rate else "not stated" for rate in hz]
+    elif max(column.length for column in chosen) > min(len(column.values) for column in chosen):
+        what = "length"
+        values = [str(column.length) for column in chosen]
+    else:
+        return
+    each = [f"{column.name} ({value})" for column, value in zip(chosen, values, strict=True)]
+    raise BdxError(
+        f"{source}: its channels differ in {what}: {listed(each)}. Name ones of one {what} with "
+        "--channels or the manifest's channels column."
+    )
+
+
+def _joined(chosen: Sequence[Column]) -> np.ndarray:
+    """Return float32 `[time, channel]` in whichever memory order needs no transposing."""
+    length = max(column.length for column in chosen) or min(len(c.values) for c in chosen)
+    matrix = chosen[0].values[:, None] if len(chosen) == 1 else _whole_matrix(chosen)
+    if matrix is None:
+        return np.stack([column.values[:length] for column in chosen], dtype=np.float32).T
+    # A mapped file may change or vanish, and one column of many must not keep them all in memory.
+    is_shared = not matrix.flags.writeable or not matrix.flags.forc
+    return np.array(matrix[:length], np.float32, copy=True if is_shared else None)
+
+
+def _whole_matrix(chosen: Sequence[Column]) -> np.ndarray | None:
+    """Return the matrix whose columns these are, if they are all of it and in its order."""
+    matrix = chosen[0].matrix
+    if matrix is None or matrix.shape[1] != len(chosen):
+        return None
+    for column, values in zip(chosen, matrix.T, strict=True):
+        if column.values.__array_interface__ != values.__array_interface__:
+            return None
+    return matrix
+
+
+def _beside(channel: Column, columns: Sequence[Column]) -> list[Column]:
+    """Return the columns that were measured with a channel, those of its own group first."""
+    together = [column for column in columns if column.take in ("", channel.take)]
+    together = [column for column in together if column.axis.may_be_time and column.length]
+    return sorted(together, key=lambda column: column.group != channel.group)
+
+
+def _rpm_per_count(column: Column) -> float | None:
+    """Return the rpm that a speed column's value of 1 stands for, unless that is in doubt."""
+    if column.unit:
+        return statements.rpm_per(column.unit)
+    is_fast = np.nanmax(np.abs(column.values), initial=0) >= _SLOWEST_BARE_RPM
+    return 1 if is_fast or "rpm" in column.name.casefold() else None
+
+
+def _speed(columns: Sequence[Column]) -> Track | None:
+    for column in columns:
+        if column.role is Role.SPEED and (factor := _rpm_per_count(column)):
+            return Track(column.name, np.abs(_as_float32(column)) * factor, _hz(column), "rpm")
+    return None
+
+
+def _tachometer(columns: Sequence[Column]) -> Track | None:
+    for column in columns:
+        if column.role is Role.TACHOMETER:
+            return Track(column.name, _as_float32(column), _hz(column), column.unit)
+    return None
+
+
+def _mean_rpm(speed: Track | None) -> float | None:
+    if speed is None or not (known := np.isfinite(speed.values)).any():
+        return None
+    return float(f"{speed.values.mean(dtype=np.float64, where=known):.7g}") or None
+
+
+def _as_float32(column: Column) -> np.ndarray:
+    return np.array(column.values[: column.length], np.float32)
+
+
+def _described(column: Column, left_out: str) -> FileColumn:
+    role = column.role or Role.SETTING
+    if left_out and role is Role.SPEED and not _rpm_per_count(column):
+        left_out = "it is a speed, but not clearly in rpm or Hz, so give --rpm"
+    values = _as_float32(column) if left_out and role in _KEPT_ROLES else None
+    hz = _hz(column) if role in MEASURED else None
+    return FileColumn(column.name, role, column.unit, hz, left_out, values)

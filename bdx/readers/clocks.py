@@ -1,0 +1,139 @@
+"""Time that is spread over columns of hours, minutes, seconds and their fraction."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+
+import numpy as np
+
+from bdx.readers import dates
+from bdx.readers.columns import Axis, Column
+from bdx.recording import Role
+
+_NAMES = {
+    "year": r"y(ea)?r|yyyy|jahr",
+    "month": r"mon(th|at)?",
+    "day": r"day|dd|tag",
+    "hour": r"h|hh|hrs?|hours?|stunden?",
+    "minute": r"m|mm|mins?|minute[ns]?",
+    "second": r"s|ss|secs?|seconds?|sekunden?",
+    "milli": r"ms|msecs?|milli\w*",
+    "micro": r"[uµμ][ _-]?s(ec\w*)?|micro[\w -]*|mikro\w*",
+    "nano": r"ns|nsecs?|nano\w*",
+}
+_SECONDS = {"hour": 3600, "minute": 60, "second": 1, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9}
+_DAY_S = 86_400
+_FEWEST_ROWS = 16
+
+
+def combine(columns: Sequence[Column]) -> list[Column]:
+    """Mark one table's clock parts as such, and add the time axis that they make together."""
+    parts = _named_parts(columns) or _unnamed_parts(columns)
+    if not parts:
+        return list(columns)
+    seconds = sum(scale * column.values.astype(np.float64) for column, scale in parts.items())
+    assert isinstance(seconds, np.ndarray)
+    first = next(iter(parts))
+    date_parts = [column for column, scale in parts.items() if not scale]
+    axis = Axis(start=_start(date_parts, float(seconds[0])))
+    clock = Column("clock", unwrapped(seconds), "s", axis, first.group, Role.TIME)
+    marked = []
+    for column in columns:
+        if column is first:
+            marked.append(clock)
+        marked.append(replace(column, role=Role.CLOCK_PART) if column in parts else column)
+    return marked
+
+
+def unwrapped(seconds: np.ndarray) -> np.ndarray:
+    """Carry times of day `[time]` on past midnight, and past noon on a clock of twelve hours."""
+    if len(seconds) and np.fmax.reduce(seconds) - np.fmin.reduce(seconds) > _DAY_S / 4:
+        known = np.isfinite(seconds)
+        seconds[known] = np.unwrap(seconds[known], period=_DAY_S / 2)
+    return seconds
+
+
+def _part_of(column: Column) -> str | None:
+    if column.role is not None or not column.is_named:
+        return None
+    name = column.name.casefold()
+    return next((part for part, names in _NAMES.items() if re.fullmatch(names, name)), None)
+
+
+def _named_parts(columns: Sequence[Column]) -> dict[Column, float]:
+    """Return each part with its size in seconds. The date's parts count for nothing."""
+    named = {part: column for column in reversed(columns) if (part := _part_of(column))}
+    if "second" not in named or len(named.keys() & _SECONDS.keys()) < 2:
+        return {}
+    parts = {column: _SECONDS.get(part, 0.0) for part, column in reversed(named.items())}
+    # Elapsed time in two units is two axes. The parts of a clock are whole but for the last.
+    larger = sorted((column for column in parts if parts[column]), key=parts.__getitem__)[1:]
+    if not all(_is_whole(column.head) for column in larger):
+        return {}
+    return parts if _only_rises(parts) else {}
+
+
+def _unnamed_parts(columns: Sequence[Column]) -> dict[Column, float]:
+    """Find a clock by its values, at the left of a table that has no headings."""
+    unnamed = [column for column in columns if column.role is None and not column.is_named]
+    for date_parts in (0, 3):
+        if len(unnamed) < date_parts + 4:
+            return {}
+        hour, minute, second, fraction = unnamed[date_parts : date_parts + 4]
+        if not (_is_steady(hour, below=24) and _is_steady(minute, below=60)):
+            continue
+        parts = dict.fromkeys(unnamed[:date_parts], 0.0) | {hour: 3600, minute: 60, second: 1}
+        if not all(_is_steady(column, below=3000) for column in unnamed[:date_parts]):
+            continue
+        if _is_steady(second, below=61):
+            parts[fraction] = _size_of_fraction(fraction, second)
+            if not _is_whole(fraction.head) or not _only_rises(parts):
+                del parts[fraction]
+        if _only_rises(parts):
+            return parts
+    return {}
+
+
+def _size_of_fraction(fraction: Column, second: Column) -> float:
+    """Return the seconds in one count of a second's fraction."""
+    highest = fraction.head.max(initial=0)
+    has_wrapped = bool(np.ptp(second.head))
+    for per_second in (10, 100, 1e3, 1e4, 1e5, 1e6) if has_wrapped else (1e3, 1e6):
+        if highest <= per_second:
+            return 1 / per_second
+    return 1e-9
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return len(values) > 0 and values.min() >= 0 and not np.any(values % 1)
+
+
+def _is_steady(column: Column, *, below: int) -> bool:
+    """Return whether a column holds small whole numbers that seldom change."""
+    head = column.head
+    if len(head) < _FEWEST_ROWS or not 0 <= head[0] < below:
+        return False
+    return _is_whole(head) and head.max() < below and np.mean(np.diff(head) != 0) <= 0.2
+
+
+def _only_rises(parts: dict[Column, float]) -> bool:
+    if len({(len(column.values), len(column.head)) for column in parts}) > 1:
+        return False
+    steps = np.diff(sum(scale * column.head for column, scale in parts.items()))
+    return bool(np.any(steps > 0) and np.count_nonzero(steps < 0) <= 1 + 0.01 * len(steps))
+
+
+def _start(date_parts: Sequence[Column], seconds: float) -> datetime | time | None:
+    if not 0 <= seconds < _DAY_S:
+        return dates.from_epoch(seconds)
+    since_midnight = timedelta(seconds=seconds)
+    order = list(_NAMES)
+    # Without names, only a year in the first place makes the order certain.
+    date_parts = sorted(date_parts, key=lambda column: order.index(_part_of(column) or "year"))
+    with contextlib.suppress(ValueError, OverflowError):
+        year, month, day = (int(column.head[0]) for column in date_parts)
+        if midnight := dates.if_set(datetime(year, month, day)):
+            return midnight + since_midnight
+    return (datetime.min + since_midnight).time()

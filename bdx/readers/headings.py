@@ -1,0 +1,153 @@
+"""The names and units that the rows above a text file's numbers give its columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bdx import units
+from bdx.errors import BdxError
+from bdx.readers import cells, header, statements
+from bdx.readers.cells import Kind
+from bdx.readers.header import Rows
+from bdx.readers.layout import Layout
+
+Cells = dict[int, str]  # by the column's place
+
+_LEGEND = re.compile(r"legend|source|names?|(channel|signal)s?[\s_]*(data|names?|labels?)?", re.I)
+_ERROR_WORD = re.compile(r"[+-]?(err(or)?|over(load|flow|range)?|ovl|ovf|invalid)\W*", re.I)
+_FIRST_HEADING = re.compile(r"|t|x|.*(time|zeit|index|sample).*", re.I)
+
+
+@dataclass(frozen=True)
+class Headings:
+    """What a header calls the columns."""
+
+    names: Cells
+    legend: Cells  # names in a row higher up
+    units: Cells
+    shared_unit: str  # of every signal
+
+
+def read(rows: Rows, layout: Layout, places: Sequence[int], beside: Rows) -> Headings:
+    """Return the headings of the columns at `places`, from the rows above and beside them."""
+    filled = [row for row in rows if any(row)]
+    above = [_cells(row, places) for row in filled]
+    names = above[-1] if above and _may_be_names(filled[-1], above[-1], layout) else {}
+    stated, shared_unit = _labelled_units([*rows, *beside], places)
+    if len(above) > 1 and names and _are_units(names, above[-2], filled[-2]):
+        stated = {place: units.bare(cell) for place, cell in names.items()}
+        names = above[-2]
+    # One unnamed column may be an index. With more, the row is a title.
+    if len(names.keys() & layout.numeric) < len(layout.numeric) - 1:
+        names = {}
+    names = {place: name.lstrip("#% ") or name for place, name in names.items()}
+    return Headings(names, _legend([*rows, *beside], places), stated, shared_unit)
+
+
+def require_clean_first_row(layout: Layout) -> None:
+    """Refuse a first row of numbers with text in it, which would otherwise pass for the names."""
+    filled = [(line, row) for line, row in enumerate(layout.rows[: layout.start], 1) if any(row)]
+    if not filled:
+        return
+    line, row = filled[-1]
+    values = _cells(row, sorted([*layout.numeric, *layout.stamps]))
+    decimals = [cell for cell in values.values() if cells.has_decimals(cell)]
+    kinds = {cells.kind(cell, layout.mark) for cell in decimals}
+    is_spoilt = kinds == {Kind.NUMBER, Kind.TEXT}
+    if len(values) == len(layout.numeric) == 1 and decimals:
+        is_spoilt = cells.is_dressed_number(decimals[0]) and len(row) == 1
+    elif values and all(map(_ERROR_WORD.fullmatch, values.values())):
+        is_spoilt = True
+    elif len(values) == len(layout.numeric) + len(layout.stamps):
+        is_spoilt |= _is_spoilt_sample(row, values, filled[-2][1] if filled[1:] else [], layout)
+    if is_spoilt and not header.is_setting(row):
+        shown = layout.separator.replace("\t", " ").join(row)[:60]
+        raise BdxError(f"line {line} has text among the numbers: {shown!r}. Mend that line.")
+
+
+def _is_spoilt_sample(
+    row: Sequence[str], values: Cells, above: Sequence[str], layout: Layout
+) -> bool:
+    """Return whether a full row of numbers and text is a sample, and no setting or title."""
+    numbers = [cell for cell in values.values() if cells.is_number(cell)]
+    if not numbers or len(numbers) == len(values):
+        return False
+    over = _cells(above, list(values))
+    if any(map(cells.is_number, over.values())):
+        return False  # one setting of several
+    has_names = len(over) == len(values) and not _is_numbering(values)
+    is_title = layout.separator == " " and len(row) > layout.width
+    return not is_title and (has_names or any(map(cells.has_decimals, numbers)))
+
+
+def _cells(row: Sequence[str], places: Sequence[int]) -> Cells:
+    return {place: row[place] for place in places if place < len(row) and row[place]}
+
+
+def _may_be_names(row: Sequence[str], names: Cells, layout: Layout) -> bool:
+    if header.is_setting(row) or (len(names) == 1 and re.search("[:=]", "".join(names.values()))):
+        return False
+    key = header.key_of(row)
+    if len(row) > 1 and (statements.UNIT_NAME.fullmatch(key) or key.casefold() == "legend"):
+        return False
+    numeric = [names[place] for place in layout.numeric if place in names]
+    return not any(map(cells.is_number, numeric)) or _is_numbering(names)
+
+
+def _is_numbering(names: Cells) -> bool:
+    """Return whether the numbers in a row are headings, as in "time, 1, 2, 3"."""
+    numbers = [cell for cell in names.values() if cells.is_number(cell)]
+    if not all(cell.isdecimal() for cell in numbers) or len(set(numbers)) < len(numbers):
+        return False
+    counts = [int(cell[:9]) for cell in numbers]
+    is_counting = counts[0] <= 1 and counts == list(range(counts[0], counts[0] + len(counts)))
+    first = next(iter(names.values()))
+    return (is_counting and len(counts) > 1) or bool(_FIRST_HEADING.fullmatch(first))
+
+
+def _are_units(row: Cells, names: Cells, names_row: Sequence[str]) -> bool:
+    """Return whether a row is that of the units, below a row of names."""
+    unnamed = row.keys() - names.keys()
+    if unnamed and (unnamed != {0} or names_row[0]):
+        return False
+    likely = [cell for cell in row.values() if units.parse(cell) or cell[0] in "([-"]
+    first = min(row)
+    is_below_time = statements.domain_of(names.get(first, "")) and units.size(row[first], "time")
+    return 2 * len(likely) >= len(row) or bool(is_below_time)
+
+
+def _labelled_units(rows: Rows, places: Sequence[int]) -> tuple[Cells, str]:
+    """Return the units in a row such as "Y_Unit_Label, g, g", and the one in "Unit: g"."""
+    stated, shared = {}, ""
+    for row in rows:
+        key, values = header.key_and_values(row)
+        if not statements.UNIT_NAME.fullmatch(key):
+            continue
+        if len(values) > 1:
+            by_place = header.by_place(row, places)
+            stated = {place: units.bare(cell) for place, cell in by_place.items()}
+        elif values and _is_signal_unit(key, units.bare(values[0])):
+            shared = units.bare(values[0])
+    return stated, shared
+
+
+def _is_signal_unit(key: str, value: str) -> bool:
+    """A bare "Unit" may also be the machine's name or number."""
+    if key.casefold() != "unit":
+        return True
+    if value.isupper() and len(value) == 1:
+        return value in "GV"
+    return bool(units.parse(value) or re.search(r"/s|[²µμ]", value))
+
+
+def _legend(rows: Rows, places: Sequence[int]) -> Cells:
+    for row in reversed(rows):
+        key, values = header.key_and_values(row)
+        is_each = len(values) == len(set(values)) >= max(1, len(places) - 1)
+        if _LEGEND.fullmatch(key) and is_each and not any(map(cells.is_number, values)):
+            if len(values) > 1:
+                return header.by_place(row, places)
+            # A lone name is often that of the run, and would differ between files.
+            if key.casefold() in ("legend", "source", "channel"):
+                return {places[-1]: values[0]}
+    return {}

@@ -1,0 +1,229 @@
+"""Deciding what each column holds: from the file's statements first, and then from its values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bdx import units
+from bdx.readers import clocks, statements
+from bdx.readers.columns import ANGLE, FREQUENCY, ORDER, SPEED, TIME, Column, by_group
+from bdx.recording import Role
+
+_COUNT = "count"
+_AXIS_NAMES = {
+    FREQUENCY: r"f|hz|cpm|.*(freq|fréq|frecuencia|频率).*",
+    ORDER: r".*(?<![a-z])(orders?|ordnung(en)?|阶次)(?![a-z]).*",
+    ANGLE: r".*(angle|winkel|(?<![a-z])(rev(olution)?s?|turns?|deg(rees?)?|theta|phi)(?![a-z])).*",
+    TIME: r"t([\d_].*)?|x_value|secs?|.*(time|zeit|temp[so]|tiempo|tijd|seconds|date|时间).*",
+    _COUNT: r"index|idx|n|no\.?|#|row|count(er)?|(sample|seq)s?\b.*|sample_.*|sequence|序号",
+}
+_SPEED_NAME = re.compile(
+    r"(.*[^\d\s_]|.*[^\W\d]\d?[\s_]+)?(speed|drehzahl|rpm|转速|(shaft|rot\w*)[\s_]*(rate|freq\w*))"
+    r"([\s_]*(\d|rpm|hz|act\w*|feedback|value|measured|motor|shaft))*",
+    re.I,
+)
+_TACHOMETER_NAME = re.compile(
+    r".*((?<![a-z])tach|key[\s_-]*phas[eo]r|(once|1|pulses?)[\s_-]*(per|/)[\s_-]*rev|键相).*", re.I
+)
+_LABEL_NAME = re.compile(r"(fault.?)?(label|class|target|type|id)|fault|condition|state", re.I)
+# Columns that say whose row it is, or to which take it belongs.
+SENSOR_NAME = re.compile(r"(sensor|channel|device|node|axis|point)([\s_-]*(id|no|nr|name))?", re.I)
+TAKE_NAME = re.compile(r"(take|run|trial|block|segment|record|burst)([\s_-]*(id|no|nr))?", re.I)
+_SPECTRAL_NAME = re.compile(r"(?<![a-z])(psd|fft|frf|spectr(um|a|al)|spektrum)(?![a-z])|/hz", re.I)
+_FEWEST_STEPS = 15  # to tell an axis by its values alone
+_HIGHEST_PULSE = 100  # V or the like. A speed that drops out now and then is higher.
+
+
+def assign(columns: Sequence[Column]) -> list[Column]:
+    """Return the columns with their roles and units, and with the time that clock parts make."""
+    decided = {}
+    for name, group in by_group(columns).items():
+        group = clocks.combine(group)
+        group = [_decide(column, is_first=column is group[0]) for column in group]
+        decided[name] = _with_domains(group)
+    # A group's columns take its places in the file, and an added clock goes with the first.
+    ordered = []
+    counts = {name: len(group) for name, group in by_group(columns).items()}
+    for column in columns:
+        counts[column.group] -= 1
+        group = decided[column.group]
+        while len(group) > counts[column.group]:
+            ordered.append(group.pop(0))
+    return ordered
+
+
+def named_axis(column: Column) -> str:
+    """Return the axis that a column's unit or name suggests, or ""."""
+    domain = statements.domain_of(column.unit) if units.parse(column.unit) else ""
+    if domain or not column.is_named:
+        return domain
+    for domain, pattern in _AXIS_NAMES.items():
+        if re.fullmatch(pattern, column.name[:100], re.I):
+            return domain
+    return ""
+
+
+def _decide(column: Column, *, is_first: bool) -> Column:
+    if column.role is not None:
+        return column
+    if not column.unit:
+        column = replace(column, unit=units.in_name(column.name))
+    role = _role(column, is_first=is_first)
+    if role is Role.SIGNAL:
+        return replace(column, role=role, unit=column.unit or column.shared_unit)
+    return replace(column, role=role)
+
+
+def _role(column: Column, *, is_first: bool) -> Role:
+    if not len(column.values):
+        return Role.SETTING
+    if column.values.dtype.kind == "c":
+        return Role.SIGNAL
+    if role := _shaft_role(column):
+        return role
+    if _is_setting(column):
+        return Role.SETTING
+    if _is_label(column):
+        return Role.LABEL
+    return _axis_role(column, is_first=is_first) or Role.SIGNAL
+
+
+def _shaft_role(column: Column) -> Role | None:
+    """Return SPEED or TACHOMETER for a column that is named so, or is in rpm."""
+    if statements.rpm_per(column.unit) == 1 and units.size(column.unit, "rotation"):
+        return Role.SPEED
+    name = column.name[:100].partition("(")[0].partition("[")[0].strip()
+    is_tachometer = _TACHOMETER_NAME.fullmatch(name)
+    if not is_tachometer and not _SPEED_NAME.fullmatch(name):
+        return None
+    if statements.rpm_per(column.unit):
+        return Role.SPEED
+    quantity = units.quantity_of(column.unit)
+    if quantity in ("acceleration", "velocity"):
+        return None
+    head = column.head
+    if is_tachometer or quantity == "voltage" or _is_pulses(head):
+        return Role.TACHOMETER
+    # A vibration's speed swings about zero, and a shaft's does not.
+    swings = len(head) > 0 and min(np.mean(head < 0), np.mean(head > 0)) > 0.2
+    return None if swings and "rpm" not in name.casefold() else Role.SPEED
+
+
+def _is_pulses(head: np.ndarray) -> bool:
+    if len(head) < 2 or not np.ptp(head) or np.abs(head).max() > _HIGHEST_PULSE:
+        return False
+    height = (head - head.min()) / np.ptp(head)
+    has_two_levels = np.mean(np.abs(height - 0.5) > 0.3) > 0.9
+    edges = np.count_nonzero(np.diff(height > 0.5))
+    return bool(has_two_levels and edges >= 4 and np.ptp(head) > np.abs(head).max() / 2)
+
+
+def _is_setting(column: Column) -> bool:
+    """Return whether a column repeats the rate, or is a few cells beside a table."""
+    if column.is_named:
+        name = statements.split_key(column.name)
+        return bool(name and not name.after and len(column.head) and not np.ptp(column.head))
+    if not np.isnan(column.values[[0, -1]]).any():
+        return False
+    return 10 * int(np.count_nonzero(~np.isnan(column.values))) < len(column.values)
+
+
+def _is_label(column: Column) -> bool:
+    """A column of class numbers would hand a model the answer, and one of sensors mixes them."""
+    head = column.head
+    if not column.is_named:
+        return _goes_round(head)
+    if _LABEL_NAME.fullmatch(column.name):
+        return not np.any(column.values % 1 > 0)
+    if not SENSOR_NAME.fullmatch(column.name) and not TAKE_NAME.fullmatch(column.name):
+        return False
+    if len(head) < 2 or np.any(head % 1) or head.min() < 0:
+        return False
+    # Raw counts wander, where these numbers stay for many rows or come round in turn.
+    return bool(np.mean(np.diff(head) != 0) < 0.1 or len(np.unique(head)) <= 8 or _goes_round(head))
+
+
+def _goes_round(head: np.ndarray) -> bool:
+    """Return whether values count 1, 2, 3, 1, 2, 3 and so on, through a few sensors."""
+    if len(head) < 2 * _FEWEST_STEPS or head[0] not in range(9):
+        return False
+    count = int(min(np.ptp(head), 8)) + 1
+    expected = head.min() + (head[0] - head.min() + np.arange(len(head))) % count
+    return 2 <= count < 8 and head.min() in (0, 1) and np.array_equal(head, expected)
+
+
+def _axis_role(column: Column, *, is_first: bool) -> Role | None:
+    """Return the role of a column that only rises, as no vibration does."""
+    named = named_axis(column)
+    steps = np.diff(column.head)
+    rises = np.count_nonzero(steps > 0)
+    if not rises:
+        return Role.TIME if named == TIME and not steps.any() and len(column.head) else None
+    falls = np.count_nonzero(steps < 0)
+    counts = np.count_nonzero(steps == 1) > 0.9 * len(steps)  # It may wrap round.
+    if named:
+        if falls >= 0.01 * len(steps) and not counts and not _restarts(column.head, steps):
+            return None
+        return {TIME: Role.TIME, _COUNT: Role.COUNTER}.get(named, Role.OTHER_AXIS)
+    if len(steps) < _FEWEST_STEPS:
+        return None
+    if counts:
+        return Role.COUNTER
+    only_rises = falls < 1e-4 * len(steps) and (rises > 0.9 * len(steps) or _is_stairs(steps))
+    if not only_rises and not (is_first and _restarts(column.head, steps)):
+        return None
+    # Of a column with a name of its own, such as a position, only its place suggests time.
+    may_be_time = is_first or not column.is_named or column.head[0] == 0 or column.group
+    return Role.TIME if may_be_time and not column.unit else Role.OTHER_AXIS
+
+
+def _is_stairs(steps: np.ndarray) -> bool:
+    """A time axis that is printed too coarsely repeats each value, and rises in equal steps."""
+    rises = steps[steps > 0]
+    return len(rises) >= 8 and bool(np.allclose(rises, rises[0], rtol=1e-3))
+
+
+def _restarts(head: np.ndarray, steps: np.ndarray) -> bool:
+    """Return whether an axis rises, and at times falls back to about where it started."""
+    falls = np.flatnonzero(steps < 0)
+    if not 0 < len(falls) <= len(steps) / _FEWEST_STEPS:
+        return False
+    usual = steps[steps > 0].mean()
+    is_even = steps.max() <= 2 * usual
+    return bool(is_even and np.all(head[falls + 1] <= head[0] + usual))
+
+
+def _with_domains(group: list[Column]) -> list[Column]:
+    """Mark the signals of one group that run over something else than time."""
+    domains = {}
+    for column in group:
+        if column.role is Role.OTHER_AXIS and named_axis(column):
+            domains[len(column.values)] = named_axis(column)
+    if _is_level_over_speed(group):
+        domains[len(group[0].values)] = SPEED
+    for column in group:
+        if column.role is Role.TIME:
+            domains.pop(len(column.values), None)
+    marked = []
+    for column in group:
+        domain = domains.get(len(column.values), "")
+        if _SPECTRAL_NAME.search(f"{column.name} {column.unit}"):
+            domain = FREQUENCY
+        # A stated rate says that the samples are even in time, whatever else was measured.
+        is_timed = column.axis.rate and domain != FREQUENCY
+        if column.role is Role.SIGNAL and domain and not column.axis.domain and not is_timed:
+            column = column.with_axis(domain=domain)
+        marked.append(column)
+    return marked
+
+
+def _is_level_over_speed(group: list[Column]) -> bool:
+    """A run-up's levels stand beside a speed that rises in equal steps, and are never negative."""
+    if group[0].role is not Role.SPEED or len(group[0].head) < 3:
+        return False
+    speed, steps = group[0].head, np.diff(group[0].head)
+    is_swept = steps.min() > 0 and steps.max() < 1.1 * steps.min() and speed[-1] > 1.5 * speed[0]
+    signals = [column.head for column in group if column.role is Role.SIGNAL]
+    return bool(is_swept and all(np.all(head >= 0) for head in signals))

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+import bdx
+
+
+@pytest.fixture
+def read_csv(tmp_path):
+    """Return a function that writes lines of text and columns of cells, and reads them back."""
+
+    def read_csv(header, *columns, separator=",", footer="", **options):
+        rows = [separator.join(map(_printed, row)) for row in zip(*columns, strict=True)]
+        lines = [header] if header else []
+        (tmp_path / "a.csv").write_text("\n".join([*lines, *rows, footer]), "utf-8")
+        return bdx.read(tmp_path / "a.csv", **options)
+
+    return read_csv
+
+
+def _printed(cell):
+    return f"{cell:.12g}" if isinstance(cell, float | np.floating) else str(cell)
