@@ -89,7 +89,9 @@ _NO_UNIT = re.compile(r"[\s()\[\]-]*(none|n/?a|eu|a\.?u\.?|arb\w*\.?|units?|raw|
 _BRACKETED = re.compile(r"(.*?)\s*[(\[](.+)[)\]]")
 _AFTER_A_WORD = re.compile(r"(.+?)\s+(?:in|/)\s+(\S+)")
 _ENDING = re.compile(
-    r".*?[^\W\d].*?[_ ](m?m/s\S*|m_?s2|m?g|[munµμ]?s(?:ec\w*)?|k?hz|(?<!\d.)rpm)", re.I
+    r".*?[^\W\d].*?[_ ]"
+    r"(m?m/s\S*|m_?s2|mm_s|[muµμ]?g|gal|ips|[munµμ]?s(?:ec\w*)?|k?hz|(?<!\d.)rpm)",
+    re.I,
 )
 # Words in a heading's brackets that tell channels apart.
 _REMARK = re.compile(
@@ -105,7 +107,7 @@ def parse(unit: str) -> tuple[str, float] | None:
     """Return a unit's quantity and its size in SI units, or None for one that is not known."""
     if re.fullmatch(r"N[ .·*-]?m", unit.strip("()[] ")):  # Only its case tells it from nm.
         return _KNOWN["newtonmetre"]
-    name = unicodedata.normalize("NFKC", unit[:100]).casefold().strip()
+    name = unicodedata.normalize("NFKC", unit[:100]).casefold().strip(" .")
     for pattern, plain in _SPELLINGS:
         name = re.sub(pattern, plain, name)
     return _KNOWN.get(name)
@@ -152,7 +154,7 @@ def _is_ampere_or_remark(name: str, unit: str) -> bool:
 def in_name(name: str) -> str:
     """Return the unit that ends a name such as `accel_g`, or an unknown one in its brackets."""
     if found := _ENDING.fullmatch(name[-100:]):
-        return re.sub(r"(?i)m_?s2", "m/s2", found[1])
+        return re.sub(r"(?i)(?<=m)(_(?=s)|(?=s2))", "/", found[1])
     found = _BRACKETED.fullmatch(name)
     return found[2] if found and may_be_unit(found[2]) else ""
 

@@ -178,10 +178,10 @@ def _convert(recording: Recording, wanted_units: Sequence[str]) -> np.ndarray:
 def _factor(unit: str, wanted: str, where: str) -> float:
     have, want = units.parse(unit), units.parse(wanted)
     if have is None or want is None:
+        unknown, cure = (unit, "Say which it is") if have is None else (wanted, "Train again")
         raise BdxError(
-            f"{where} is in {unit}, where {wanted} is expected, and {wanted if have else unit!r} "
-            "is no unit that is known. Say which unit it is with --signal_unit or the manifest's "
-            "signal_unit column."
+            f"{where} is in {unit}, where {wanted} is expected, and {unknown!r} is no unit that is "
+            f"known. {cure} with --signal_unit or the manifest's signal_unit column."
         )
     if have[0] != want[0]:
         raise BdxError(

@@ -12,7 +12,7 @@ from bdx import readers, units
 from bdx.datasets import folders
 from bdx.errors import BdxError
 from bdx.readers import limits, numbers, rates
-from bdx.readers.lines import open_text, split_line
+from bdx.readers.lines import open_text, plain, split_line, with_whole_cells
 from bdx.recording import Recording
 
 Described = TypeVar("Described", "Entry", Recording)
@@ -190,7 +190,7 @@ def _entry(folder: Path, row: dict[str, str]) -> Entry:
 
 
 def _number(row: dict[str, str], column: str, unit: str) -> float | None:
-    cell = row.get(column, "").lower().removesuffix(unit)
+    cell = plain(row.get(column, "")).lower().removesuffix(unit)
     if cell in _UNKNOWN:
         return None
     try:
@@ -220,6 +220,7 @@ def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]
     with open_text(path) as stream:
         lines = stream.read().split("\n")
     limits.require_line(max(map(len, lines)))
+    lines = with_whole_cells(lines)
     start, separator, names = _find_header(lines, required)
     spellings = _Spellings()
     rows = []

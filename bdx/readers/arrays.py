@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -106,7 +106,7 @@ class _Facts:
         self._scalars += [number for text in self._texts if (number := _as_number(text))]
         self._by_path = {text.path.casefold(): text.texts[0] for text in self._texts}
         self._rates = [
-            (scalar, name)
+            (scalar, name, self._setting(scalar, name))
             for scalar in self._scalars
             if scalar.values.dtype.kind != "M" and (name := statements.split_key(scalar.name))
         ]
@@ -125,15 +125,20 @@ class _Facts:
 
     def axis(self, array: Variable) -> Axis:
         """Return what the file states about an array's samples' places."""
-        named_after = [pair for pair in self._rates if _is_named_after(array, *pair)]
-        general = [(scalar, name) for scalar, name in self._rates if not name.after]
-        settings = [(pair[0], self._setting(*pair)) for pair in named_after or general]
-        labels = _nearest(array, self._axis_labels)
-        usable = [pair for pair in settings if statements.axis([pair[1]], labels).rate]
+        labels = tuple(_nearest(array, self._axis_labels))
+        named_after, general = [], []
+        for scalar, name, setting in self._rates:
+            if not _gives_a_rate(setting, labels):
+                continue
+            if _is_named_after(array, scalar, f"{name.before}{name.after}"):
+                named_after.append((scalar, setting))
+            elif not name.after:
+                general.append((scalar, setting))
         start = None
         for moment in _nearest(array, self._starts):  # The date and the time may stand apart.
             start = dates.merged(start, moment)
-        return replace(statements.axis(_nearest(array, usable), labels), start=start)
+        settings = _nearest(array, named_after or general)
+        return replace(statements.axis(settings, labels), start=start)
 
     def names(self, array: Variable, count: int, *, is_alone: bool) -> list[str]:
         """Return the names of an array's `count` series, if the file gives them."""
@@ -158,6 +163,9 @@ class _Facts:
                     return text.texts, count > 1 or group == array.path
                 if text.group == group and len(text.texts) == 1:
                     return text.texts * count, False
+        for text in self._units:
+            if count == 1 and _is_named_after(array, text):
+                return text.texts[:1], True
         return [], False
 
     def rpm(self) -> float | None:
@@ -196,13 +204,20 @@ def _as_number(text: Variable) -> Variable | None:
     return replace(text, values=np.array(float(found[1])), unit=found[2])
 
 
-def _is_named_after(array: Variable, scalar: Variable, name: statements.KeyedName) -> bool:
-    """Return whether a rate is this array's, like `fs_vib` for `vib` or `Head2.fs` for `Data2`."""
-    owner = f"{name.before}{name.after}"
-    if not owner and scalar.group != array.group and not array.group:
-        owner = "".join(re.findall(r"\d+$", scalar.group))
-    array_name = array.name.casefold()
-    return bool(owner) and owner in (array_name, *re.findall(r"[^\W\d_]+|\d+", array_name))
+@lru_cache(maxsize=2**12)  # Each array asks about each setting.
+def _gives_a_rate(setting: Setting, labels: tuple[str, ...]) -> bool:
+    return statements.axis([setting], labels).rate is not None
+
+
+def _is_named_after(array: Variable, fact: Variable, owner: str = "") -> bool:
+    """Return whether a fact is this array's, like `fs_vib` for `vib` or `Head2.fs` for `Data2`.
+
+    `owner` is what the fact's name has beside its key.
+    """
+    if not owner and not array.group:
+        owner = "".join(re.findall(r"\d+", fact.group)[:1])
+    name = array.name.casefold()
+    return bool(owner) and owner in (name, *re.findall(r"[^\W\d_]+|\d+", name))
 
 
 def _nearest(array: Variable, facts: Sequence[tuple[Variable, Fact]]) -> list[Fact]:

@@ -104,6 +104,10 @@ def _beside(channel: Column, columns: Sequence[Column]) -> list[Column]:
     """Return the columns that were measured with a channel, those of its own group first."""
     together = [column for column in columns if column.take in ("", channel.take)]
     together = [column for column in together if column.axis.may_be_time and column.length]
+    for place, column in enumerate(together):
+        # A rate that the file states once for all is not that of a shorter series.
+        if _hz(column) == _hz(channel) and not rates.agree(len(column.values), len(channel.values)):
+            together[place] = column.with_axis(rate=None)
     return sorted(together, key=lambda column: column.group != channel.group)
 
 

@@ -74,17 +74,18 @@ def _clocks_of(series: Column, group: Sequence[Column]) -> list[Column]:
         return clocks
     if len(named := _by_name(series, clocks)) < len(clocks):
         return named
-    order = [column for column in group if column in clocks or column.role in MEASURED]
-    if order[0] not in clocks and order[-1] in clocks:  # Each time follows its values.
+    fitting = set(clocks)
+    order = [column for column in group if column in fitting or column.role in MEASURED]
+    if order[0] not in fitting and order[-1] in fitting:  # Each time follows its values.
         order.reverse()
     # Time columns that stand together belong to the series up to the next of them.
     nearest: list[Column] = []
     for previous, column in zip([None, *order], order, strict=False):
         if column is series:
             break
-        if column in clocks:
-            nearest = [*nearest, column] if previous in clocks else [column]
-    if order[-1] in clocks:  # These have no series of their own.
+        if column in fitting:
+            nearest = [*nearest, column] if previous in fitting else [column]
+    if order[-1] in fitting:  # These have no series of their own.
         nearest.append(order[-1])
     return sorted(nearest or clocks, key=lambda clock: not clock.unit)
 
@@ -143,11 +144,11 @@ def _measure(clock: Column) -> Axis:
         seconds, source = 1, rates.ASSUMED
         if steps.step < 1e-6 and (day := dates.from_spreadsheet(first)):
             seconds, start = _DAY_S, day
-        elif not roles.named_axis(clock) and first > 2 * steps.step:
+        elif not roles.named_axis(clock) and (clock.is_named or first > 2 * steps.step):
             source = rates.GUESSED
         has_unknown_unit = clock.unit or re.search(r"[(\[]", clock.name)
         if has_unknown_unit or steps.step * seconds * rates.SLOWEST_HZ > 1:
-            return Axis(start=start, pauses=steps.pauses)
+            return Axis(start=start)
     rate = Rate(1 / (steps.step * seconds), source, steps.precision)
     return Axis(rate=rate, start=start, offset_s=first * seconds, pauses=steps.pauses)
 

@@ -1,5 +1,6 @@
 """Naming a file's columns so that each can be chosen, and choosing the channels."""
 
+import itertools
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -67,11 +68,12 @@ def with_distinct_names(columns: Sequence[Column], left_out: Sequence[str]) -> l
             column = replace(column, aliases=(*column.aliases, full_name))
         named.append(column)
     counts = Counter((column.name, column.role) for column in named)
-    numbers = Counter[str]()
+    taken = {column.name for column in named}
     for place, column in enumerate(named):
-        while counts[column.name, column.role] > 1 and named[place].name in among_all | numbers:
-            numbers[column.name] += 1
-            named[place] = replace(column, name=f"{column.name}_{numbers[column.name]}")
+        if counts[column.name, column.role] > 1:
+            numbered = (f"{column.name}_{number}" for number in itertools.count(1))
+            named[place] = replace(column, name=next(n for n in numbered if n not in taken))
+            taken.add(named[place].name)
     return named
 
 

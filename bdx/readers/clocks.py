@@ -37,7 +37,8 @@ def combine(columns: Sequence[Column]) -> list[Column]:
     assert isinstance(seconds, np.ndarray)
     first = next(iter(parts))
     date_parts = [column for column, scale in parts.items() if not scale]
-    axis = Axis(start=_start(date_parts, float(seconds[0])))
+    stamped = next((column.axis.start for column in parts if column.axis.start), None)
+    axis = Axis(start=dates.completed(_start(date_parts, float(seconds[0])), stamped))
     clock = Column("clock", unwrapped(seconds), "s", axis, first.group, Role.TIME)
     marked = []
     for column in columns:
@@ -56,6 +57,8 @@ def unwrapped(seconds: np.ndarray) -> np.ndarray:
 
 
 def _part_of(column: Column) -> str | None:
+    if column.role is Role.TIME and column.unit == "s" and _is_whole(column.head):
+        return "second"  # stamps, whose fraction may have a column of its own
     if column.role is not None or not column.is_named:
         return None
     name = column.name.casefold()
@@ -64,6 +67,8 @@ def _part_of(column: Column) -> str | None:
 
 def _named_parts(columns: Sequence[Column]) -> dict[Column, float]:
     """Return each part with its size in seconds. The date's parts count for nothing."""
+    if not any(column.role is None and _part_of(column) for column in columns):
+        return {}
     named = {part: column for column in reversed(columns) if (part := _part_of(column))}
     if "second" not in named or len(named.keys() & _SECONDS.keys()) < 2:
         return {}
@@ -87,10 +92,14 @@ def _unnamed_parts(columns: Sequence[Column]) -> dict[Column, float]:
         parts = dict.fromkeys(unnamed[:date_parts], 0.0) | {hour: 3600, minute: 60, second: 1}
         if not all(_is_steady(column, below=3000) for column in unnamed[:date_parts]):
             continue
-        if _is_steady(second, below=61):
-            parts[fraction] = _size_of_fraction(fraction, second)
-            if not _is_whole(fraction.head) or not _only_rises(parts):
-                del parts[fraction]
+        if not len(second.head) or second.head.max() >= 61:
+            continue
+        # Beside three numbers that never change, a column that counts is no fraction of a second.
+        only_counts = not np.ptp(second.head) and np.all(np.diff(fraction.head) == 1)
+        if _is_steady(second, below=61) and not only_counts:
+            with_fraction = parts | {fraction: _size_of_fraction(fraction, second)}
+            if _only_rises(with_fraction):
+                return with_fraction
         if _only_rises(parts):
             return parts
     return {}
@@ -100,7 +109,7 @@ def _size_of_fraction(fraction: Column, second: Column) -> float:
     """Return the seconds in one count of a second's fraction."""
     highest = fraction.head.max(initial=0)
     has_wrapped = bool(np.ptp(second.head))
-    for per_second in (10, 100, 1e3, 1e4, 1e5, 1e6) if has_wrapped else (1e3, 1e6):
+    for per_second in (1, 10, 100, 1e3, 1e4, 1e5, 1e6) if has_wrapped else (1, 1e3, 1e6):
         if highest <= per_second:
             return 1 / per_second
     return 1e-9

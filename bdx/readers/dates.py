@@ -36,7 +36,7 @@ def completed(
 ) -> datetime | time | None:
     """Return the start, from the first sample's own stamp and from what a header states."""
     if isinstance(first_stamp, time) and isinstance(stated, datetime):
-        if first_stamp.hour == 0 and stated.hour > 0:  # The stamps are the time since the start.
+        if first_stamp.hour == 0 and stated.hour > 0:  # The stamps count from the start.
             return stated
         return datetime.combine(stated.date(), first_stamp)
     return first_stamp or stated

@@ -1,4 +1,4 @@
-"""Whether a text file ends in the middle of a row."""
+"""How a text file ends: with a footer, or in the middle of a row."""
 
 import re
 from collections.abc import Sequence
@@ -11,10 +11,21 @@ TAIL_BYTES = 2**13
 _ROWS = 30  # before the last, which show what a whole row looks like
 
 
+def footer(tail: str, layout: Layout) -> list[list[str]]:
+    """Return the rows below the last row of numbers, given the file's last characters."""
+    rows: list[list[str]] = []
+    for line in reversed(tail.rstrip("\0").splitlines()):
+        row = split_row(line, layout.separator)
+        if layout.is_plain(layout.kinds(row)):
+            return rows[::-1]
+        rows.append(row)
+    return []
+
+
 def cut_row(tail: str, layout: Layout) -> list[Kind] | None:
     """Return what the last row's cells hold if it stops short, given the file's last characters."""
-    lines = tail.rstrip("\0").split("\n")[1:]  # The first may have lost its start.
-    if not lines or not lines[-1].strip() or lines[-1].endswith("\r"):
+    lines = re.split(r"\r\n?|\n", tail.rstrip("\0"))[1:]  # The first may have lost its start.
+    if not lines or not lines[-1].strip():
         return None
     *earlier, last = (split_row(line, layout.separator) for line in lines[-_ROWS:])
     earlier = [_trimmed(row) for row in earlier if layout.is_plain(layout.kinds(row))]

@@ -92,8 +92,10 @@ def key_and_values(row: Sequence[str]) -> tuple[str, list[str]]:
     """Split a row such as "Unit, g, g" or "# Unit: g" into its key and its filled cells."""
     if not row:
         return "", []
-    key, *rest = re.split(r"[:=]", row[0], maxsplit=1)
-    return key.strip("#%/ "), [cell.strip() for cell in (*rest, *row[1:]) if cell.strip(" :=")]
+    # Above a single column, the separator is not known.
+    key, *rest = re.split(r"[:=]" if len(row) > 1 else r"[:=,;]", row[0], maxsplit=1)
+    values = (cell.strip(" :=,;") for cell in (*rest, *row[1:]))
+    return key.strip("#%/ "), list(filter(None, values))
 
 
 def by_place(row: Sequence[str], places: Sequence[int]) -> dict[int, str]:

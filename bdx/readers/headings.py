@@ -31,6 +31,8 @@ class Headings:
 def read(rows: Rows, layout: Layout, places: Sequence[int], beside: Rows) -> Headings:
     """Return the headings of the columns at `places`, from the rows above and beside them."""
     filled = [row for row in rows if any(row)]
+    while len(filled) > 1 and _is_remark(filled[-1], layout):
+        filled.pop()
     above = [_cells(row, places) for row in filled]
     names = above[-1] if above and _may_be_names(filled[-1], above[-1], layout) else {}
     stated, shared_unit = _labelled_units([*rows, *beside], places)
@@ -84,7 +86,16 @@ def _cells(row: Sequence[str], places: Sequence[int]) -> Cells:
     return {place: row[place] for place in places if place < len(row) and row[place]}
 
 
+def _is_remark(row: Sequence[str], layout: Layout) -> bool:
+    """Return whether a row is a comment or a rule, which may stand between names and numbers."""
+    if all(re.fullmatch(r"[-=*_]{3,}|", cell) for cell in row):
+        return True
+    return row[0].startswith("#") and not any(row[1:]) and len(layout.numeric) > 1
+
+
 def _may_be_names(row: Sequence[str], names: Cells, layout: Layout) -> bool:
+    if 0 in layout.side:  # Settings beside the numbers may also stand beside their names.
+        row = list(names.values())
     if header.is_setting(row) or (len(names) == 1 and re.search("[:=]", "".join(names.values()))):
         return False
     key = header.key_of(row)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bdx.errors import BdxError
-from bdx.readers import cells, limits
+from bdx.readers import cells, header, limits
 from bdx.readers.cells import NO_VALUE, Kind
 from bdx.readers.columns import NoSignalError
 from bdx.readers.lines import split_line
@@ -58,7 +58,7 @@ class Layout:
     @cached_property
     def width(self) -> int:
         """The most cells in a row of numbers."""
-        return max(len(row) for row in self.rows[self.start :])
+        return max(*map(len, self.rows[self.start :]), max(self.usual) + 1)
 
     @cached_property
     def side(self) -> list[int]:
@@ -89,16 +89,15 @@ class Layout:
 
     def is_whole(self, kinds: Sequence[Kind]) -> bool:
         """Return whether a row has all of a sample's numbers, whatever stands beside them."""
-        for place in (*self.numeric, *self.stamps):
-            if place >= len(kinds) or kinds[place] is not self.usual[place]:
-                return False
-        beside = [
-            place
-            for place, kind in enumerate(kinds)
-            if place not in self.usual and kind is not Kind.BLANK
-        ]
-        # One word before the numbers makes them a setting's values, as in "Delta_X, 0.1, 0.1".
-        return len(beside) != 1 or beside[0] > self.numeric[0] or kinds[beside[0]] is not Kind.TEXT
+        places = (*self.numeric, *self.stamps)
+        return all(place < len(kinds) and kinds[place] is self.usual[place] for place in places)
+
+    def is_keyed(self, kinds: Sequence[Kind]) -> bool:
+        """Return whether a row is one word and then numbers, as "Delta_X, 0.1, 0.1" is."""
+        filled = [place for place, kind in enumerate(kinds) if kind is not Kind.BLANK]
+        beside = [place for place in filled if place not in self.usual]
+        is_one_word = beside == [0] and kinds[0] is Kind.TEXT
+        return is_one_word and Kind.NUMBER in kinds
 
     def _holding(self, kind: Kind) -> list[int]:
         return sorted(place for place, usual in self.usual.items() if usual is kind)
@@ -169,13 +168,21 @@ def _earliest_start(layout: Layout, above: Sequence[Sequence[Kind]]) -> int:
     for row, kinds in reversed(list(enumerate(above))):
         if set(kinds) <= {Kind.BLANK}:
             continue
+        if start == len(above) and _ends_a_header(layout, above, row):
+            break
         if set(kinds) <= NO_VALUE or layout.is_whole(kinds):
             start = row
         elif not any(kinds[place] is Kind.NUMBER for place in layout.numeric if place < len(kinds)):
             break
-        elif kinds[0] is Kind.TEXT and 0 not in layout.usual and start == len(above):
-            break  # the last line of a header of settings
     return start
+
+
+def _ends_a_header(layout: Layout, above: Sequence[Sequence[Kind]], row: int) -> bool:
+    """Return whether a word before a row's numbers is a setting's key, rather than a comment."""
+    if not layout.is_keyed(above[row]):
+        return False
+    is_one_of_several = row > 0 and layout.is_keyed(above[row - 1])
+    return is_one_of_several or header.is_setting(layout.rows[row])
 
 
 def _choose(layouts: list[Layout]) -> Layout:
@@ -184,7 +191,7 @@ def _choose(layouts: list[Layout]) -> Layout:
             f"no columns of numbers start in its first {SAMPLE_LINES} lines. Export the "
             "waveform with one row per sample."
         )
-    best = max(layouts, key=lambda layout: layout.score)
+    best = _best(layouts)
     numbers = [row[i] for row in best.rows[best.start :] for i in best.numeric if i < len(row)]
     commas = [cell for cell in numbers if "," in cell]
     if best.mark == "." or not commas:
@@ -208,6 +215,30 @@ def _choose(layouts: list[Layout]) -> Layout:
         f"{commas[0]!r} may be two columns or one number with a decimal comma. Add a header "
         "row that names each column."
     )
+
+
+def _best(layouts: list[Layout]) -> Layout:
+    best = max(layouts, key=lambda layout: layout.score)
+    marked = [layout for layout in layouts if layout.separator != " "]
+    if best.separator == " ":  # Blanks also stand within texts such as "May 17, 2024".
+        worded = [layout for layout in marked if _has_words(layout, _last_row(best))]
+        return max(worded, key=lambda layout: layout.score, default=best)
+    # In a single column, only a comment beside the first number shows the separator.
+    tied = [layout for layout in marked if layout.score == best.score]
+    return min(tied, key=lambda layout: layout.start)
+
+
+def _last_row(layout: Layout) -> int:
+    rows = reversed(list(enumerate(layout.rows)))
+    return next(number for number, row in rows if layout.is_plain(layout.kinds(row)))
+
+
+def _has_words(layout: Layout, number: int) -> bool:
+    """Return whether a row has numbers and columns of text, with a word in each of those."""
+    row = layout.rows[number]
+    texts = [row[place] for place in layout.texts if place < len(row)]
+    is_worded = bool(texts) and all(re.search(r"[^\W\d]{2}", text) for text in texts)
+    return is_worded and layout.is_plain(layout.kinds(row))
 
 
 def _refuse_disguised(layout: Layout) -> None:

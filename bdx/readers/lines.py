@@ -1,6 +1,8 @@
 """A text file's lines and cells."""
 
 import csv
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -11,6 +13,8 @@ from bdx.errors import BdxError
 _HEAD = 2**20  # bytes, which settle the encoding
 # GBK as a whole would also fit the "µm" of Windows-1252. Its common characters, GB 2312, do not.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb2312"]
+_OPEN_CELL = re.compile(r'(^|[,;\t|])"[^"]*$')
+_MOST_BREAKS = 20  # in one row
 # Full-width forms, the typographic minus and fixed spaces, as their plain twins.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     0x2212: 45,
@@ -25,7 +29,9 @@ def open_text(path: Path) -> TextIO:
         head = file.read(_HEAD)
         while head[-1:] > b"\x7f" and len(head) < 2 * _HEAD and (more := file.read(2)):
             head += more  # so that no character is cut in two
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Other bytes are hardly ever valid UTF-8, however well they score as words.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise BdxError(
             "the file is not text in UTF-8, UTF-16, Windows-1252 or GB 2312. Save it as UTF-8."
@@ -36,6 +42,21 @@ def open_text(path: Path) -> TextIO:
 def plain(text: str) -> str:
     """Replace the characters that only look like a number's or a separator's."""
     return text if text.isascii() else text.translate(_PLAIN)
+
+
+def with_whole_cells(lines: Sequence[str]) -> list[str]:
+    """Join the lines of a row that has breaks within quoted cells. Blanks keep the numbering."""
+    joined = list(lines)
+    for first, line in enumerate(joined):
+        if '"' not in line:
+            continue
+        for last in range(first + 1, min(first + _MOST_BREAKS, len(joined))):
+            if not line.count('"') % 2 or not _OPEN_CELL.search(line):
+                break
+            line = f"{line} {joined[last]}"
+            if not line.count('"') % 2:
+                joined[first : last + 1] = [line, *[""] * (last - first)]
+    return joined
 
 
 def split_line(line: str, separator: str) -> list[str]:

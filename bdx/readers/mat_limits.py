@@ -8,6 +8,7 @@ from typing import BinaryIO
 from bdx.readers import limits
 
 _HEADER, _MATRIX, _COMPRESSED = 128, 14, 15  # bytes; two types of data element
+_DATA_TYPES = {*range(1, 8), 9, *range(12, 19)}
 _LOOKED_AT = 2**20  # bytes of each variable, which hold many times the nesting that is allowed
 
 
@@ -41,6 +42,8 @@ def _cells(elements: bytes, order: str) -> int:
     place, ends, stated = 0, list[int](), 0
     while place + 8 <= len(elements):
         kind, size = struct.unpack_from(f"{order}II", elements, place)
+        if kind & 0xFFFF not in _DATA_TYPES:
+            raise ValueError("an element has no known type")
         while ends and ends[-1] <= place:
             ends.pop()
         if kind == _MATRIX:

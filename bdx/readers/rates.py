@@ -58,7 +58,7 @@ def from_step(step_s: float, source: str, precision: float = 0.0) -> Rate:
     if len(fitting) != 1 or may_be_exact:
         return Rate(hz, source, precision, is_from_step=True)
     shift = abs(hz / fitting[0] - 1)
-    source = f"{source}, whose step of {step_s:g} s is that rate's when rounded"
+    source = f"{source}, which rounds its step to {step_s:g} s"
     return Rate(fitting[0], source, precision + shift, is_from_step=True)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bdx import units
-from bdx.readers import clocks, statements
+from bdx.readers import clocks, dates, statements
 from bdx.readers.columns import ANGLE, FREQUENCY, ORDER, SPEED, TIME, Column, by_group
 from bdx.recording import Role
 
@@ -17,11 +17,13 @@ _AXIS_NAMES = {
     ORDER: r".*(?<![a-z])(orders?|ordnung(en)?|阶次)(?![a-z]).*",
     ANGLE: r".*(angle|winkel|(?<![a-z])(rev(olution)?s?|turns?|deg(rees?)?|theta|phi)(?![a-z])).*",
     TIME: r"t([\d_].*)?|x_value|secs?|.*(time|zeit|temp[so]|tiempo|tijd|seconds|date|时间).*",
+    "position": r"pos(ition)?|distance|weg",
     _COUNT: r"index|idx|n|no\.?|#|row|count(er)?|(sample|seq)s?\b.*|sample_.*|sequence|序号",
 }
+# A name with a number such as 1750 in it is that of a vibration at that speed.
 _SPEED_NAME = re.compile(
-    r"(.*[^\d\s_]|.*[^\W\d]\d?[\s_]+)?(speed|drehzahl|rpm|转速|(shaft|rot\w*)[\s_]*(rate|freq\w*))"
-    r"([\s_]*(\d|rpm|hz|act\w*|feedback|value|measured|motor|shaft))*",
+    r"(?!.*\d{3})((.*[\W_])?rpm([\W\d_].*)?|speed([\W\d_].*)?"
+    r"|.*(speed|drehzahl|rpm|转速|(shaft|rot[a-z]*)[\s_]*(rate|freq[a-z]*))([\s_]*(\d|hz))*)",
     re.I,
 )
 _TACHOMETER_NAME = re.compile(
@@ -30,7 +32,8 @@ _TACHOMETER_NAME = re.compile(
 _LABEL_NAME = re.compile(r"(fault.?)?(label|class|target|type|id)|fault|condition|state", re.I)
 # Columns that say whose row it is, or to which take it belongs.
 SENSOR_NAME = re.compile(r"(sensor|channel|device|node|axis|point)([\s_-]*(id|no|nr|name))?", re.I)
-TAKE_NAME = re.compile(r"(take|run|trial|block|segment|record|burst)([\s_-]*(id|no|nr))?", re.I)
+TAKE_NAME = re.compile(r"(take|run|trial|segment|record|burst)([\s_-]*(id|no|nr))?", re.I)
+BLOCK_NAME = re.compile(r"(block|packet|frame|buffer)([\s_-]*(id|no|nr))?", re.I)
 _SPECTRAL_NAME = re.compile(r"(?<![a-z])(psd|fft|frf|spectr(um|a|al)|spektrum)(?![a-z])|/hz", re.I)
 _FEWEST_STEPS = 15  # to tell an axis by its values alone
 _HIGHEST_PULSE = 100  # V or the like. A speed that drops out now and then is higher.
@@ -104,11 +107,16 @@ def _shaft_role(column: Column) -> Role | None:
     if quantity in ("acceleration", "velocity"):
         return None
     head = column.head
-    if is_tachometer or quantity == "voltage" or _is_pulses(head):
+    if quantity == "voltage" or _is_pulses(head):
         return Role.TACHOMETER
+    if is_tachometer:
+        # Some tachometers give the speed itself, which hardly moves between samples.
+        is_smooth = len(head) > 1 and np.abs(np.diff(head)).max() < 0.05 * head.min()
+        is_speed = is_smooth and not column.unit and head.min() > _HIGHEST_PULSE
+        return Role.SPEED if is_speed else Role.TACHOMETER
     # A vibration's speed swings about zero, and a shaft's does not.
-    swings = len(head) > 0 and min(np.mean(head < 0), np.mean(head > 0)) > 0.2
-    return None if swings and "rpm" not in name.casefold() else Role.SPEED
+    swings = np.count_nonzero(head[1:] * head[:-1] < 0) > 4 and abs(head.mean()) < head.std() / 2
+    return None if swings else Role.SPEED
 
 
 def _is_pulses(head: np.ndarray) -> bool:
@@ -137,7 +145,7 @@ def _is_label(column: Column) -> bool:
         return _goes_round(head)
     if _LABEL_NAME.fullmatch(column.name):
         return not np.any(column.values % 1 > 0)
-    if not SENSOR_NAME.fullmatch(column.name) and not TAKE_NAME.fullmatch(column.name):
+    if not any(name.fullmatch(column.name) for name in (SENSOR_NAME, TAKE_NAME, BLOCK_NAME)):
         return False
     if len(head) < 2 or np.any(head % 1) or head.min() < 0:
         return False
@@ -174,8 +182,9 @@ def _axis_role(column: Column, *, is_first: bool) -> Role | None:
     only_rises = falls < 1e-4 * len(steps) and (rises > 0.9 * len(steps) or _is_stairs(steps))
     if not only_rises and not (is_first and _restarts(column.head, steps)):
         return None
-    # Of a column with a name of its own, such as a position, only its place suggests time.
-    may_be_time = is_first or not column.is_named or column.head[0] == 0 or column.group
+    # A rising speed or temperature is neither the first column nor starts as a clock does.
+    first = float(column.head[0])
+    may_be_time = is_first or 0 <= first <= steps.max() or dates.from_epoch(first)
     return Role.TIME if may_be_time and not column.unit else Role.OTHER_AXIS
 
 
@@ -199,8 +208,10 @@ def _with_domains(group: list[Column]) -> list[Column]:
     """Mark the signals of one group that run over something else than time."""
     domains = {}
     for column in group:
-        if column.role is Role.OTHER_AXIS and named_axis(column):
-            domains[len(column.values)] = named_axis(column)
+        domain = named_axis(column) if column.role is Role.OTHER_AXIS else ""
+        # An angle in uneven steps was itself measured over time.
+        if domain in (FREQUENCY, ORDER) or (domain and _has_even_steps(column)):
+            domains[len(column.values)] = domain
     if _is_level_over_speed(group):
         domains[len(group[0].values)] = SPEED
     for column in group:
@@ -219,11 +230,16 @@ def _with_domains(group: list[Column]) -> list[Column]:
     return marked
 
 
+def _has_even_steps(column: Column) -> bool:
+    steps = np.diff(column.head)
+    rises = steps[steps >= 0]
+    return len(rises) > 0 and bool(0 < rises.max() < 1.5 * rises.min())
+
+
 def _is_level_over_speed(group: list[Column]) -> bool:
     """A run-up's levels stand beside a speed that rises in equal steps, and are never negative."""
     if group[0].role is not Role.SPEED or len(group[0].head) < 3:
         return False
-    speed, steps = group[0].head, np.diff(group[0].head)
-    is_swept = steps.min() > 0 and steps.max() < 1.1 * steps.min() and speed[-1] > 1.5 * speed[0]
+    is_swept = _has_even_steps(group[0]) and group[0].head[-1] > 1.5 * group[0].head[0]
     signals = [column.head for column in group if column.role is Role.SIGNAL]
     return bool(is_swept and all(np.all(head >= 0) for head in signals))

@@ -27,6 +27,7 @@ _SHORT = 2**16  # bytes or rows
 _MOST_CELLS = 6 * 10**7  # to read whole, which holds 16 bytes of each at its peak
 _DAY_NS = 86_400 * 10**9
 _CLOCK = r"(?P<h>\d{1,9}):(?P<m>\d\d):(?P<s>\d\d(?:[.,:]\d+)?)"
+_WORDS = r"^\D*\pL{4}\D*$|^\s*(?i:sum|avg|min|max)\W*$"
 _ONLY_DATE = r"^[^:]*\d[-/. ]\w+[-/. ,]+\d+\s*(0?0:00|12:00 ?[Aa][Mm])?$"
 
 
@@ -149,7 +150,10 @@ def _parse(text: bytes, encoding: str, layout: Layout) -> _Block:
     }
     try:
         frame = _frame(io.BytesIO(text), layout, layout.width, **options)
-    except pd.errors.ParserError:  # Some row has further cells.
+    except pd.errors.ParserError:
+        if text.count(b'"') % 2:
+            raise BdxError("a quote among its numbers is never closed. Remove it.") from None
+        # Otherwise some row has further cells.
         separator = None if layout.separator == " " else layout.separator.encode()
         width = max(len(line.split(separator)) for line in text.splitlines())
         limits.require_columns(width)
@@ -195,7 +199,10 @@ def _block(text: bytes, frame: pd.DataFrame, layout: Layout) -> _Block:
         pieces = (stamps[start : start + _SHORT] for start in range(0, len(stamps), _SHORT))
         values[place] = np.concatenate(threads.on_all_cores(_seconds, pieces))
         # A row that keeps its clock time but has no values is a gap, not an empty row.
-        empty &= np.isnan(values[place])
+        untimed = np.isnan(values[place])
+        empty &= untimed
+        if untimed.any():  # such as a row of totals
+            stray |= _array(pc.match_substring_regex(stamps, _WORDS).fill_null(False))
     for place in layout.texts:
         codes, texts = pd.factorize(frame[place])
         is_kept = len(texts) <= limits.MAX_WORDS

@@ -45,7 +45,8 @@ def _header_at_end(lines: list[bytes], encoding: str, layout: Layout) -> list[li
         text = plain(line.decode(encoding, "replace")).rstrip("\r\n")[: limits.MAX_LINE]
         row = split_row(text, layout.separator)
         kinds = layout.kinds(row)
-        if header and (layout.is_plain(kinds) or layout.is_whole(kinds)):
+        is_sample = layout.is_whole(kinds) and not layout.is_keyed(kinds)
+        if header and (is_sample or layout.is_plain(kinds)):
             break
         header.append(row)
     return header[::-1]

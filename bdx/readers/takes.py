@@ -36,7 +36,11 @@ def split(columns: Sequence[Column]) -> list[Column]:
 
 
 def _is_key(column: Column, group: Block) -> bool:
-    if column.role is not Role.LABEL or column.length < 4:
+    if (
+        column.role is not Role.LABEL
+        or column.length < 4
+        or roles.BLOCK_NAME.fullmatch(column.name)
+    ):
         return False
     changes = np.flatnonzero(np.abs(np.diff(column.values)) > 0)
     if not len(changes):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from bdx.readers.columns import Axis, Column, Table, from_vector
 from bdx.readers.header import Rows
 from bdx.readers.headings import Headings
 from bdx.readers.layout import Layout
-from bdx.readers.lines import open_text, plain, split_line
+from bdx.readers.lines import open_text, plain, split_line, with_whole_cells
 from bdx.readers.rows import Body
 from bdx.recording import Role
 
@@ -55,7 +56,7 @@ def parse(
     written = [stream.readline(limits.MAX_LINE + 1) for _ in range(layouts.SAMPLE_LINES)]
     written = [line.rstrip("\0") for line in written]
     lines = [plain(line).lstrip("\ufeff") for line in written]
-    layout = layouts.find([line.removesuffix("\n") for line in lines if line])
+    layout = layouts.find(with_whole_cells([line.removesuffix("\n") for line in lines if line]))
     headings.require_clean_first_row(layout)
     is_plain = lines[layout.start :] == written[layout.start :]
     content, encoding = _as_bytes(stream, is_plain=is_plain)
@@ -63,14 +64,15 @@ def parse(
     titles = list(csv.reader(written[: layout.start + 1], delimiter=layout.separator))
     can_skip_header = content is stream.buffer and len(titles) > layout.start
     parts = _read_parts(content, encoding, layout, path if can_skip_header else None)
-    warnings = _drop_cut_row(parts[-1].body, content, encoding, layout)
+    content.seek(max(0, content.seek(0, io.SEEK_END) - endings.TAIL_BYTES))
+    tail = content.read().decode(encoding, "replace")
+    warnings = _drop_cut_row(parts[-1].body, tail, layout)
     if further_rows is not None:
         _extend(parts[-1].body, further_rows)
-    beside = [*_side_rows(layout), *(split_line(line, "\t") for line in notes.splitlines())]
+    beside = [*_side_rows(layout), *endings.footer(tail, layout)]
+    beside += [split_line(line, "\t") for line in notes.splitlines()]
     stated = header.with_hidden_settings([*parts[0].header, *beside])
-    length = sum(len(part.body.values[layout.numeric[0]]) for part in parts)
-    if (count := header.sample_count(stated)) and count > length and not warnings:
-        warnings = (f"It states {count:,} samples and holds {length:,}, so it may be cut short.",)
+    warnings = warnings or _lacking_rows(parts[-1], beside)
     return Table(_columns(parts, layout, beside), header.rpm(stated, layout.mark), warnings)
 
 
@@ -111,16 +113,24 @@ def _read_parts(content: BinaryIO, encoding: str, layout: Layout, path: Path | N
     return parts
 
 
-def _drop_cut_row(body: Body, content: BinaryIO, encoding: str, layout: Layout) -> tuple[str, ...]:
+def _drop_cut_row(body: Body, tail: str, layout: Layout) -> tuple[str, ...]:
     """Drop a last row that stops short, and return the warning."""
-    content.seek(max(0, content.seek(0, io.SEEK_END) - endings.TAIL_BYTES))
-    kinds = endings.cut_row(content.read().decode(encoding, "replace"), layout)
+    kinds = endings.cut_row(tail, layout)
     if kinds is None:
         return ()
     if layout.is_plain(kinds):  # Otherwise it has been dropped as a footer.
         for place, values in body.values.items():
             body.values[place] = values[:-1]
     return ("It is cut short: its last row stops midway, and is left out.",)
+
+
+def _lacking_rows(part: _Part, beside: Rows) -> tuple[str, ...]:
+    """Return a warning if a part has fewer rows than its header states."""
+    stated = header.sample_count(header.with_hidden_settings([*part.header, *beside]))
+    length = len(next(iter(part.body.values.values())))
+    if stated is None or stated <= length:
+        return ()
+    return (f"It states {stated:,} samples and holds {length:,}, so it may be cut short.",)
 
 
 def _extend(body: Body, further_rows: np.ndarray) -> None:
@@ -131,9 +141,12 @@ def _extend(body: Body, further_rows: np.ndarray) -> None:
 
 
 def _side_rows(layout: Layout) -> list[list[str]]:
-    """Return the cells that stand beside the first rows of numbers."""
-    first_rows = layout.rows[layout.start : layout.start + _SIDE_ROWS] if layout.side else []
-    return [[row[place] for place in layout.side if place < len(row)] for row in first_rows]
+    """Return the cells that stand beside the first rows of numbers, a row for each list of them."""
+    found = []
+    for first in (place for place in layout.side if place - 1 not in layout.side):
+        end = next(place for place in itertools.count(first) if place not in layout.side)
+        found += [row[first:end] for row in layout.rows[: layout.start + _SIDE_ROWS]]
+    return [row for row in found if any(row[1:])]
 
 
 def _columns(parts: list[_Part], layout: Layout, beside: Rows) -> list[Column]:

@@ -172,4 +172,5 @@ def _domain(function: DataSet) -> str:
     if function["func_type"] not in (_GENERAL, _TIME_RESPONSE):
         return FREQUENCY  # or a correlation, or the like
     unit = units.bare(labels[0])
-    return unit if unit and statements.domain_of(unit) != TIME else TIME
+    is_stated_as_time = function["abscissa_spec_data_type"] in _DOMAINS
+    return TIME if is_stated_as_time or not unit or statements.domain_of(unit) else unit

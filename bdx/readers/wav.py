@@ -16,7 +16,7 @@ from bdx.readers.rates import Rate
 from bdx.recording import Role
 
 _UNKNOWN_SIZE = 0x7FFF_0000  # A recorder that streams states this size or more, whatever follows.
-_CHUNK_NAME = re.compile(rb"[\w ]{4}|ID3.|TAG.", re.DOTALL)
+_MOST_PADDING = 4096  # bytes
 _MOST_CHUNKS = 1000
 
 
@@ -49,17 +49,26 @@ def _with_true_size(file: BinaryIO) -> BinaryIO:
     if present < stated < _UNKNOWN_SIZE:
         raise BdxError(CUT_SHORT)
     file.seek(min(end, start + stated + stated % 2))
-    following = file.read(8)
-    is_whole = len(following) < 8 or (stated and _CHUNK_NAME.fullmatch(following[:4]))
+    has_more_samples = _are_samples(file.read(_MOST_PADDING), present - stated, order)
     file.seek(0)
-    if is_whole or kind == b"RF64":
+    if not has_more_samples or (kind == b"RF64" and stated):
         return file
-    mended = io.BytesIO(file.read())
-    for place, size in ((4, end - 8), (start - 4, present)):
-        mended.seek(place)
-        mended.write(struct.pack(f"{order}I", size))
-    mended.seek(0)
-    return mended
+    mended = bytearray(file.read())
+    if kind == b"RF64":
+        struct.pack_into("<QQ", mended, 20, end - 8, present)
+    else:
+        struct.pack_into(f"{order}I", mended, 4, end - 8)
+        struct.pack_into(f"{order}I", mended, start - 4, present)
+    return io.BytesIO(mended)
+
+
+def _are_samples(following: bytes, size: int, order: str) -> bool:
+    """Return whether the `size` bytes after the stated samples are no chunk, tag or padding."""
+    if size < 8 or (size < _MOST_PADDING and not any(following)):
+        return False
+    name, chunk_size = struct.unpack_from(f"{order}4sI", following.ljust(8))
+    is_chunk = re.fullmatch(rb"[\w ]{4}", name) and chunk_size < size
+    return not is_chunk and not name.startswith((b"ID3", b"TAG"))
 
 
 def _find_samples(file: BinaryIO, order: str) -> tuple[int, int]:
@@ -71,6 +80,6 @@ def _find_samples(file: BinaryIO, order: str) -> tuple[int, int]:
         if name == b"ds64":
             long_size = struct.unpack("<8xQ", file.read(16))[0]
         if name == b"data":
-            return place + 8, long_size or size
+            return place + 8, size if long_size is None else long_size
         place += 8 + size + size % 2
     raise ValueError("no chunk holds samples")

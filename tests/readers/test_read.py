@@ -54,6 +54,8 @@ def test_every_way_of_saving_reads_alike(tmp_path_factory, dialect, end, title, 
         ("\n".join('"' + row.replace(",", '","').replace(".", ",") + '"' for row in ROWS), 2000),
         (clock("2024-05-01T10:00:"), 2000),
         (clock("01.05.2024 10:00:"), 2000),
+        (clock("01.05.2024 10:00:") + "\nTotal,1.5,2.5", 2000),
+        ("\n".join(f"May 17, 2024\t{x}\t{y}" for x, y in VALUES), None),
         ("\n".join([",x,y", *(f"{i},{x},{y}" for i, (x, y) in enumerate(VALUES))]), None),
         ("\n".join(["time,x,y", *(f"{i / 2},{x},{y}" for i, (x, y) in enumerate(VALUES))]), None),
     ],
@@ -130,3 +132,24 @@ def test_mat_with_two_recordings_needs_a_choice(tmp_path):
     scipy.io.savemat(tmp_path / "a.mat", {"old": VALUES[:30, 0], "new": VALUES[:, 1]})
     with pytest.raises(bdx.BdxError, match=r"old \(30\), new \(40\).*--channels"):
         bdx.read(tmp_path / "a.mat")
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Muë Dâdô-Geçbâmâ", "utf-8"),
+        ("放催监洞", "utf-8"),
+        ("水平振动", "gbk"),
+        ("Größe in µm", "cp1252"),
+        ("Accélération", "cp1252"),
+    ],
+)
+def test_names_keep_their_letters(tmp_path, name, encoding):
+    recording = read_text(tmp_path, CLEAN.replace("x", f"{name} 1"), encoding)
+    assert recording.channels == (f"{name} 1", "y")
+
+
+def test_a_heading_may_have_a_line_break(tmp_path):
+    recording = read_text(tmp_path, CLEAN.replace("time,x,y", '"time\n(s)","x\n(g)",y'))
+    assert (recording.channels, recording.units) == (("x", "y"), ("g", ""))
+    np.testing.assert_allclose(recording.signal, VALUES, rtol=1e-6)

@@ -60,6 +60,8 @@ def test_raw_counts_are_no_clock(read_csv):
     counts = np.random.default_rng(1).integers(0, 20, (5, N))
     assert read_csv("", *counts).signal.shape == (N, 5)
     assert read_csv("", [0] * N, [0] * N, [0] * N, X, Y).signal.shape == (N, 5)
+    assert read_csv("", [1] * N, [0] * N, [3] * N, range(N), X).sample_rate_hz is None
+    assert read_csv("", [1] * N, [0] * N, range(N), X, Y).sample_rate_hz is None
 
 
 @pytest.mark.parametrize("header", ["", "Time,x,y", "Zeit [s],x,y"])
@@ -68,16 +70,22 @@ def test_time_that_restarts_in_each_block(read_csv, header, block):
     assert_xy(read_csv(header, np.arange(N) % block / 2000, X, Y))
 
 
+def test_numbered_blocks_are_one_recording(read_csv):
+    assert_xy(read_csv("block,t,x,y", np.arange(N) // 100, np.arange(N) % 100 / 2000, X, Y))
+
+
 STEADY, RISING = 1500 + X, np.linspace(1200, 1800, N)
 
 
-@pytest.mark.parametrize("speed", [STEADY, RISING, RISING[::-1], -STEADY, 1200.5 + np.arange(N)])
+@pytest.mark.parametrize("speed", [STEADY, RISING, RISING[::-1], 1200.5 + np.arange(N)])
 @pytest.mark.parametrize(
     ("heading", "per_rpm"),
     [
         ("RPM", 1),
         ("motor_rpm", 1),
         ("Shaft speed", 1),
+        ("Tacho", 1),
+        ("rpm_measured", 1),
         ("n [1/min]", 1),
         ("Drehzahl (U/min)", 1),
         ("Tacho (rpm)", 1),
@@ -97,6 +105,7 @@ def test_a_speed_column_gives_the_rpm_and_its_profile(read_csv, heading, per_rpm
 def test_a_speed_that_is_logged_seldom_or_has_no_clear_unit(read_csv):
     seldom = ["" if i % 100 else 1480 + i // 100 for i in range(N)]
     assert read_csv("t,x,y,rpm", TIME, X, Y, seldom).rpm == 1482.5
+    assert read_csv("t,x,y,rpm", TIME, X, Y, [-900] * N).rpm == 900
     unclear = read_csv("t,x,y,speed", TIME, X, Y, 25 + X / 100)
     assert_xy(unclear)
     assert unclear.rpm is None and "--rpm" in unclear.columns[-1].left_out
@@ -130,6 +139,10 @@ def test_another_axis_is_never_seconds(read_csv, heading):
     with pytest.raises(bdx.BdxError, match=r"run over (order|angle)"):
         read_csv(f"{heading},x,y", np.arange(N) / 256, X, Y)
     assert_xy(read_csv(f"{heading},t,x,y", np.arange(N) / 256, TIME, X, Y))
+
+
+def test_an_angle_that_was_measured_leaves_the_signals_over_time(read_csv):
+    assert_xy(read_csv("angle,x,y", np.cumsum(1 + abs(X)), X, Y, sample_rate_hz=2000))
 
 
 def test_levels_over_rpm_and_complex_values_are_refused(read_csv, tmp_path):
@@ -242,3 +255,27 @@ def test_inspect_says_what_each_column_is(read_csv):
         ("label", "label", "it holds text, or the numbers of classes or sensors"),
     ]
     assert (found["channels"], found["rpm"], found["rpm_range"]) == (["x"], 1500, [1200, 1800])
+
+
+@pytest.mark.parametrize("fraction", ["Microsecond", "us"])
+def test_a_stamp_whose_fraction_has_its_own_column(read_csv, fraction):
+    hour, minute, second, micro = clock(35_999.9)
+    stamps = [
+        f"2024-05-17 {h:02}:{m:02}:{s:02}" for h, m, s in zip(hour, minute, second, strict=True)
+    ]
+    recording = read_csv(f"Time,{fraction},x,y", stamps, micro, X, Y)
+    assert_xy(recording)
+    assert recording.start_time == datetime.datetime(2024, 5, 17, 9, 59, 59, 900_000)
+
+
+def test_a_comment_at_the_start_costs_no_sample_and_no_name(read_csv):
+    note = beside("motor on at 2.5 s")
+    for recording in (
+        read_csv("note,x,y", note, X, Y),
+        read_csv("x,y\n# motor on", X, Y),
+        read_csv("x,y\n---,---", X, Y),
+    ):
+        assert_xy(recording, rate=None)
+        assert recording.channels == ("x", "y")
+    alone = read_csv("x,Comment", [f"{X[0]},run 2.5", *X[1:]])
+    assert (alone.channels, len(alone.signal)) == (("x",), N)

@@ -101,6 +101,13 @@ def test_a_rate_in_a_variable(read_mat, facts):
     assert recording.channels == ("x",) and recording.sample_rate_hz == pytest.approx(2000)
 
 
+def test_a_rate_in_a_footer_or_in_a_numbered_header(read_csv, read_mat):
+    assert read_csv("x,y", X, Y, footer="\nSample rate: 2000 Hz\n").sample_rate_hz == 2000
+    headers = {"Head_1": {"fs": 500, "Unit": "g"}, "Head_2": {"fs": 2000, "Unit": "mm/s"}}
+    second = read_mat({"Data1": X, "Data2": Y, **headers}, channels=["Data2"])
+    assert (second.sample_rate_hz, second.units) == (2000, ("mm/s",))
+
+
 def lms(values, increment, x_unit="s"):
     """A signal as Simcenter Testlab exports it: in SI, and labelled with the unit on screen."""
     quantity = {"label": "g", "unit_transformation": {"factor": 1 / G, "offset": 0}}
@@ -196,6 +203,11 @@ def test_a_unit_as_instruments_spell_it(read_csv, unit, quantity, size):
     recording = read_csv(f"t,x [{unit}]", TIME, X)
     assert recording.channels == ("x",)
     assert units.parse(recording.units[0]) == (quantity, pytest.approx(size))
+
+
+def test_a_unit_that_ends_a_name(read_csv):
+    recording = read_csv("a_gal,b_mm_s,c_ms2,d_ug", X, Y, X, Y)
+    assert recording.units == ("gal", "mm/s", "m/s2", "ug")
 
 
 @pytest.mark.parametrize("encoding", ["latin_1", "utf-8"])

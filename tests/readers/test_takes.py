@@ -250,6 +250,8 @@ def wav_stating(size):
         ("a.wav", wav_stating(2**32 - 1)),
         ("float.wav", wav_stating(0)),
         ("a.wav", lambda content: content + b"LIST\4\0\0\0INFO"),
+        ("a.wav", lambda content: content + bytes(512)),
+        ("long.wav", lambda content: patched(content, 20, bytes(24))),
         ("a.flac", lambda content: patched(content, 22, bytes(4))),
         ("a.tdms", lambda content: patched(content, content.rindex(b"TDSm") + 12, b"\xff" * 8)),
         ("a.uff", lambda content: content[: content.rindex(b"    -1")]),
