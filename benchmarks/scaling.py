@@ -1,6 +1,6 @@
 """Every command and Python call, cold and warm, on usual input and on ten times as much.
 
-    python -m benchmarks.scaling [readers] [calls] [training] [long]
+    python -m benchmarks.scaling [readers] [memory] [calls] [training] [long]
 
 All data is simulated. A cold command has an empty compilation cache, and a cold call has to trace
 and to load its programs. Readers and warm calls are the best of three.
@@ -9,17 +9,21 @@ and to load its programs. Readers and warm calls are the best of three.
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import h5py
 import jax
 import matio
 import nptdms
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet
@@ -89,6 +93,16 @@ def _mat(path):
     return matio.load_from_mat(str(path))
 
 
+def _write_hdf5(path, x):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=x).attrs["fs"] = RATE
+
+
+def _hdf5(path):
+    with h5py.File(path) as file:
+        return file["x"][()]
+
+
 # The rows of a large file, how to write three channels, and the library's bare call.
 FORMATS = {
     "a.csv": (3e6, lambda p, x: _frame(x).to_csv(p, index=False), pd.read_csv),
@@ -114,6 +128,12 @@ FORMATS = {
         lambda p, x: soundfile.write(p, x, RATE),
         lambda p: soundfile.read(p, dtype="float32"),
     ),
+    "a.flac": (
+        2e6,
+        lambda p, x: soundfile.write(p, x, RATE),
+        lambda p: soundfile.read(p, dtype="float32"),
+    ),
+    "a.h5": (8e6, _write_hdf5, _hdf5),
     "a.tdms": (8e6, _tdms, nptdms.TdmsFile.read),
     "a.uff": (3e5, _uff, lambda p: pyuff.UFF(str(p)).read_sets()),
 }
@@ -138,6 +158,78 @@ def readers(folder):
             bare_growth=bares[1] / bares[0],
         )
         path.unlink()
+
+
+_CAPPED = """
+import resource, subprocess, sys, time
+resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)
+start = time.perf_counter()
+status = subprocess.run([sys.executable, "-m", "bdx", "inspect", sys.argv[1]]).returncode
+peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+print(status, time.perf_counter() - start, peak_mb)
+"""
+
+
+def _with_stray_cell(path):
+    """Write a small table, and one cell a million rows below it."""
+    if path.suffix == ".ods":
+        _frame(np.ones((3000, 1))).to_excel(path, index=False, engine="odf")
+        far = '<table:table-row table:number-rows-repeated="990000"><table:table-cell/>'
+        far += "</table:table-row><table:table-row>"
+        far += '<table:table-cell table:number-columns-repeated="94"/>'
+        far += '<table:table-cell office:value-type="float" office:value="1"/></table:table-row>'
+        old, new = "</table:table>", f"{far}</table:table>"
+    else:
+        book = openpyxl.Workbook()
+        book.active["A1"], book.active["CQ1000000"] = 1, 1
+        book.save(path)
+        old, new = 'ref="A1:CQ1000000"', 'ref="A1:B3001"'  # It understates its range.
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.replace(old.encode(), new.encode()))
+
+
+def memory(folder):
+    """The peak of `inspect` on 43 million values, and of refusing sheets with a stray far cell.
+
+    The signal's memory is that of its float32 values. `idle_mb` is the peak on a tiny file.
+    """
+    noise = np.random.default_rng(0).standard_normal((3600 * RATE, 1), "f") / 8
+    signal_mb = noise.nbytes / 2**20
+    for name, channels in (
+        ("a.wav", 1),
+        ("a.wav", 3),
+        ("a.npy", 3),
+        ("a.h5", 3),
+        ("a.tdms", 3),
+        ("a.mat", 3),
+        ("blanks.txt", 3),
+    ):
+        path, write = folder / name, FORMATS[name][1]
+        report = ["inspect", name, "--report=r.html"]
+        write(path, noise[: channels * RATE].reshape(-1, channels))
+        idle_mb = timed(name, report, folder, 1, quiet=True)["peak_mb"]
+        write(path, noise.reshape(-1, channels))
+        plain_mb = timed(name, report[:2], folder, 1, quiet=True)["peak_mb"]
+        report_mb = timed(name, report, folder, 1, quiet=True)["peak_mb"]
+        path.unlink()
+        yield common.say(
+            file=name,
+            channels=channels,
+            signal_mb=signal_mb,
+            idle_mb=idle_mb,
+            inspect_mb=plain_mb,
+            report_mb=report_mb,
+            report_over_signal=(report_mb - idle_mb) / signal_mb,
+        )
+    for name in ("stray.xlsx", "stray.ods"):
+        _with_stray_cell(folder / name)
+        command = [sys.executable, "-c", _CAPPED, folder / name]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        status, taken, peak_mb = map(float, done.stdout.split())
+        yield common.say(file=name, status=int(status), seconds=taken, peak_mb=peak_mb)
 
 
 def _write_runs(folder, length_s, seed=0):
@@ -272,7 +364,7 @@ def long(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (readers, training, calls, long)}
+    parts = {part.__name__: part for part in (readers, memory, training, calls, long)}
     path = common.RESULTS / "scaling.json"
     figures = json.loads(path.read_text()) if path.exists() else {}
     figures.pop("machine", None)

@@ -4,18 +4,20 @@ Notes, reports and models lie among recordings, and are left out. A file that ma
 recording is listed, so that reading it reports the damage.
 """
 
-import itertools
 import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from bdx import files, readers
 from bdx.errors import BdxError
 from bdx.readers import formats, limits
 from bdx.readers.columns import NoSignalError
 from bdx.readers.lines import open_text
+from bdx.signal.statistics import longest_run
 
 _HIDDEN = (".", "__MACOSX", "~$")
 # What bdx writes, by the file that marks its folder.
@@ -36,10 +38,11 @@ _NOTES_NAME = re.compile(
     re.I,
 )
 _SUFFIXES = "|".join(re.escape(suffix) for known in formats.FORMATS for suffix in known.suffixes)
-_FILE_NAME = re.compile(rf"\w({_SUFFIXES})\b", re.I)
+_FILE_NAME = re.compile(rf"[\w./\\-]+({_SUFFIXES})\b", re.I)
 _NUMBER = re.compile(r"(?<![\w.])\d[\d.]*+(e[+-]?\d+)?(?!\w)", re.I)
 _WORD = re.compile(r"(?<!\w)[^\W\d]{2,}")
 _LINES = 600  # that are looked at: the longest header, and many rows
+_LAST_LINES = 20  # of those
 _MANY_ROWS = 100
 _SMALL_BYTES = 2**15
 _SLOW_HZ = 20
@@ -96,7 +99,10 @@ def _series(path: Path) -> str:
 
 def _without_notes(paths: Sequence[Path]) -> list[Path]:
     """Keep what may be a recording, and what is named like one that is."""
-    series = {_series(path) for path in paths if _may_be_recording(path)}
+    series = set()
+    for path in paths:
+        if _series(path) not in series and _may_be_recording(path):
+            series.add(_series(path))
     return [path for path in paths if _series(path) in series]
 
 
@@ -123,20 +129,20 @@ def _may_be_rows(path: Path, *, is_named_as_notes: bool) -> bool:
     with open_text(path) as stream:
         head = (stream.readline(limits.MAX_LINE)[:200] for _ in range(_LINES))
         lines = [line for line in head if re.search(r"\w", line)]
-    if 2 * sum(bool(_FILE_NAME.search(line)) for line in lines[-20:]) >= len(lines[-20:]) > 0:
+    last = lines[-_LAST_LINES:]
+    file_names = {found[0] for line in last if (found := _FILE_NAME.search(line))}
+    if file_names and 2 * len(file_names) >= len(last):
         return False  # a list of files
-    numbers = [len(_NUMBER.findall(line)) for line in lines]
-    runs = (len(list(run)) for has_number, run in itertools.groupby(numbers, bool) if has_number)
-    if max(runs, default=0) >= _MANY_ROWS:
+    has_number = [bool(_NUMBER.search(line)) for line in lines]
+    if longest_run(np.array(has_number, bool)) >= _MANY_ROWS:
         return True
     if is_named_as_notes:
         return False
-    last = list(zip(lines, numbers, strict=True))[-20:]
-    rows = sum(count > len(_WORD.findall(line)) for line, count in last)
+    rows = sum(len(_NUMBER.findall(line)) > len(_WORD.findall(line)) for line in last)
     if rows and 2 * rows >= len(last):
         return True
     if path.suffix.lower() in (".csv", ".tsv"):
-        is_table_of_words = len(lines) > 2 and all(re.search("[,;\t]", line) for line, _ in last)
+        is_table_of_words = len(lines) > 2 and all(re.search("[,;\t]", line) for line in last)
         return not is_table_of_words
     return path.suffix.lower() == ".lvm"  # Prose is saved as .txt, or without an ending.
 

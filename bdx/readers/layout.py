@@ -1,5 +1,6 @@
 """Finding the block of numbers in delimited text, with its separator and its decimal mark."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -71,6 +72,20 @@ class Layout:
                 place - 1 in found and counts[Kind.NUMBER]
             ):
                 found.append(place)
+        return found
+
+    @cached_property
+    def swinging(self) -> set[int]:
+        """The columns that go up and down from the start, and so need no axis's precision."""
+        found = set()
+        rows = self.rows[self.start : self.start + _LATE_ROWS]
+        for place in self.numeric:
+            column = (row[place] for row in rows if place < len(row))
+            values = [float(cell.replace(",", ".")) for cell in column if cells.is_number(cell)]
+            falls = sum(later < earlier for earlier, later in itertools.pairwise(values))
+            # Stamps of sensors in turn also go back and forth, but not below zero.
+            if falls >= _LATE_ROWS / 5 and min(values) < 0:
+                found.add(place)
         return found
 
     def kinds(self, row: Sequence[str]) -> list[Kind]:

@@ -24,7 +24,7 @@ from bdx.readers.lines import plain
 
 _BLOCK = 2**23  # bytes
 _SHORT = 2**16  # bytes or rows
-_MOST_CELLS = 6 * 10**7  # to read whole, which holds 16 bytes of each at its peak
+_MOST_CELLS = 2 * 10**7  # to read whole, which holds up to 16 bytes of each at its peak
 _DAY_NS = 86_400 * 10**9
 _CLOCK = r"(?P<h>\d{1,9}):(?P<m>\d\d):(?P<s>\d\d(?:[.,:]\d+)?)"
 _WORDS = r"^\D*\pL{4}\D*$|^\s*(?i:sum|avg|min|max)\W*$"
@@ -76,7 +76,7 @@ def read_whole(path: Path, encoding: str, layout: Layout) -> Body | None:
             layout,
             layout.width,
             skiprows=layout.start,
-            dtype=dict.fromkeys(_number_places(layout, layout.width), "float64"),
+            dtype={place: _type(place, layout) for place in _number_places(layout, layout.width)},
             encoding=encoding.replace("_", "-"),
             compression=None,  # whatever the file's name
         )
@@ -94,7 +94,7 @@ def read(stream: BinaryIO, encoding: str, layout: Layout, first_line: int) -> Bo
     It works a block at a time. Empty rows and a footer are dropped; other text among the numbers
     is an error.
     """
-    columns = {place: array.array("d") for place in layout.usual}  # These grow in place.
+    columns = {place: array.array(_type(place, layout)) for place in layout.usual}  # grow in place
     vocabularies: dict[int, dict[str, int]] = {place: {} for place in layout.texts}
     line, kept, end, complaint = first_line, 0, 0, ""
     for block in threads.ahead(partial(_parse, encoding=encoding, layout=layout), _blocks(stream)):
@@ -112,13 +112,22 @@ def read(stream: BinaryIO, encoding: str, layout: Layout, first_line: int) -> Bo
             columns[place] = array.array("d", [np.nan]) * kept
         for place, column in columns.items():
             values = _values_of(block, place, vocabularies.get(place))
-            column.frombytes(np.ascontiguousarray(block.kept(values)).view(np.uint8).data)
+            values = np.ascontiguousarray(block.kept(values), column.typecode)
+            column.frombytes(values.view(np.uint8).data)
         if block.end:
             end = kept + int(np.count_nonzero(~block.empty[: block.end]))
         line += len(block.filled)
         kept += int(np.count_nonzero(~block.empty))
-    arrays = {place: np.frombuffer(columns[place])[:end] for place in sorted(columns)}
+    arrays = {
+        place: np.frombuffer(columns[place], _type(place, layout))[:end]
+        for place in sorted(columns)
+    }
     return Body(arrays, {place: tuple(words) for place, words in vocabularies.items()})
+
+
+def _type(place: int, layout: Layout) -> str:
+    """Return a column's type code. A signal becomes float32 anyway, so that halves its memory."""
+    return "f" if place in layout.swinging else "d"
 
 
 def _values_of(block: _Block, place: int, vocabulary: dict[str, int] | None) -> np.ndarray:
@@ -150,8 +159,8 @@ def _parse(text: bytes, encoding: str, layout: Layout) -> _Block:
     }
     try:
         frame = _frame(io.BytesIO(text), layout, layout.width, **options)
-    except pd.errors.ParserError:
-        if text.count(b'"') % 2:
+    except pd.errors.ParserError as error:
+        if "inside string" in str(error):
             raise BdxError("a quote among its numbers is never closed. Remove it.") from None
         # Otherwise some row has further cells.
         separator = None if layout.separator == " " else layout.separator.encode()
@@ -214,7 +223,7 @@ def _block(text: bytes, frame: pd.DataFrame, layout: Layout) -> _Block:
 def _numbers(column: pd.Series, mark: str) -> tuple[np.ndarray, Any, Any]:
     """Return a column's numbers, where it has other words, and where it marks a missing sample."""
     if column.dtype.kind in "iuf":
-        return column.to_numpy(float), False, False
+        return column.to_numpy(None if column.dtype.kind == "f" else float), False, False
     cells = column.astype("string").fillna("").str.strip().str.lower()
     if not cells.str.isascii().all():
         cells = cells.map(plain)
