@@ -148,12 +148,11 @@ def _by_other_names(recording: Recording, channels: Sequence[str]) -> Recording 
     if any(len(found) != 1 for found in places):
         return None
     names = [offered[place] for (place,) in places]
-    leaves_some_out = not set(recording.channels) <= set(names)
-    is_plain_choice = {name.casefold() for name in channels} <= set(
-        map(str.casefold, recording.channels)
-    )
-    if len(set(names)) < len(names) or is_plain_choice:
+    is_plain_choice = all(places_of(recording.channels, name, {}) for name in channels)
+    if is_plain_choice or len(set(names)) < len(names):
         return None
+    # A number is only a place, so it must not pick some channels out of more.
+    leaves_some_out = not set(recording.channels) <= set(names)
     if leaves_some_out and any(map(str.isdecimal, channels)):
         return None
     return replace(

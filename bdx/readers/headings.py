@@ -1,8 +1,10 @@
 """The names and units that the rows above a text file's numbers give its columns."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from bdx import units
 from bdx.errors import BdxError
@@ -26,6 +28,11 @@ class Headings:
     legend: Cells  # names in a row higher up
     units: Cells
     shared_unit: str  # of every signal
+
+    @cached_property
+    def name_counts(self) -> Counter[str]:
+        """How many columns have each name, whatever their units."""
+        return Counter(units.split_name(name)[0] for name in self.names.values())
 
 
 def read(rows: Rows, layout: Layout, places: Sequence[int], beside: Rows) -> Headings:

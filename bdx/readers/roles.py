@@ -1,6 +1,7 @@
 """Deciding what each column holds: from the file's statements first, and then from its values."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -48,7 +49,7 @@ def assign(columns: Sequence[Column]) -> list[Column]:
         decided[name] = _with_domains(group)
     # A group's columns take its places in the file, and an added clock goes with the first.
     ordered = []
-    counts = {name: len(group) for name, group in by_group(columns).items()}
+    counts = Counter(column.group for column in columns)
     for column in columns:
         counts[column.group] -= 1
         group = decided[column.group]

@@ -94,7 +94,10 @@ def read(stream: BinaryIO, encoding: str, layout: Layout, first_line: int) -> Bo
     It works a block at a time. Empty rows and a footer are dropped; other text among the numbers
     is an error.
     """
-    columns = {place: array.array(_type(place, layout)) for place in layout.usual}  # grow in place
+    # These grow in place.
+    columns: dict[int, array.array[Any]] = {
+        place: array.array(_type(place, layout)) for place in layout.usual
+    }
     vocabularies: dict[int, dict[str, int]] = {place: {} for place in layout.texts}
     line, kept, end, complaint = first_line, 0, 0, ""
     for block in threads.ahead(partial(_parse, encoding=encoding, layout=layout), _blocks(stream)):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
+from bdx import threads
 from bdx.readers import limits
 
 _PIECE = 2**20  # bytes
@@ -46,7 +47,7 @@ def _require_xlsx(path: Path, sheet: IO[bytes]) -> None:
     last_column = stated[1] if stated else b"H"
     far = _far_reference(last_column, limits.most_cells(path) // _number_of(last_column))
     sheet.seek(0)
-    if not any(far.search(piece) for piece in _pieces(sheet, b"<")):
+    if not any(threads.ahead(far.search, _pieces(sheet, b"<"))):
         return
     sheet.seek(0)
     rows = columns = 0
@@ -58,17 +59,15 @@ def _require_xlsx(path: Path, sheet: IO[bytes]) -> None:
 
 def _far_reference(last_column: bytes, most_rows: int) -> re.Pattern[bytes]:
     """Return a pattern for references such as r="AB12" that may lie beyond this column or row."""
-    columns = _above(last_column.decode(), "A-Z")
-    rows = _above(str(max(most_rows, 1)), "0-9")
-    return re.compile(rf"""r=["'](?:{columns}|[A-Z]*+(?:{rows})|[a-z])""".encode())
+    columns = _up_to(last_column.decode(), "A-Z")
+    rows = _up_to(str(max(most_rows, 1)), "0-9")
+    return re.compile(rf"""r=["'](?!(?:{columns})(?:{rows})["'])(?<=\sr=.)""".encode())
 
 
-def _above(limit: str, digits: str) -> str:
-    """Return a pattern for the numerals that are longer than `limit`, or start with more."""
-    longer = f"[{digits}]{{{len(limit) + 1}}}"
-    if limit[0] == digits[-1]:
-        return longer
-    return f"[{chr(ord(limit[0]) + 1)}-{digits[-1]}][{digits}]{{{len(limit) - 1}}}|{longer}"
+def _up_to(limit: str, digits: str) -> str:
+    """Return a pattern for the numerals that are shorter than `limit`, or start with no more."""
+    places = len(limit) - 1
+    return f"[{digits}]{{0,{places}}}+|[{digits[0]}-{limit[0]}][{digits}]{{{places}}}"
 
 
 def _number_of(column: bytes) -> int:

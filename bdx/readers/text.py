@@ -1,16 +1,15 @@
 """Delimited text: columns of numbers below any title, named by the header above them."""
 
+import codecs
 import csv
 import io
 import itertools
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 import numpy as np
 
-from bdx import units
 from bdx.readers import cells, clocks, dates, endings, header, headings, limits, rows, segments
 from bdx.readers import layout as layouts
 from bdx.readers.columns import Axis, Column, Table, from_vector
@@ -95,13 +94,12 @@ def _read_parts(content: BinaryIO, encoding: str, layout: Layout, path: Path | N
     try:
         return [_Part(above, first_row, rows.read(content, encoding, layout, layout.start))]
     except rows.StrayTextError:
-        last_heading = next(
-            (line for line, row in zip(lines[::-1], above[::-1], strict=True) if any(row)), b""
-        )
+        written = [line for line, row in zip(lines, above, strict=True) if any(row)]
+        if not written:
+            raise
         content.seek(start)
-        found = segments.split(
-            content.read(), encoding, layout, last_heading.removeprefix(b"\xef\xbb\xbf")
-        )
+        last_heading = written[-1].removeprefix(codecs.BOM_UTF8)
+        found = segments.split(content.read(), encoding, layout, last_heading)
         if len(found) < 2:
             raise
     parts = []
@@ -182,8 +180,7 @@ def _series(named: Headings, place: int, number: int, values: np.ndarray, axis: 
     column = replace(column, is_named=bool(heading or legend), shared_unit=named.shared_unit)
     if legend and not heading:
         return replace(column, aliases=(str(number),))
-    names = Counter(units.split_name(name)[0] for name in named.names.values()) if legend else None
-    if legend and names and names[column.name] > 1:
+    if legend and named.name_counts[column.name] > 1:
         return replace(column, name=legend)
     return column
 
@@ -192,8 +189,7 @@ def _clock(
     name: str | None, seconds: np.ndarray, first_row: list[str], place: int, layout: Layout
 ) -> Column:
     """Return a column of clock times. Their date may stand in another column."""
-    days = [
-        first_row[i] for i in layout.texts if i < len(first_row) and cells.is_date(first_row[i])
-    ]
-    start = dates.parse(" ".join([*days[:1], *first_row[place : place + 1]]))
+    row = dict(enumerate(first_row))
+    day = next(filter(cells.is_date, (row.get(text, "") for text in layout.texts)), "")
+    start = dates.parse(f"{day} {row.get(place, '')}")
     return Column(name or "time", clocks.unwrapped(seconds), "s", Axis(start=start), role=Role.TIME)
