@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from bdx.errors import BdxError
     from bdx.experiments.inspection import inspect
     from bdx.experiments.screening import screen
-    from bdx.model import Diagnosis, Model, load
+    from bdx.heads.diagnosis import Diagnosis
+    from bdx.model import Model, load
     from bdx.portable.export import export
     from bdx.readers import read
     from bdx.recording import Recording
@@ -35,7 +36,8 @@ __all__ = [
 ]
 _HOMES = {
     **dict.fromkeys(("evaluate", "reproduce", "search", "train", "tune"), "api"),
-    **dict.fromkeys(("Diagnosis", "Model", "load"), "model"),
+    **dict.fromkeys(("Model", "load"), "model"),
+    "Diagnosis": "heads.diagnosis",
     "BdxError": "errors",
     "Recording": "recording",
     "screen": "experiments.screening",

@@ -16,6 +16,8 @@ import platformdirs
 
 _log = logging.getLogger(__name__)
 
+DRAFT = f".*.{'[0-9a-f]' * 8}.partial"  # matches the names that `staged` gives
+
 
 class WriteError(OSError):
     """A file could not be written, as on a full disk. What was there before still is."""
@@ -40,7 +42,7 @@ def staged(target: Path) -> Iterator[Path]:
 
 def remove_drafts(folder: Path) -> None:
     """Delete what `staged` left in a folder when a process was killed. None may be writing."""
-    for draft in list(folder.rglob(".*.????????.partial")):
+    for draft in list(folder.rglob(DRAFT)):
         _remove(draft)
 
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from bdx.errors import BdxError, nearest, require
+from bdx.errors import BdxError, nearest, plain, require
 
 
 class Role(StrEnum):
@@ -111,6 +111,8 @@ class Recording:
     warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "sample_rate_hz", plain(self.sample_rate_hz))
+        object.__setattr__(self, "rpm", plain(self.rpm))
         count = len(self.channels)
         fits = isinstance(self.signal, np.ndarray) and self.signal.shape[1:] == (count,)
         wanted = f"that of an array [time, {count}], one column per channel"

@@ -17,6 +17,7 @@ from bdx.experiments.settings import override
 from bdx.methods.recipe import Job
 from bdx.training.trainer import Examples, Task
 
+_SHORTEST_SIGNAL = 64  # samples
 _ARRAYS: dict[str, Any] = {"allow_nd": True, "dtype": np.float32}
 _FEWEST = 128  # windows a class, after repeats; fewer make an epoch too few steps
 
@@ -52,7 +53,8 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
             raise BdxError("y has only one class. Training needs at least two.")
         method = methods.get(self.method)
         config, windows = override(method.config, self.settings or {}), _as_windows(array)
-        self.window_shape_, self.levels_ = windows.shape[1:], overall_levels(windows)
+        self.window_shape_ = windows.shape[1:]
+        self.levels_ = overall_levels(_centred(windows))
         windows = self._prepare(windows)
 
         by_class = [np.flatnonzero(labels == label) for label in range(len(self.classes_))]
@@ -87,7 +89,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     def _prepare(self, windows: np.ndarray) -> np.ndarray:
         time, method = windows.shape[1], methods.get(self.method)
         padding = (0, 0), (0, method.next_window(time) - time), (0, 0)
-        return np.pad(scale(windows, *self.levels_), padding)
+        return np.pad(scale(_centred(windows), *self.levels_), padding)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -102,6 +104,13 @@ def _as_windows(array: np.ndarray) -> np.ndarray:
     if array.ndim > 3:
         raise BdxError(f"X has shape {array.shape}. Give [window, channel, time].")
     return np.array(array.reshape(len(array), -1, array.shape[-1]).swapaxes(1, 2), order="C")
+
+
+def _centred(windows: np.ndarray) -> np.ndarray:
+    """Remove each window's offset, which is its sensor's. A few values are no signal, and stay."""
+    if windows.shape[1] < _SHORTEST_SIGNAL:
+        return windows
+    return windows - windows.mean(1, np.float64, keepdims=True).astype(np.float32)
 
 
 def _balanced(windows: np.ndarray, by_class: list[np.ndarray], fewest: int) -> Examples:

@@ -19,7 +19,7 @@ from flax import traverse_util
 from bdx import files
 from bdx.errors import BdxError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -33,7 +33,6 @@ READ_ERRORS = (
 REPORT = "report.html"
 LOCK = ".bdx.lock"
 _DESCRIPTION = "model.json"
-_DRAFT = f".*.{'[0-9a-f]' * 8}.partial"  # as `files.staged` names one
 _MARKS = {"format_version", "weights_sha256"}  # the fields of model.json in every format
 _MAX_DESCRIPTION_BYTES = 2**26
 _MAX_REPORT_BYTES = 2**28
@@ -176,7 +175,7 @@ def _is_weights(path: Path) -> bool:
 
 def _is_left_over(path: Path) -> bool:
     """Tell whether a save that was cut short may have left this file."""
-    return path.name == LOCK or path.match(_DRAFT) or _is_weights(path)
+    return path.name == LOCK or path.match(files.DRAFT) or _is_weights(path)
 
 
 def _write(folder: Path, content: Content) -> Path:

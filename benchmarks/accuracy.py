@@ -164,15 +164,11 @@ def zero_shot(data, method):
 def left_out(data, method):
     """Leave each class out in turn, and score later stretches of every recording.
 
-    On cwru a second test holds out the load of 2 hp too. The detector is the same for every method,
-    so it is fitted without a classifier.
+    On cwru a second test holds out the load of 2 hp too.
     """
-    from bdx.datasets.align import align
-    from bdx.heads import novelty
-
     found = {}
     for name in ("cwru", "cwru at a new load", *RIGS[1:]):
-        recordings = align(rigs.rig(data, name.split()[0]))[0]
+        recordings = rigs.rig(data, name.split()[0])
         seen, test = rigs.between(recordings, 0, 0.7), rigs.between(recordings, 0.7, 1)
         if " " in name:
             seen, test = (
@@ -180,8 +176,8 @@ def left_out(data, method):
             )
         rows, areas = [], []
         for label in sorted({r.label for r in recordings}):
-            detector = novelty.fit([r for r in seen if r.label != label])
-            own = [(r.label == label, np.median(detector.novelty(r.signal))) for r in test]
+            model = train(method, [r for r in seen if r.label != label])
+            own = [(r.label == label, model.diagnose(r).novelty) for r in test]
             areas.append(roc_auc_score(*zip(*own, strict=True)))
             rows += own
         known, unknown = (np.mean([s > 1 for new, s in rows if new == side]) for side in (0, 1))
@@ -198,7 +194,7 @@ def healthy(data, method):
         )
         model = bdx.train(rigs.between(good, 0, 0.6))
         later = [r for k in range(6, 10) for r in rigs.between(good, k / 10, (k + 1) / 10)]
-        flags = [[model.diagnose(r).unfamiliar for r in own] for own in (bad, later)]
+        flags = [[model.diagnose(r).flagged for r in own] for own in (bad, later)]
         found[name] = {
             "faulty": f"{sum(flags[0])} of {len(bad)}",
             "healthy": f"{sum(flags[1])} of {len(later)}",

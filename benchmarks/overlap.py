@@ -62,7 +62,7 @@ def measure(case, samples):
         case=case.__name__,
         samples=samples,
         recordings=len(signals),
-        groups=len(set(overlap.groups(len(signals), overlaps))),
+        sharing=len({index for found in overlaps for index in (found.first, found.second)}),
         cpu_seconds=seconds,
         ns_per_sample=1e9 * seconds / samples,
         peak_mb=peak_bytes / 2**20,

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,7 @@ def test_a_stored_model_gives_its_old_answers(folder, name):
     found = model.diagnose(recording)
     assert found.probabilities == pytest.approx(want["probabilities"], abs=1e-3)
     assert found.novelty == pytest.approx(want["novelty"], rel=1e-3)
+    assert found.verdict == want.get("verdict", found.verdict)  # Format 1 recorded none.
     if "by_attribute" in want:
         found = model.diagnose(recording, classes=folder / "manifest.csv")
         assert found.probabilities == pytest.approx(want["by_attribute"], abs=1e-3)
@@ -57,6 +59,26 @@ def test_stored_workdirs_go_on_from_where_they_were(folder, tmp_path):
     )
     assert result["metrics"] == want["metrics"]
     assert result["costs"]["training_s"] == want["costs"]["training_s"]  # so nothing trained anew
+
+
+def test_a_first_format_workdir_keeps_its_order_of_files(tmp_path):
+    want, stored = expected(VERSIONS[0]), VERSIONS[0] / "manifest.csv"
+    for recording in manifest.load(stored):
+        (tmp_path / "data" / recording.label).mkdir(parents=True)
+        for name, half in zip(("m10", "m2"), np.split(recording.signal, 2), strict=True):
+            np.save(tmp_path / "data" / recording.label / name, half)
+    settings = want["settings"]["search"] | {"swarm.iterations": 1}
+    # The release listed m10 before m2, and kept the offsets.
+    listed = [
+        replace(bdx.read(path, sample_rate_hz=5120), label=path.parent.name)
+        for path in sorted(tmp_path.glob("data/*/*.npy"))
+    ]
+    folder, as_released = tmp_path / "run", settings | {"data.scaling": "dataset"}
+    history = bdx.search(listed, settings=as_released, workdir=folder).history
+    identity = json.loads((folder / "workdir.json").read_text())
+    (folder / "workdir.json").write_text(json.dumps(identity | {"format_version": 1}))
+    resumed = bdx.search(tmp_path / "data", settings=settings, workdir=folder, sample_rate_hz=5120)
+    assert resumed.history == history
 
 
 class Trap:

@@ -11,7 +11,8 @@ from bdx.datasets import manifest
 from bdx.datasets.manifest import Entry
 from bdx.errors import BdxError
 from bdx.experiments import batch
-from bdx.model import Diagnosis, load
+from bdx.heads.diagnosis import UNFAMILIAR, Diagnosis
+from bdx.model import load
 
 _FLAGS = {**dict.fromkeys(("data", "classes", "report"), str), **flags.GIVEN}
 _UNDRAWN: dict[str, Any] = dict.fromkeys(("timeline", "trend", "miscalibration"))
@@ -42,19 +43,32 @@ def run(arguments: Sequence[str], started: float) -> int:
     for file, found in batch.diagnose(model, entries(), flags.given(values), classes, on_error):
         verdicts.append(batch.Verdict(file, found if report else replace(found, **_UNDRAWN)))
         if not values["json"]:
-            output.show(f"{file}: {_in_words(found)}")
-    if verdicts and report:
+            output.show(f"{file}: {_in_words(found)}", *(f"  {line}" for line in _explained(found)))
+    if not verdicts:
+        return 2 * bool(errors)
+    notes = batch.cautions(model, without_rpm=sum(found.rpm_missing for _, found in verdicts))
+    output.tell(*notes)
+    if report:
         from bdx.report import models
 
-        files.write_atomically(report, models.diagnoses(verdicts, errors))
-    if verdicts and values["json"]:
-        shown = ("label", "confidence", "probabilities", "unfamiliar", "novelty")
-        output.show_json([{"file": f, **{k: getattr(d, k) for k in shown}} for f, d in verdicts])
+        files.write_atomically(report, models.diagnoses(verdicts, [*errors, *notes]))
+    if values["json"]:
+        output.show_json([{"file": file, **found.as_json()} for file, found in verdicts])
     return 2 * bool(errors)
 
 
 def _in_words(found: Diagnosis) -> str:
+    """Return the verdict, in capitals if it is no label, and the figures behind it."""
     ranked = sorted(found.probabilities.items(), key=lambda item: -item[1])[:_SHOWN]
-    chances = "".join(f"{label} {p:.1%}, " for label, p in ranked) * (len(ranked) > 1)
-    doubt = "UNFAMILIAR, closest to " * found.unfamiliar
-    return f"{doubt}{found.label} ({chances}novelty {found.novelty:.2f})"
+    figures = [f"{label} {chance:.1%}" for label, chance in ranked if len(ranked) > 1]
+    figures.append(f"novelty {found.novelty:.2f}")
+    word = found.verdict.upper() if found.flagged else found.verdict
+    if found.verdict == UNFAMILIAR and found.flagged:
+        word += f", closest to {found.label}"
+    return f"{word} ({', '.join(figures)})"
+
+
+def _explained(found: Diagnosis) -> list[str]:
+    if not found.flagged:
+        return []
+    return [found.reason, *found.details()]

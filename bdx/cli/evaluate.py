@@ -42,13 +42,21 @@ def run(arguments: Sequence[str], started: float) -> int:
 
 
 def _show(summary: dict) -> None:
-    output.show(
-        f"Accuracy: {summary['accuracy']:.2%} of windows, {summary['recording_accuracy']:.2%} of "
-        "recordings",
-        f"Macro F1: {summary['macro_f1']:.3f}; kappa: {summary['kappa']:.3f}; "
-        f"calibration error: {summary['calibration_error']:.1%}",
-        f"Flagged as unfamiliar: {summary['known_flagged']:.0%} of those with known labels",
-    )
+    if "detection_rate" in summary:
+        output.show(
+            f"Accuracy: {summary['accuracy']:.2%} of recordings",
+            f"Faults flagged: {_percent(summary['detection_rate'])}; "
+            f"false alarms: {_percent(summary['false_alarm_rate'])}",
+        )
+    else:
+        output.show(
+            f"Accuracy: {summary['accuracy']:.2%} of windows, {summary['recording_accuracy']:.2%} "
+            "of recordings",
+            f"Macro F1: {summary['macro_f1']:.3f}; kappa: {summary['kappa']:.3f}; "
+            f"calibration error: {summary['calibration_error']:.1%}",
+            f"Recordings that are wrong and not flagged: {_percent(summary['wrong_not_flagged'])}; "
+            f"right ones that are flagged: {_percent(summary['right_flagged'])}",
+        )
     rows = (
         (label, *(f"{own[name]:.1%}" for name in ("precision", "recall", "f1")), *counts)
         for label, counts in zip(summary["labels"], summary["confusion"], strict=True)
@@ -56,3 +64,7 @@ def _show(summary: dict) -> None:
     )
     predicted = (f"as {label}" for label in summary["labels"])
     output.show_table(("class", "precision", "recall", "f1", *predicted), rows)
+
+
+def _percent(share: float | None) -> str:
+    return "not measured" if share is None else f"{share:.1%}"

@@ -87,7 +87,7 @@ Name a bearing's fault from its geometry and speed, untrained: inner, outer, bal
   --report=FILE.html    plot the envelope spectrum with the fault frequencies
 {_GIVEN}""",
     "export": """\
-Write a model as one ONNX file, from raw windows to probabilities. Needs the onnx extra.
+Write a model as one ONNX file, from raw windows to a verdict. Needs the onnx extra.
 
   bdx export model --out=model.onnx
 

@@ -43,9 +43,12 @@ def run(arguments: Sequence[str], started: float) -> None:
     if values["json"]:
         output.show_json(summary)
         return
+    low, high = summary["accuracy_interval"]
+    figure = "Accuracy" if model.classifier else "Not flagged"
     output.show(
         f"Labels: {', '.join(model.labels)}",
-        f"Accuracy on held-out {summary['split']}: {summary['accuracy']:.2%}",
+        f"{figure} on held-out {summary['split']}: {summary['accuracy']:.2%} "
+        f"(95% interval: {low:.1%} to {high:.1%})",
         f"Model: {out}",
         f"Report: {out / store.REPORT}",
     )

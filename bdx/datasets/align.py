@@ -15,7 +15,7 @@ from bdx.signal.statistics import longest_run
 
 MAX_GAP = 8  # samples
 _MAX_DECIMATION = 500
-_LARGEST = 1e15  # Sums of squares must stay within float32.
+LARGEST = 1e15  # Sums of squares must stay within float32.
 # Resampling leaves its filter's edge in the spectrum, and a file's rate may follow its label.
 # When rates are mixed, every recording therefore loses the band that holds that edge.
 MIXED_RATE_BAND = 0.85
@@ -80,9 +80,9 @@ def conform(
         raise BdxError(
             f"{recording.source}: the signal is flat. Check the sensor and the channels."
         )
-    if max(signal.max(), -signal.min()) > _LARGEST:
+    if max(signal.max(), -signal.min()) > LARGEST:
         raise BdxError(
-            f"{recording.source}: it has values beyond {_LARGEST:g}, which no sensor gives. They "
+            f"{recording.source}: it has values beyond {LARGEST:g}, which no sensor gives. They "
             "may mark overload or missing samples. Replace them with NaN."
         )
     level, signal = signal[0, flat], resample(signal, from_hz=from_hz, to_hz=rate_hz)

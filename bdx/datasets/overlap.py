@@ -113,22 +113,6 @@ def find(signals: Sequence[np.ndarray]) -> list[Overlap]:
     return sorted(found)
 
 
-def groups(count: int, overlaps: Sequence[Overlap]) -> list[int]:
-    """Return a group number for each of `count` recordings, the same for any chain of overlaps.
-
-    Groups are numbered from 0, in the order of their first recordings.
-
-    Example:
-        >>> groups(3, [Overlap(first=0, second=2, first_start=0, second_start=0, length=500)])
-        [0, 1, 0]
-    """
-    joined = DisjointSet(range(count))
-    for overlap in overlaps:
-        joined.merge(overlap.first, overlap.second)
-    numbers: dict[int, int] = {}
-    return [numbers.setdefault(joined[recording], len(numbers)) for recording in range(count)]
-
-
 def _candidates(series: Sequence[np.ndarray]) -> Iterator[_Candidate]:
     """Yield the shifts that equal hashes vote for, those with the most votes first."""
     votes = np.concatenate([part for scale in _SCALES for part in _votes(series, scale)], axis=1)

@@ -10,7 +10,8 @@ from bdx.datasets.align import conform, flat_channels
 from bdx.errors import BdxError
 from bdx.recording import Recording
 
-SCALINGS = ("dataset", "window")
+# What each window loses: its offset; nothing that is its own; or its offset and its amplitude.
+SCALINGS = ("centred", "dataset", "window")
 MAX_WINDOW = 2**16  # samples
 
 
@@ -24,7 +25,7 @@ class Preprocessing:
     may_be_flat: tuple[bool, ...]  # whether it was flat in a training recording
     band: float  # the share of the Nyquist frequency that is kept
     window: int  # samples
-    scaling: str  # "dataset" or "window"
+    scaling: str  # one of SCALINGS
     mean: tuple[float, ...]  # over the training windows
     deviation: tuple[float, ...]
 
@@ -66,8 +67,11 @@ class Preprocessing:
     def standardize(self, windows: np.ndarray) -> np.ndarray:
         """Scale float32 `[window, time, channel]` in place, and return it."""
         mean, deviation = np.array(self.mean), np.array(self.deviation)
-        if self.scaling == "window":
-            mean, deviation = (level[:, None] for level in levels(windows))
+        if self.scaling != "dataset":
+            window_means, window_deviations = levels(windows)
+            mean = window_means[:, None]
+            if self.scaling == "window":
+                deviation = window_deviations[:, None]
         return scale(windows, mean, deviation)
 
 
@@ -78,7 +82,8 @@ def fit_preprocessing(
     first = aligned[0]
     assert first.sample_rate_hz is not None
     flat = np.any([flat_channels(recording.signal) for recording in aligned], axis=0)
-    mean, deviation = (tuple(level.tolist()) for level in overall_levels(windows))
+    overall = overall_levels(windows, centred=scaling == "centred")
+    mean, deviation = (tuple(level.tolist()) for level in overall)
     source = first.sample_rate_hz, first.channels, first.units, tuple(flat.tolist())
     return Preprocessing(*source, band, windows.shape[1], scaling, mean, deviation)
 
@@ -101,10 +106,16 @@ def levels(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, deviation
 
 
-def overall_levels(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and deviation `[channel]` of `[window, time, channel]`."""
+def overall_levels(windows: np.ndarray, *, centred: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and deviation `[channel]` of `[window, time, channel]`.
+
+    With `centred`, the deviation is that of the windows once each has lost its own mean.
+    """
     means, deviations = levels(windows)
-    return means.mean(0), np.sqrt((deviations**2).mean(0) + means.var(0))
+    variance = (deviations**2).mean(0)
+    if not centred:
+        variance += means.var(0)
+    return means.mean(0), np.sqrt(variance)
 
 
 def speed_of(recording: Recording) -> float:

@@ -1,7 +1,7 @@
 """The choice of data, and loading it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bdx.datasets import manifest, simulate, windows
 from bdx.datasets.manifest import Inputs
@@ -22,7 +22,7 @@ class DataConfig:
     window: int = 1024  # samples
     windows_per_class: int = 600
     fitness_windows: int = 320  # at most this many validation windows score each checkpoint
-    scaling: str = "dataset"  # or "window", which hides each window's offset and amplitude
+    scaling: str = "auto"  # or one of SCALINGS; see `resolved`
     cwru_loads: tuple[int, ...] = (1, 2, 3)
     seu_set: str = "gearset"
     seu_conditions: tuple[str, ...] = ("30_2",)
@@ -30,7 +30,7 @@ class DataConfig:
     def __post_init__(self) -> None:
         require_choice("data.source", self.source, SOURCES)
         require_choice("data.protocol", self.protocol, windows.PROTOCOLS)
-        require_choice("data.scaling", self.scaling, SCALINGS)
+        require_choice("data.scaling", self.scaling, ("auto", *SCALINGS))
         require_choice("data.seu_set", self.seu_set, ("gearset", "bearingset"))
         for name, known in (("cwru_loads", range(4)), ("seu_conditions", ("20_0", "30_2"))):
             chosen = getattr(self, name)
@@ -42,19 +42,37 @@ class DataConfig:
         require(self.fitness_windows >= 1, "data.fitness_windows", self.fitness_windows, "positive")
 
 
+def resolved(
+    config: DataConfig, inputs: Inputs = Inputs(), *, as_given: bool = False
+) -> DataConfig:
+    """Return the config with the source and the scaling that it stands for.
+
+    A user's own windows lose their offset, unless `as_given`. Public sets keep it, as published.
+    """
+    source = "own" if inputs.data is not None else config.source
+    scaling = config.scaling
+    if scaling == "auto":
+        scaling = "centred" if source == "own" and not as_given else "dataset"
+    return replace(config, source=source, scaling=scaling)
+
+
 def load(config: DataConfig, inputs: Inputs = Inputs(), seed: int = 0) -> windows.Dataset:
     """Return the windows of the user's own data, or else of the configured source."""
-    return cut(config, recordings(config, inputs, seed), seed)
+    return cut(resolved(config, inputs), recordings(config, inputs, seed), seed)
 
 
-def cut(config: DataConfig, labelled: Sequence[Recording], seed: int) -> windows.Dataset:
-    """Return the windows of these recordings."""
+def cut(
+    config: DataConfig, labelled: Sequence[Recording], seed: int, *, as_given: bool = False
+) -> windows.Dataset:
+    """Return the windows of these recordings. A user's own are vetted first, unless `as_given`."""
+    config = resolved(config, as_given=as_given)
     return windows.build(
         labelled,
         protocol=config.protocol,
         window=config.window,
         windows_per_class=config.windows_per_class,
         scaling=config.scaling,
+        vet=config.source == "own" and not as_given,
         seed=seed,
     )
 

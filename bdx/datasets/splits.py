@@ -2,11 +2,13 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
+from bdx.datasets.pieces import Pieces
 from bdx.errors import BdxError
 
 PARTS = ("train", "validation", "test")
@@ -15,6 +17,8 @@ SHARES = (0.6, 0.2, 0.2)
 MEANINGS = {
     "units": "Whole units were held out, so the test is on bearings or machines that training "
     "never saw. It says nothing about other types of machine, other sensors or other conditions.",
+    "conditions": "Whole operating conditions were held out, so the test is at a load or speed "
+    "that training never saw. It says nothing about other bearings, machines or sensors.",
     "recordings": "Whole recordings were held out. They may come from the same bearings and "
     "machines as the training ones, so the accuracy says nothing about others.",
     "blocks": "Blocks of time were held out. They share no sample with training, but come from the "
@@ -41,21 +45,27 @@ class Part(NamedTuple):
 
 
 def blocked(
-    lengths: dict[int, int], window: int, count: int, shares: Sequence[float] = SHARES
+    lengths: dict[int, int],
+    window: int,
+    count: int,
+    shares: Sequence[float] = SHARES,
+    pieces: Pieces | None = None,
 ) -> list[Part]:
     """Cut one class's recordings in time, then place windows. No two parts share a sample.
 
-    A recording too short to cut goes whole to the part that is furthest below its share.
+    Recordings that share samples are cut as the one timeline that they lie on. A timeline too
+    short to cut goes whole to the part that is furthest below its share.
 
     Args:
         lengths: Samples by recording index; each is at least `window`.
         window: Samples per window.
         count: Windows wanted in all. They overlap within a part as far as that needs.
         shares: Of each part, in order of time. The first is the largest.
+        pieces: Says where the recordings lie. Without it, they share nothing.
     """
     parts: list[list[Stretch]] = [[] for _ in shares]
     filled = np.zeros(len(shares))
-    for recording, length in sorted(lengths.items(), key=lambda item: -item[1]):
+    for length, offsets in sorted(_timelines(lengths, pieces), key=lambda item: -item[0]):
         if length >= len(shares) * window:
             held = [max(window, int(share * length)) for share in shares[1:]]
             edges = itertools.accumulate((0, length - sum(held), *held))
@@ -63,8 +73,11 @@ def blocked(
         else:
             cuts = {int((filled / shares).argmin()): (0, length)}
         for part, (start, stop) in cuts.items():
-            parts[part].append(Stretch(recording, start, stop))
-            filled[part] += stop - start
+            for recording, offset in offsets.items():
+                first, last = max(start - offset, 0), min(stop - offset, lengths[recording])
+                if last - first >= window:
+                    parts[part].append(Stretch(recording, first, last))
+                    filled[part] += last - first
     if not filled.all():
         raise BdxError(
             f"it is too short for one window of {window} samples in each of training, validation "
@@ -73,6 +86,21 @@ def blocked(
         )
     counts = np.maximum(_apportion(count, shares), 1)
     return [_place(part, window, wanted) for part, wanted in zip(parts, counts, strict=True)]
+
+
+def _timelines(lengths: dict[int, int], pieces: Pieces | None) -> list[tuple[int, dict[int, int]]]:
+    """Return each timeline's length, and where each of its recordings begins on it."""
+    if pieces is None:
+        return [(length, {recording: 0}) for recording, length in lengths.items()]
+    members: dict[int, list[int]] = {}
+    for recording, timeline in zip(lengths, pieces.timelines[list(lengths)], strict=True):
+        members.setdefault(timeline, []).append(recording)
+    timelines = []
+    for recordings in members.values():
+        offsets = (pieces.starts[recordings] - pieces.starts[recordings].min()).tolist()
+        offset_of = dict(zip(recordings, offsets, strict=True))
+        timelines.append((max(offset_of[i] + lengths[i] for i in recordings), offset_of))
+    return timelines
 
 
 def shuffled(
@@ -97,19 +125,38 @@ def spread(lengths: dict[int, int], window: int, count: int) -> Part:
 
 
 def held_out(
-    labels: Sequence[object], units: Sequence[str | None], rng: np.random.Generator
+    labels: Sequence[object],
+    units: Sequence[str | None],
+    groups: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[str, set[int]]:
     """Choose whole units to test on, else whole recordings, else none.
+
+    Args:
+        groups: `[recording]`. Recordings with one number stay on one side.
 
     Returns:
         The key in `MEANINGS`, and the indices of the test recordings.
     """
-    groupings: list[tuple[str, Sequence[object]]] = [("recordings", range(len(labels)))]
-    for split, groups in [("units", units), *groupings][not all(units) :]:
+    groupings = [("recordings", groups.tolist())]
+    if all(units):
+        groupings.insert(0, ("units", joined(groups, units).tolist()))
+    for split, grouping in groupings:
         for _ in range(_TRIES):
-            if chosen := _draw_groups(labels, groups, rng):
-                return split, {index for index, group in enumerate(groups) if group in chosen}
+            if chosen := _draw_groups(labels, grouping, rng):
+                return split, {index for index, group in enumerate(grouping) if group in chosen}
     return "blocks", set()
+
+
+def joined(*groupings: Iterable[Hashable]) -> np.ndarray:
+    """Number items so that those which share a name in any of the groupings have one number."""
+    listed = list(map(list, groupings))
+    sets = DisjointSet(range(len(listed[0])))
+    for names in listed:
+        first_with: dict[Hashable, int] = {}
+        for index, name in enumerate(names):
+            sets.merge(first_with.setdefault(name, index), index)
+    return np.array([sets[index] for index in range(len(listed[0]))])
 
 
 def _draw_groups(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bdx.datasets import splits
-from bdx.datasets.align import align
-from bdx.datasets.preprocessing import Preprocessing, fit_preprocessing, require_window, speed_of
+from bdx.datasets.pieces import Pieces, vetted, whole
+from bdx.datasets.preprocessing import Preprocessing, fit_preprocessing, speed_of
 from bdx.errors import BdxError
 from bdx.recording import Recording
 
@@ -23,6 +23,7 @@ class Part(NamedTuple):
     windows: np.ndarray  # [window, time, channel], float32, standardised
     labels: np.ndarray  # [window], int32
     speeds: np.ndarray  # [window], the shaft's turns per sample, or NaN
+    places: np.ndarray  # [window, 2]: the piece and the first sample
     without_overlap: int
 
     def sample(self, count: int) -> "Part":
@@ -30,7 +31,12 @@ class Part(NamedTuple):
         total = len(self.labels)
         count = min(count, total)
         kept = ((np.arange(count) + 0.5) * total / count).astype(int)
-        return Part(self.windows[kept], self.labels[kept], self.speeds[kept], self.without_overlap)
+        return self.take(kept)
+
+    def take(self, rows: np.ndarray) -> "Part":
+        """Return the windows with these indices."""
+        arrays = self.windows[rows], self.labels[rows], self.speeds[rows], self.places[rows]
+        return Part(*arrays, without_overlap=min(self.without_overlap, len(rows)))
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,7 @@ class Dataset:
     classes: tuple[str, ...]
     preprocessing: Preprocessing
     split: str  # a key of `splits.MEANINGS`
-    recordings: Sequence[Recording]  # aligned
-    digests: tuple[str, ...]  # of the recordings as they were given
+    pieces: Pieces
     train: Part
     validation: Part
     test: Part
@@ -56,6 +61,16 @@ class Dataset:
         return whole.hexdigest()
 
 
+@dataclass(frozen=True)
+class Pool:
+    """Windows of all recordings, to cross-validate a model on, and then to fit it on."""
+
+    classes: tuple[str, ...]
+    preprocessing: Preprocessing
+    pieces: Pieces
+    part: Part
+
+
 def build(
     recordings: Sequence[Recording],
     *,
@@ -63,56 +78,63 @@ def build(
     window: int,
     windows_per_class: int,
     scaling: str = "dataset",
+    vet: bool = False,
     seed: int = 0,
     shares: Sequence[float] = splits.SHARES,
 ) -> Dataset:
-    """Split by one of `PROTOCOLS`, and standardise by the training part alone."""
+    """Split by one of `PROTOCOLS`, and standardise by the training part alone.
+
+    With `vet`, idle stretches are left out, and shared samples stay within one part.
+    """
     classes = _classes(recordings)
-    if len(classes) * windows_per_class * window * len(recordings[0].channels) > MAX_VALUES:
-        raise BdxError(
-            "The windows would take more than 1 GiB. Lower --config.data.windows_per_class, or "
-            "keep fewer channels."
-        )
-    given, (recordings, band) = recordings, usable(recordings, window)
+    _require_room(recordings, len(classes) * windows_per_class * window)
+    pieces = vetted(recordings, window) if vet else whole(recordings, window)
     rng, count = np.random.default_rng(seed), windows_per_class
     split, tested = "shuffled" if protocol == "paper" else "blocks", set[int]()
     if protocol == "grouped":
-        labels, units = zip(*((r.label, r.unit) for r in recordings), strict=True)
-        split, tested = splits.held_out(labels, units, rng)
+        labels, units = zip(*((r.label, r.unit) for r in pieces.recordings), strict=True)
+        split, tested = splits.held_out(labels, units, pieces.groups, rng)
 
     def place(lengths: dict[int, int]) -> list[splits.Part]:
         if split == "shuffled":
             return splits.shuffled(lengths, window, count, rng, shares)
         if not tested:
-            return splits.blocked(lengths, window, count, shares)
+            return splits.blocked(lengths, window, count, shares, pieces)
         kept, held = ({i: n for i, n in lengths.items() if (i in tested) == t} for t in (0, 1))
         inner = [share / sum(shares[:2]) for share in shares[:2]]
         test = splits.spread(held, window, round(shares[2] * count))
-        return [*splits.blocked(kept, window, round(sum(shares[:2]) * count), inner), test]
+        return [*splits.blocked(kept, window, round(sum(shares[:2]) * count), inner, pieces), test]
 
     by_class = []
     for label in classes:
-        lengths = {i: len(r.signal) for i, r in enumerate(recordings) if r.label == label}
         try:
-            by_class.append(place(lengths))
+            by_class.append(place(pieces.lengths(label)))
         except BdxError as error:
             raise BdxError(f"Class {label!r}: {error}") from None
-        if protocol == "grouped":
-            by_class[-1].append(splits.spread(lengths, window, round(shares[0] * count)))
-    parts = [_cut(recordings, pieces, window) for pieces in zip(*by_class, strict=True)]
-    steps = fit_preprocessing(recordings, band, parts[0].windows, scaling)
+    by_part = [list(placed) for placed in zip(*by_class, strict=True)]
+    if split != "shuffled" and len(set(pieces.timelines)) < len(pieces.recordings):
+        by_part = _without_shared_samples(pieces, by_part, classes, window)
+    if protocol == "grouped":
+        by_part.append(_spread(pieces, classes, window, round(shares[0] * count)))
+    parts = [_cut(pieces.recordings, placed, window) for placed in by_part]
+    steps = fit_preprocessing(pieces.recordings, pieces.band, parts[0].windows, scaling)
     for part in parts:
         steps.standardize(part.windows)
-    return Dataset(classes, steps, split, recordings, tuple(map(digest, given)), *parts)
+    return Dataset(classes, steps, split, pieces, *parts)
 
 
-def usable(recordings: Sequence[Recording], window: int) -> tuple[list[Recording], float]:
-    """Return what `align` does, once every recording is known to be of use for training."""
-    recordings, band = align(recordings)
-    _refuse_copies(recordings)
-    for recording in recordings:
-        require_window(recording, window)
-    return recordings, band
+def pool(
+    recordings: Sequence[Recording], *, window: int, windows_per_class: int, scaling: str
+) -> Pool:
+    """Spread as many windows over the vetted recordings as `build` would give to training."""
+    classes = _classes(recordings)
+    _require_room(recordings, len(classes) * windows_per_class * window)
+    pieces = vetted(recordings, window)
+    placed = _spread(pieces, classes, window, round(splits.SHARES[0] * windows_per_class))
+    part = _cut(pieces.recordings, placed, window)
+    steps = fit_preprocessing(pieces.recordings, pieces.band, part.windows, scaling)
+    steps.standardize(part.windows)
+    return Pool(classes, steps, pieces, part)
 
 
 def cover(recordings: Sequence[Recording], steps: Preprocessing, count: int) -> np.ndarray:
@@ -121,11 +143,6 @@ def cover(recordings: Sequence[Recording], steps: Preprocessing, count: int) -> 
     lengths = {i: len(recording.signal) for i, recording in enumerate(recordings)}
     part = _cut(recordings, [splits.spread(lengths, steps.window, count)], steps.window)
     return steps.standardize(part.windows)
-
-
-def digest(recording: Recording) -> str:
-    """Return a short hash of the signal."""
-    return hashlib.sha256(np.ascontiguousarray(recording.signal).data).hexdigest()[:16]
 
 
 def _classes(recordings: Sequence[Recording]) -> tuple[str, ...]:
@@ -143,22 +160,44 @@ def _classes(recordings: Sequence[Recording]) -> tuple[str, ...]:
     return classes
 
 
-def _refuse_copies(recordings: Sequence[Recording]) -> None:
-    """A copy could land in another part than its original, or carry another label."""
-    seen: dict[str, Recording] = {}
-    for recording in recordings:
-        if (own := digest(recording)) in seen:
-            raise BdxError(
-                f"{recording.source} holds the same signal as {seen[own].source}. "
-                "Keep one of the two."
-            )
-        seen[own] = recording
+def _require_room(recordings: Sequence[Recording], samples: int) -> None:
+    if samples * len(recordings[0].channels) > MAX_VALUES:
+        raise BdxError(
+            "The windows would take more than 1 GiB. Lower --config.data.windows_per_class, or "
+            "keep fewer channels."
+        )
 
 
-def _cut(recordings: Sequence[Recording], pieces: Sequence[splits.Part], window: int) -> Part:
-    places = np.concatenate([piece.places for piece in pieces])
+def _spread(pieces: Pieces, classes: Sequence[str], window: int, count: int) -> list[splits.Part]:
+    return [splits.spread(pieces.lengths(label), window, count) for label in classes]
+
+
+def _without_shared_samples(
+    pieces: Pieces, by_part: list[list[splits.Part]], classes: Sequence[str], window: int
+) -> list[list[splits.Part]]:
+    """Drop the windows that touch a later part, as those of two classes on one timeline can."""
+    later = np.empty((0, 2), int)
+    cleared: list[list[splits.Part]] = []
+    for placed in reversed(by_part):
+        kept = []
+        for label, part in zip(classes, placed, strict=True):
+            places = part.places[~pieces.touching(part.places, later, window)]
+            if not len(places):
+                raise BdxError(
+                    f"Class {label!r}: its recordings share so many samples with others that no "
+                    "test could be held out. Give recordings that do not overlap."
+                )
+            kept.append(splits.Part(places, pieces.separate_windows(places, window)))
+        later = np.concatenate([later, *(part.places for part in kept)])
+        cleared.insert(0, kept)
+    return cleared
+
+
+def _cut(recordings: Sequence[Recording], by_class: Sequence[splits.Part], window: int) -> Part:
+    places = np.concatenate([part.places for part in by_class])
     windows = np.stack([recordings[i].signal[start : start + window] for i, start in places])
-    labels = np.repeat(np.arange(len(pieces), dtype=np.int32), [len(p.places) for p in pieces])
+    counts = [len(part.places) for part in by_class]
+    labels = np.repeat(np.arange(len(by_class), dtype=np.int32), counts)
     speeds = np.array(list(map(speed_of, recordings)), np.float32)[places[:, 0]]
-    separate = sum(piece.without_overlap for piece in pieces)
-    return Part(np.ascontiguousarray(windows), labels, speeds, separate)
+    separate = sum(part.without_overlap for part in by_class)
+    return Part(np.ascontiguousarray(windows), labels, speeds, places, separate)

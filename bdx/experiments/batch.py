@@ -1,6 +1,6 @@
 """Applying a model to many recordings: diagnosing them, and scoring the verdicts."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,11 +8,12 @@ import numpy as np
 
 from bdx import metrics
 from bdx.datasets.manifest import Entry, Given
-from bdx.datasets.windows import digest
-from bdx.errors import BdxError, nearest, require
+from bdx.datasets.pieces import digest
+from bdx.errors import BdxError, nearest, plain, require
 from bdx.heads import calibration
 from bdx.heads.attributes import Classes
-from bdx.model import Diagnosis, Model
+from bdx.heads.diagnosis import Diagnosis
+from bdx.model import Model
 from bdx.recording import Recording
 from bdx.signal import augment
 
@@ -24,6 +25,19 @@ class Verdict(NamedTuple):
 
     file: str
     diagnosis: Diagnosis
+
+
+class _Scored(NamedTuple):
+    """One labelled recording's diagnosis, without what only a report needs."""
+
+    file: str
+    label: str
+    verdict: str
+    predicted: str
+    confidence: float
+    unfamiliar: bool
+    novelty: float
+    flagged: bool
 
 
 def refuse(error: BdxError) -> None:
@@ -57,60 +71,127 @@ def evaluate(
     seed: int = 0,
     on_error: OnError = refuse,
 ) -> dict[str, Any]:
-    """Return the figures over all windows of labelled recordings; none if every one is bad.
+    """Return the figures of labelled recordings; none if every one is bad.
 
-    Recordings with a label that is no candidate count only towards `unknown_flagged`.
+    A classifier is scored on all windows, and recordings with a label that is no candidate count
+    only towards `unknown_flagged`. A model of one label is scored on which recordings it flags.
     """
+    snr_db = plain(snr_db)
     require(snr_db is None or abs(snr_db) <= 200, "--snr_db", snr_db, "from -200 to 200")
     labels, rng = model.candidates(classes)[0], np.random.default_rng(seed)
-    counts, rows, tallies, seen = np.zeros((len(labels),) * 2, int), [], [], 0
+    counts = np.zeros((len(labels), len(labels)), int)
+    rows, tallies, trained_on, without_rpm = list[_Scored](), [], 0, 0
     for item in items:
         try:
-            own = model.preprocessing.select(given.read(item))
-            heard = model.preprocessing.prepare(own)
+            recording = model.preprocessing.select(given.read(item))
+            heard = model.preprocessing.prepare(recording)
             if snr_db is not None:  # at the model's rate, below each channel's variance
                 heard = replace(heard, signal=augment.with_noise(heard.signal, snr_db, rng))
             found = model.judge(heard, classes)
         except BdxError as error:
             on_error(error)
             continue
-        seen += digest(own) in model.trained_on
-        label = _spelt_as(str(own.label), labels)
+        trained_on += digest(recording) in model.trained_on
+        without_rpm += found.rpm_missing
+        label = _spelt_as(str(recording.label), labels)
         if label in labels:
             counts[labels.index(label)] += list(found.votes.values())
             tallies.append(found.miscalibration[labels.index(label)])
-        verdict = {name: getattr(found, name) for name in ("confidence", "unfamiliar", "novelty")}
-        rows.append({"file": own.source, "label": label, "predicted": found.label, **verdict})
-    known, unknown = ([row for row in rows if (row["label"] in labels) == k] for k in (1, 0))
-    strangers = sorted({row["label"] for row in unknown})
-    if strangers and not known:
+        shown = found.confidence, found.unfamiliar, found.novelty, found.flagged
+        rows.append(_Scored(recording.source, label, found.verdict, found.label, *shown))
+    if not rows:
+        return {}
+    known = [row for row in rows if row.label in labels]
+    unknown = [row for row in rows if row.label not in labels]
+    if model.classifier is None:
+        figures = _detection(model, known, unknown)
+    else:
+        figures = _classification(labels, known, unknown, counts, tallies)
+    if trained_on:
+        figures["notes"].insert(
+            0,
+            f"The model was trained on {trained_on} of these {len(rows)} recordings, so the "
+            "figures are too high. Its training report has the held-out accuracy.",
+        )
+    return figures | {
+        "known_flagged": _share([row.flagged for row in known]),
+        "unknown_flagged": _share([row.flagged for row in unknown]),
+        "recordings": [row._asdict() for row in rows],
+        "snr_db": snr_db,
+        "notes": figures["notes"] + cautions(model, without_rpm=without_rpm),
+    }
+
+
+def cautions(model: Model, *, without_rpm: int) -> list[str]:
+    """Return what to keep in mind about a batch, of which so many recordings lacked the rpm."""
+    notes = [model.caution] if model.caution else []
+    if without_rpm:
+        notes.append(
+            f"The model was trained with the rpm, which {without_rpm} of the recordings lack. It "
+            "judged those without, which is less sure at a new speed. Give it with --rpm or in "
+            "the manifest."
+        )
+    return notes
+
+
+def _classification(
+    labels: Sequence[str],
+    known: Sequence[_Scored],
+    unknown: Sequence[_Scored],
+    counts: np.ndarray,
+    tallies: Sequence[np.ndarray],
+) -> dict[str, Any]:
+    strangers, notes = sorted({row.label for row in unknown}), []
+    if not known:
         raise BdxError(
             f"No recording has one of the labels {', '.join(labels)}; they have "
             f"{', '.join(strangers)}.{nearest(strangers[0], labels) or ' Use diagnose on them.'}"
         )
-    if not rows:
-        return {}
-    leak = (
-        f"The model was trained on {seen} of these {len(rows)} recordings, so the figures are too "
-        "high. Its training report has the held-out accuracy."
-    )
-    left_out = (
-        f"{len(unknown)} recordings are in no accuracy, since the model lacks their labels: "
-        f"{', '.join(strangers)}. It flags {sum(r['unfamiliar'] for r in unknown)} of them."
-    )
+    if unknown:
+        notes.append(
+            f"{len(unknown)} recordings are in no accuracy, since the model lacks their labels: "
+            f"{', '.join(strangers)}. It flags {sum(row.flagged for row in unknown)} of them."
+        )
+    wrong = [row.label != row.predicted and not row.flagged for row in known]
     return metrics.summarize(counts, labels) | {
-        "recording_accuracy": _share(row["label"] == row["predicted"] for row in known),
+        "recording_accuracy": _share([row.label == row.predicted for row in known]),
+        "wrong_not_flagged": _share(wrong),
+        "right_flagged": _share([row.flagged for row in known if row.label == row.predicted]),
         "calibration_error": calibration.error(np.sum(tallies, 0), int(counts.sum())),
-        "known_flagged": _share(row["unfamiliar"] for row in known),
-        "unknown_flagged": _share(row["unfamiliar"] for row in unknown) if unknown else None,
-        "recordings": rows,
-        "snr_db": snr_db,
-        "notes": [leak] * bool(seen) + [left_out] * bool(unknown),
+        "notes": notes,
     }
 
 
-def _share(flags: Iterable[object]) -> float:
-    return float(np.mean(list(map(bool, flags))))
+def _detection(
+    model: Model, normal: Sequence[_Scored], faulty: Sequence[_Scored]
+) -> dict[str, Any]:
+    """Count recordings. A flag is right for any label but the model's own."""
+    [label] = model.labels
+    is_faulty = np.repeat([0, 1], [len(normal), len(faulty)])
+    flagged = np.array([row.flagged for row in (*normal, *faulty)], int)
+    figures = metrics.summarize(metrics.confusion(is_faulty, flagged, 2), (label, f"not {label}"))
+    notes = [
+        f"The model has one label, so these figures count recordings: one that is {label} should "
+        "pass, and any other should be flagged."
+    ]
+    if not faulty:
+        notes.append(
+            f"All are {label}, so the figures do not show whether a fault would be flagged."
+        )
+    if not normal:
+        others = sorted({row.label for row in faulty})
+        notes.append(f"None is {label}, so false alarms are not measured.{nearest(label, others)}")
+    return figures | {
+        "recording_accuracy": figures["accuracy"],
+        "detection_rate": _share([row.flagged for row in faulty]),
+        "false_alarm_rate": _share([row.flagged for row in normal]),
+        "calibration_error": None,
+        "notes": notes,
+    }
+
+
+def _share(flags: Sequence[bool]) -> float | None:
+    return float(np.mean(flags)) if flags else None
 
 
 def _spelt_as(label: str, labels: tuple[str, ...]) -> str:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_FINISHING = "Finishing with the best model so far. Press Ctrl-C again to abort."
 _log = logging.getLogger(__name__)
 
 
@@ -20,7 +21,8 @@ def first_is_gentle() -> Iterator[Callable[[], bool]]:
     def handle(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         pressed.set()
-        _log.warning("Finishing with the best model so far. Press Ctrl-C again to abort.")
+        # This may have interrupted a write to the same stream, so another thread has to tell.
+        threading.Thread(target=_log.warning, args=(_FINISHING,)).start()
 
     before = signal.signal(signal.SIGINT, handle)
     try:

@@ -11,7 +11,7 @@ from typing import Any
 
 from bdx import files, methods
 from bdx.datasets.manifest import Inputs
-from bdx.datasets.windows import digest
+from bdx.datasets.pieces import digest
 from bdx.errors import BdxError, require_choice, require_extra, require_seed
 from bdx.experiments import notes, workdir
 from bdx.experiments.papers import comparison
@@ -61,10 +61,15 @@ def run(
             "Give --data_dir for the paper's data set, or --data for your own; not both."
         )
     recordings = paper.recordings(config, inputs)
+    if begun := workdir.first_format_job(folder):
+        recordings = workdir.in_first_format_order(recordings, inputs)
+        if config.runs == preset(name, config.scale).runs:  # A preset's runs have since grown.
+            config = override(config, {"runs": begun.get("runs", config.runs)})
     data = [(digest(r), r.sample_rate_hz, r.label, r.condition, r.attributes) for r in recordings]
     identity = {"paper": name, **flatten(config), "seed": seed, "data": workdir.digest({"": data})}
     del identity["as_published"], identity["baselines"]  # A later run may add those.
     folder = folder or Path("runs", f"{name}-{config.scale}-{workdir.digest(identity)[:8]}")
+    vet = inputs.data is not None and workdir.first_format_job(folder) is None
     minutes = paper.minutes[config.scale][config.baselines]
     length = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{minutes:g} min"
     _log.info(
@@ -86,7 +91,7 @@ def run(
         journal = Journal(folder / "journal", on_progress)
         if (folder / "journal").exists():
             _log.info("Resuming %s.", folder)
-        setting = Setting(config, recordings, seed, journal, rivals, title, on_paper_data)
+        setting = Setting(config, recordings, seed, journal, rivals, title, on_paper_data, vet)
         ours = paper.run(setting)
         summary = {
             "paper": name,

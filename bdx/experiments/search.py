@@ -18,7 +18,7 @@ from bdx.errors import BdxError, require_seed
 from bdx.experiments import checkpoints, interrupts, results, workdir
 from bdx.experiments.config import SearchConfig
 from bdx.experiments.results import SearchResult
-from bdx.experiments.settings import flatten, override
+from bdx.experiments.settings import flatten
 from bdx.heads import attributes
 from bdx.methods.recipe import Fit, Job, as_fit, tasks_of
 from bdx.training import hosts
@@ -52,12 +52,14 @@ def run(
     """
     started = started or time.monotonic()
     seed = require_seed(seed)
-    if inputs.data is not None:
-        config = override(config, {"data.source": "own"})
+    as_given = workdir.first_format_job(folder) is not None
+    config = replace(config, data=sources.resolved(config.data, inputs, as_given=as_given))
     method = methods.get(config.method)
     method.check_window(config.data.window)
     recordings = sources.recordings(config.data, inputs, seed)
-    dataset = sources.cut(config.data, recordings, seed)
+    if as_given:
+        recordings = workdir.in_first_format_order(recordings, inputs)
+    dataset = sources.cut(config.data, recordings, seed, as_given=as_given)
     described = attributes.describe(recordings) if method.learns_attributes else {}
     del recordings
     settings = {name: value for name, value in flatten(config).items() if name not in _MAY_CHANGE}

@@ -1,21 +1,20 @@
-"""Training on a user's own recordings: one model to measure, and one on everything to keep."""
+"""Training on a user's own recordings: folds to measure, and a model of everything to keep."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bdx import methods, metrics
+from bdx import methods
 from bdx.datasets import windows
 from bdx.datasets.preprocessing import SCALINGS
 from bdx.errors import require, require_choice, require_seed
-from bdx.experiments import baseline, notes, trust
+from bdx.experiments import baseline, notes, validation
 from bdx.experiments.settings import flatten
 from bdx.heads import attributes
-from bdx.methods.recipe import Fit, Job, facts_of, tasks_of
+from bdx.methods.recipe import Fit, Job
 from bdx.model import Model
 from bdx.recording import Recording
-from bdx.training import runtime
 from bdx.training.journal import Journal
 from bdx.training.placement import PlacementConfig
 
@@ -29,7 +28,7 @@ class WindowsConfig:
 
     window: int = 0  # samples
     windows_per_class: int = 0
-    scaling: str = "dataset"
+    scaling: str = "centred"
 
     def __post_init__(self) -> None:
         count = self.windows_per_class
@@ -59,9 +58,9 @@ def run(
     journal: Journal = Journal(),
     started: float | None = None,
 ) -> Model:
-    """Return the model of all `recordings`. Its summary has the held-out figures of its twin."""
+    """Return the model of all `recordings`. Its summary has the figures of its cross-validation."""
     started = started or time.monotonic()
-    require_seed(seed)
+    seed = require_seed(seed)
     one_class = name == methods.DEFAULT and {type(r.label) for r in recordings} == {str}
     one_class = one_class and len({recording.label for recording in recordings}) == 1
     window = config.data.window or (baseline.WINDOW if one_class else _window(name, recordings))
@@ -69,7 +68,7 @@ def run(
     config = replace(config, data=replace(config.data, window=window))
     facts = {"method": name, "recordings": len(recordings), "seed": seed, "config": flatten(config)}
     if one_class:
-        model, scores = baseline.train(recordings, window, seed)
+        model, scores = baseline.train(recordings, window)
     else:
         model, measured = _classify(name, config, recordings, seed, journal)
     from bdx.report import models  # Matplotlib is slow to load, and bad input needs none.
@@ -86,30 +85,29 @@ def run(
 def _classify(
     name: str, config: TrainConfig, recordings: Sequence[Recording], seed: int, journal: Journal
 ) -> tuple[Model, Fit]:
-    """Return the model, and the fit that was measured."""
+    """Return the model, and the fit of its first fold."""
     method, data = methods.get(name), config.data
-    dataset = windows.build(
+    pool = windows.pool(
         recordings,
-        protocol="grouped",
         window=data.window,
         windows_per_class=data.windows_per_class or _count(recordings, data.window),
         scaling=data.scaling,
+    )
+    like = Job(
+        tasks=[],
+        classes=len(pool.classes),
         seed=seed,
+        attributes=[attributes.describe(recordings) if method.learns_attributes else {}],
+        journal=journal,
+        placement=config.placement,
     )
-    runtime.cache_compilations()
-    tasks, classes = tasks_of(dataset), len(dataset.classes)
-    described = [attributes.describe(recordings) if method.learns_attributes else {}] * len(tasks)
-    job = Job(
-        tasks, classes, 1, seed, True, described, journal, config.placement, facts_of(dataset)
-    )
-    fits = method.complete(config.method, job)
-    model, counts = trust.finish(name, dataset, fits)
-    summary = metrics.summarize(counts, dataset.classes) | {
-        "split": dataset.split,
-        "chosen": {k: v for k, v in fits[-1].chosen.items() if isinstance(v, int | float)},
-        "notes": notes.on_model(dataset, sees_level=method.sees_level),
+    found = validation.run(name, config.method, pool, like)
+    kept = found.fits[-1]
+    summary = found.figures | {
+        "chosen": {k: v for k, v in kept.chosen.items() if isinstance(v, int | float)},
+        "notes": notes.on_folds(pool, found, sees_level=method.sees_level),
     }
-    return replace(model, summary=summary), fits[0]
+    return replace(found.model, summary=summary), found.fits[0]
 
 
 def _window(name: str, recordings: Sequence[Recording]) -> int:

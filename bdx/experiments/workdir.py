@@ -3,16 +3,18 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from bdx import files, store
+from bdx.datasets.manifest import Inputs
 from bdx.errors import BdxError
+from bdx.recording import Recording
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _IDENTITY = "workdir.json"
 _MARKS = {"seed", "data"}  # in the identity of every job
 _OUTPUTS = (
@@ -29,6 +31,29 @@ _OUTPUTS = (
 def digest(identity: dict[str, Any]) -> str:
     """Return a hash of a job's settings and data."""
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+
+def first_format_job(folder: Path | None) -> dict[str, Any] | None:
+    """Return the identity of the job in a workdir of format 1, and None for any other folder.
+
+    Such a job goes on as it began. It took a user's recordings as they were given: with their
+    offsets and idle stretches, and a folder's files in the order of `in_first_format_order`.
+    """
+    if folder is None:
+        return None
+    with suppress(*store.READ_ERRORS):  # `claim` says what is wrong with a damaged one.
+        stored = json.loads((folder / _IDENTITY).read_bytes())
+        if stored["format_version"] == 1:
+            return dict(stored["job"])
+    return None
+
+
+def in_first_format_order(recordings: list[Recording], inputs: Inputs) -> list[Recording]:
+    """Sort a folder's recordings by their paths' characters, so that m10 comes before m2."""
+    data = inputs.data
+    if isinstance(data, Path) and data.is_dir() and not (data / "manifest.csv").is_file():
+        return sorted(recordings, key=lambda recording: Path(recording.source))
+    return recordings
 
 
 @contextmanager

@@ -91,9 +91,12 @@ def tune(
         right = np.take_along_axis(chances, held_out.labels[:, None], axis=1)
         return float(-np.log(right + 1e-12).mean())
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(2, config.trials // 3))
+    # Optuna announces each study, and its verbosity belongs to the calling program.
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=sampler)
+    optuna.logging.set_verbosity(verbosity)
     for done in range(0, config.trials, _WAVE):
         on_progress(done / config.trials)
         wave = [study.ask(space) for _ in range(min(_WAVE, config.trials - done))]

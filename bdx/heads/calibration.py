@@ -27,10 +27,11 @@ def cooled(probabilities: Any, divisor: float) -> Any:
 def temperature(logits: np.ndarray, labels: np.ndarray, independent: int) -> float:
     """Return the divisor of held-out `logits [row, class]` that gives the lowest log loss.
 
-    As in Platt's method, `independent` rows without a mistake vouch for an error rate of
-    1 / (independent + 2), not of zero. That share goes to the likeliest wrong class.
+    As in Platt's method, rows without a mistake do not vouch for an error rate of zero. Under
+    Jeffreys's prior, `independent` of them vouch for 0.5 / (independent + 1). That share goes to
+    the likeliest wrong class.
     """
-    rows, doubt = np.arange(len(labels)), 1 / (independent + 2)
+    rows, doubt = np.arange(len(labels)), 0.5 / (independent + 1)
     rivals = np.where(np.arange(logits.shape[1]) == labels[:, None], -np.inf, logits).argmax(1)
 
     def loss(divisor: float) -> float:

@@ -46,7 +46,7 @@ def default_window(rate_hz: float, shortest: int) -> int:
 
 
 def fit(config: Config, job: Job) -> list[Fit]:
-    """Train on each task without the speed, and again with it if every recording has one."""
+    """Train every run on every task without the speed, and again with it if that is known."""
     facts = job.facts or [Facts()] * len(job.tasks)
     nominal = _NOMINAL_HZ / (facts[0].sample_rate_hz or 12_000)
     speeds = np.hstack([np.nan if own.speeds is None else own.speeds for own in facts])
@@ -59,21 +59,29 @@ def fit(config: Config, job: Job) -> list[Fit]:
         tasks += _describe(config, job, task, own, axis, known)
     job.journal.report("features", 1)
 
-    network = Experts(job.classes)
-    members = [
-        Member(_RATE, {}, job.seed, index, {"scaling": _scaling(config, task.train, job.classes)})
-        for index, task in enumerate(tasks)
-    ]
+    def member(run: Member, way: int) -> Member:
+        """Return a run on its task's features: without the speed, or as way 1 with it."""
+        task = run.task * ways + way
+        train, rows = tasks[task].train, run.rows
+        if rows is not None:  # A fold sees every noisy copy of its own windows, and no other.
+            copies = np.arange(0, len(train.labels), len(rows), dtype=np.int32)
+            rows = (copies[:, None] + rows).ravel()
+        start = {"scaling": _scaling(config, train.take(rows), job.classes)}
+        return replace(run, task=task, start=start, rows=rows)
+
+    network, runs, ways = Experts(job.classes), job.members(Member(_RATE)), 1 + known
+    members = [member(run, way) for run in runs for way in range(ways)]
     schedule = Schedule(config.steps, 10, _BATCH, job.seed, cosine=True)
     outcomes = iter(replace(job, tasks=tasks).train("experts", Family(network), members, schedule))
     fits = []
-    for index, task in enumerate(job.tasks):
+    for run in runs:
         blind = next(outcomes)
         best = next(outcomes) if known else blind
         by_order = best.variables if known else None
         classifier = SpectralClassifier(network, blind.variables, axis=axis, by_order=by_order)
-        found = as_fit(network, index, schedule, best, len(task.held_out.labels))
-        fits.append(replace(found, classifier=classifier, chosen={"uses_rpm": known}))
+        found = as_fit(network, run.task, schedule, best, len(job.tasks[run.task].held_out.labels))
+        chosen = {"uses_rpm": known}
+        fits.append(replace(found, classifier=classifier, chosen=chosen, rows=run.rows))
     return fits
 
 
@@ -127,4 +135,5 @@ METHOD = Method(
     add_prototypes,
     learns_attributes=True,
     sees_level=False,
+    most_folds=5,
 )

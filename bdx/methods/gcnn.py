@@ -64,7 +64,7 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
 
     def tune(task: int) -> dict[str, Any]:
         stage, first = f"tuning trees {task + 1}", next(fit for fit in fits if fit.task == task)
-        parts = (features(first, part) for part in job.tasks[task])
+        parts = (features(first, part) for part in job.task_of(first))
         report = partial(job.journal.report, stage)
         best = job.journal.once(
             stage,
@@ -76,7 +76,7 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
         fit, chosen = fits[index], settings[0 if job.choose_once else fits[index].task]
 
         def grow() -> dict[str, Any]:
-            train = features(fit, job.tasks[fit.task].train)
+            train = features(fit, job.task_of(fit).train)
             return boosting.fit(config.boosting, chosen, train, job.seed)._asdict()
 
         trees = Trees(**job.journal.once(f"trees {index}", grow))
@@ -87,4 +87,6 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     return threads.on_all_cores(complete, range(len(fits)))
 
 
-METHOD = Method(Config(), fit, SpaceConfig(), 1024, MIN_WINDOW, add_heads=add_trees)
+METHOD = Method(
+    Config(), fit, SpaceConfig(), 1024, MIN_WINDOW, add_heads=add_trees, chooses_settings=True
+)

@@ -53,9 +53,7 @@ def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     groups = [attributes.groups_of(job.attributes[fit.task]) for fit in fits]
     tasks, sizes = list[Task](), list[int]()
     for fit, own in zip(fits, groups, strict=True):
-        parts = [
-            (fit.classifier.features(part.windows), part.labels) for part in job.tasks[fit.task]
-        ]
+        parts = [(fit.classifier.features(part.windows), part.labels) for part in job.task_of(fit)]
         indices = attributes.value_indices(own, job.attributes[fit.task])
         for values, by_class in zip(own.values(), indices.T, strict=True):
             sizes.append(len(values) + 1)

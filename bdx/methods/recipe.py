@@ -70,6 +70,7 @@ class Job:
     Attributes:
         choose_once: Settings chosen on the first task's held-out part serve every task.
         attributes: For each task, its classes' attributes, in the order of their indices.
+        folds: For cross-validation, the `Member.rows` of each run. The runs then share one seed.
     """
 
     tasks: Sequence[Task]
@@ -81,11 +82,22 @@ class Job:
     journal: Journal = Journal()
     placement: PlacementConfig = PlacementConfig()
     facts: Sequence[Facts] = ()
+    folds: Sequence[np.ndarray] = ()
 
     def members(self, like: Member) -> list[Member]:
         """Return every run of the first task, then of the second, and so on."""
-        places = np.ndindex(len(self.tasks), self.runs)
-        return [replace(like, task=task, seed=self.seed + run) for task, run in places]
+        members = []
+        for task, run in np.ndindex(len(self.tasks), self.runs):
+            if self.folds:
+                members.append(replace(like, task=task, seed=self.seed, rows=self.folds[run]))
+            else:
+                members.append(replace(like, task=task, seed=self.seed + run))
+        return members
+
+    def task_of(self, fit: "Fit | Member") -> Task:
+        """Return the windows that a network trains on, and those that score it."""
+        task = self.tasks[fit.task]
+        return Task(task.train.take(fit.rows), task.held_out)
 
     def train(
         self, stage: str, family: Family, members: Sequence[Member], schedule: Schedule
@@ -108,6 +120,7 @@ class Fit:
     accuracy: Sequence[float]  # on the held-out part
     loss: Sequence[float]
     chosen: Mapping[str, Any] = field(default_factory=dict)
+    rows: np.ndarray | None = None  # of its member
 
 
 class Method(NamedTuple):
@@ -117,6 +130,8 @@ class Method(NamedTuple):
         config: Its settings for a user's own recordings.
         fit: Trains the networks, and returns every run of the first task, then of the second...
         add_heads: Completes trained networks, such as a search's winner.
+        chooses_settings: Whether it reads the held-out windows, which then cannot be tested on.
+        most_folds: Of its cross-validation. Each costs as much as the model that is kept.
     """
 
     config: Any
@@ -128,6 +143,8 @@ class Method(NamedTuple):
     input_shape: Callable[[int, int], tuple[int, ...]] = lambda *shape: shape
     learns_attributes: bool = False
     sees_level: bool = True  # whether a window's offset and amplitude reach the network
+    chooses_settings: bool = False
+    most_folds: int = 3
 
     def check_window(self, window: int) -> None:
         """Refuse a window that the network cannot take."""
@@ -158,15 +175,6 @@ def tasks_of(dataset: Dataset, held_out: int | None = None) -> list[Task]:
     return [Task(Examples(*part[:2]), Examples(*validation[:2])) for part in parts]
 
 
-def facts_of(dataset: Dataset) -> list[Facts]:
-    """Return the facts of `tasks_of(dataset)`."""
-    rate, parts = (
-        dataset.preprocessing.sample_rate_hz,
-        filter(None, (dataset.train, dataset.everything)),
-    )
-    return [Facts(rate, part.speeds, dataset.validation.speeds) for part in parts]
-
-
 def as_fit(
     network: nn.Module, task: int, schedule: Schedule, outcome: Outcome, held_out: int
 ) -> Fit:
@@ -185,7 +193,9 @@ def train_networks(
         members = [replace(own, start=start) for own, start in zip(members, starts, strict=True)]
     schedule = config.schedule(job.tasks, job.seed)
     outcomes = job.train("networks", Family(network), members, schedule)
-    return [
-        as_fit(network, own.task, schedule, outcome, len(job.tasks[own.task].held_out.labels))
-        for own, outcome in zip(members, outcomes, strict=True)
-    ]
+    fits = []
+    for member, outcome in zip(members, outcomes, strict=True):
+        held_out = len(job.tasks[member.task].held_out.labels)
+        fit = as_fit(network, member.task, schedule, outcome, held_out)
+        fits.append(replace(fit, rows=member.rows))
+    return fits

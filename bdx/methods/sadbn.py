@@ -93,16 +93,20 @@ def fit(config: Config, job: Job) -> list[Fit]:
     units = [
         np.asarray(visible_units(t.train.windows, spectrum=config.spectrum)) for t in job.tasks
     ]
+    members = job.members(Member(config.training.learning_rate))
+    inputs = [units[m.task] if m.rows is None else units[m.task][m.rows] for m in members]
     structures, widths = [], [int(width) for width in config.structure.split("-") if width]
     if not widths:
-        first = replace(job, tasks=job.tasks[:1], journal=job.journal.within("tuning"))
-        structures = _compare(config, first, _scan(config, first, units[0]))
+        first = replace(job, tasks=[job.task_of(members[0])], journal=job.journal.within("tuning"))
+        structures = _compare(config, first, _scan(config, first, inputs[0]))
         best = min(
             (s for s in structures if s.errors is not None), key=lambda s: (s.errors, s.cost)
         )
         widths = [best.width] * best.depth
 
-    stacks = [Stack(own, widths, job.seed + run) for own in units for run in range(job.runs)]
+    stacks = [
+        Stack(seen, widths, member.seed) for seen, member in zip(inputs, members, strict=True)
+    ]
     starts = list(map(boltzmann.as_start, _pretrain(config.training, job, stacks)))
     network = DeepBeliefNetwork(job.classes, widths[0], len(widths), config.spectrum)
     chosen = {"depth": len(widths), "width": widths[0], "structures": structures}
@@ -159,4 +163,4 @@ def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Stru
     return structures
 
 
-METHOD = Method(Config(), fit, SpaceConfig(), 1024, 16, sees_level=False)
+METHOD = Method(Config(), fit, SpaceConfig(), 1024, 16, sees_level=False, chooses_settings=True)

@@ -1,5 +1,7 @@
 """An ONNX graph under construction."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,19 +22,35 @@ class Complex(NamedTuple):
 Value = str | np.ndarray | Complex  # a tensor's name, a constant, or a pair of either
 
 
-class Graph:
-    """Nodes, and the constants that they read."""
+@dataclass(frozen=True)
+class Tensor:
+    """A value of a graph. A name in its shape stands for a size that only the input tells."""
 
-    def __init__(self) -> None:
+    name: str
+    shape: tuple[Any, ...]
+    dtype: Any = np.float32
+
+
+class Graph:
+    """Nodes, and the constants that they read. A graph within another needs a title of its own."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
         self.nodes: list[onnx.NodeProto] = []
         self._constants: dict[object, onnx.TensorProto] = {}
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, and return its output's name. A list or tuple is an int64 constant."""
-        output = f"{operator.lower()}{len(self.nodes)}"
+        return self.add(operator, inputs, outputs=1, **attributes)[0]
+
+    def add(
+        self, operator: str, inputs: Sequence[Any], *, outputs: int, **attributes: Any
+    ) -> list[str]:
+        """Add a node with several outputs, and return their names."""
+        results = [f"{self.title}_{operator.lower()}{len(self.nodes)}_{i}" for i in range(outputs)]
         names = list(map(self.name, inputs))
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
+        self.nodes.append(helper.make_node(operator, names, results, **attributes))
+        return results
 
     def name(self, value: Any) -> str:
         """Return a tensor's name. Equal constants share one."""
@@ -41,19 +59,27 @@ class Graph:
         array = np.asarray(value, np.int64 if isinstance(value, list | tuple) else None)
         key = array.shape, array.dtype, array.tobytes()
         if key not in self._constants:
-            self._constants[key] = numpy_helper.from_array(array, f"constant{len(self._constants)}")
+            name = f"{self.title}_constant{len(self._constants)}"
+            self._constants[key] = numpy_helper.from_array(array, name)
         return self._constants[key].name
 
     def cast(self, value: Any, dtype: Any) -> str:
         """Convert to a NumPy type."""
         return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def finish(self, name: str, inputs: dict[str, Any], outputs: dict[str, Any]) -> onnx.GraphProto:
-        """Return the graph. Its float32 inputs and outputs are given as names and shapes."""
-        ends = (
-            [helper.make_tensor_value_info(k, onnx.TensorProto.FLOAT, v) for k, v in own.items()]
-            for own in (inputs, outputs)
-        )
+    def finish(self, inputs: Sequence[Tensor], outputs: dict[str, Tensor]) -> onnx.GraphProto:
+        """Return the graph, with its outputs under these names."""
+        for name, output in outputs.items():
+            self.nodes.append(helper.make_node("Identity", [self.name(output.name)], [name]))
         return helper.make_graph(
-            self.nodes, name, next(ends), next(ends), list(self._constants.values())
+            self.nodes,
+            self.title,
+            [_described(tensor.name, tensor) for tensor in inputs],
+            [_described(name, tensor) for name, tensor in outputs.items()],
+            list(self._constants.values()),
         )
+
+
+def _described(name: str, tensor: Tensor) -> onnx.ValueInfoProto:
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype))
+    return helper.make_tensor_value_info(name, kind, tensor.shape)

@@ -14,7 +14,7 @@ Rule = Callable[..., Any]
 _ONE = np.float32(1)
 _ALIKE = {
     **{name: name.title() for name in ("add", "sub", "mul", "div", "max", "min", "and", "or")},
-    **{name: name.title() for name in ("abs", "neg", "exp", "log", "sqrt", "not")},
+    **{name: name.title() for name in ("abs", "neg", "exp", "log", "sqrt", "not", "sign")},
     **{"gt": "Greater", "ge": "GreaterOrEqual", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"},
     "logistic": "Sigmoid",
 }
@@ -121,13 +121,47 @@ def _sum(operator: str) -> Rule:
 
     def rule(g: Graph, equation: JaxprEqn, x: Any) -> str:
         wide, params = g.cast(x, np.float64), equation.params
+        dtype = equation.outvars[0].aval.dtype  # type: ignore[attr-defined]
         if operator == "CumSum":
-            return g.cast(g(operator, wide, np.int64(params["axis"])), np.float32)
-        return g.cast(
-            g(operator, wide, params["axes"], keepdims=0, noop_with_empty_axes=1), np.float32
-        )
+            return g.cast(g(operator, wide, np.int64(params["axis"])), dtype)
+        return g.cast(g(operator, wide, params["axes"], keepdims=0, noop_with_empty_axes=1), dtype)
 
     return rule
+
+
+def _truth(operator: str) -> Rule:
+    """Return a rule that reduces booleans, which opset 18 does only to numbers."""
+
+    def rule(g: Graph, equation: JaxprEqn, x: Any) -> str:
+        return g.cast(g(operator, g.cast(x, np.int32), equation.params["axes"], keepdims=0), bool)
+
+    return rule
+
+
+def _place_of(operator: str) -> Rule:
+    def rule(g: Graph, equation: JaxprEqn, x: Any) -> str:
+        [axis] = equation.params["axes"]
+        return g.cast(g(operator, x, axis=axis, keepdims=0), equation.params["index_dtype"])
+
+    return rule
+
+
+def _sort(g: Graph, equation: JaxprEqn, x: Any) -> list[str]:
+    axis = equation.params["dimension"]
+    return g.add("TopK", (x, [_shape(equation)[axis]]), outputs=2, axis=axis, largest=0)[:1]
+
+
+def _dynamic_slice(g: Graph, equation: JaxprEqn, x: Any, *starts: Any) -> str:
+    sizes = equation.params["slice_sizes"]
+    firsts = g("Concat", *(g("Reshape", g.cast(start, np.int64), [1]) for start in starts), axis=0)
+    firsts = g("Min", firsts, (np.array(_shape(equation, 0)) - sizes).tolist())
+    return g("Slice", x, firsts, g("Add", firsts, sizes))
+
+
+def _select(g: Graph, equation: JaxprEqn, which: Any, no: Any, yes: Any) -> str:
+    if equation.outvars[0].aval.dtype == bool:  # type: ignore[attr-defined]
+        return g("Or", g("And", which, yes), g("And", g("Not", which), no))
+    return g("Where", which, yes, no)
 
 
 def _power(g: Graph, equation: JaxprEqn, x: Any) -> str:
@@ -140,29 +174,33 @@ def _alike(operator: str) -> Rule:
 
 
 RULES: dict[str, Rule] = {name: _alike(operator) for name, operator in _ALIKE.items()} | {
+    "argmax": _place_of("ArgMax"),
+    "argmin": _place_of("ArgMin"),
     "broadcast_in_dim": _broadcast,
     "complex": lambda g, e, real, imag: Complex(real, imag),
     "concatenate": lambda g, e, *parts: g("Concat", *parts, axis=e.params["dimension"]),
     "convert_element_type": _convert,
     "cumsum": _sum("CumSum"),
     "dot_general": _dot,
+    "dynamic_slice": _dynamic_slice,
     "fft": _fft,
     "gather": _gather,
     "integer_pow": _power,
     "log1p": lambda g, e, x: g("Log", g("Add", x, _ONE)),
     "ne": lambda g, e, a, b: g("Not", g("Equal", a, b)),
     "pad": _pad,
-    "reduce_and": lambda g, e, x: g.cast(
-        g("ReduceMin", g.cast(x, np.int32), e.params["axes"], keepdims=0), bool
-    ),
+    "reduce_and": _truth("ReduceMin"),
     "reduce_max": lambda g, e, x: g("ReduceMax", x, e.params["axes"], keepdims=0),
     "reduce_min": lambda g, e, x: g("ReduceMin", x, e.params["axes"], keepdims=0),
+    "reduce_or": _truth("ReduceMax"),
     "reduce_sum": _sum("ReduceSum"),
+    "rem": lambda g, e, a, b: g("Mod", a, b, fmod=1),
     "reshape": _reshape,
     "rev": _reverse,
     "rsqrt": lambda g, e, x: g("Reciprocal", g("Sqrt", x)),
-    "select_n": lambda g, e, which, no, yes: g("Where", which, yes, no),
+    "select_n": _select,
     "slice": _slice,
+    "sort": _sort,
     "split": _split,
     "square": _power,
     "squeeze": _reshape,

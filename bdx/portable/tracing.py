@@ -1,35 +1,54 @@
-"""From a JAX function of one window to an ONNX graph of any number of them."""
+"""From JAX functions of fixed shapes to ONNX nodes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-import onnx
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from bdx.errors import BdxError
-from bdx.portable.graph import Complex, Graph, Value
+from bdx.portable.graph import Complex, Graph, Tensor, Value
 from bdx.portable.rules import COMPLEX_RULES, RULES
 
 _UNCHANGED = ("copy", "optimization_barrier", "stop_gradient")
 
 
-def as_graph(
-    function: Callable[..., jax.Array], inputs: Mapping[str, tuple[int, ...]], output: str
-) -> onnx.GraphProto:
-    """Return `function` as a scan over a leading axis. `inputs` are its arguments' shapes."""
-    traced = jax.make_jaxpr(function)(*(np.zeros(shape, np.float32) for shape in inputs.values()))
-    body, rows = Graph(), {f"one_of_{name}": shape for name, shape in inputs.items()}
-    [result] = _translate(body, traced.jaxpr, [*map(np.asarray, traced.consts), *rows])
-    shape = traced.out_avals[0].shape
-    step = body.finish("window", rows, {body("Identity", result): shape})
-    whole = Graph()
-    whole.nodes.append(
-        onnx.helper.make_node("Scan", list(inputs), [output], body=step, num_scan_inputs=len(rows))
+def inline(graph: Graph, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Add the nodes that compute `function`. Its arguments and results are trees of `Tensor`."""
+    shapes = jax.tree.map(
+        lambda tensor: jax.ShapeDtypeStruct(tensor.shape, tensor.dtype), arguments
     )
-    batched = {name: ("batch", *shape) for name, shape in inputs.items()}
-    return whole.finish("bdx", batched, {output: ("batch", *shape)})
+    traced, like = jax.make_jaxpr(function, return_shape=True)(*shapes)
+    names = [tensor.name for tensor in jax.tree.leaves(arguments)]
+    values = _translate(graph, traced.jaxpr, [*map(_constant, traced.consts), *names])
+    results = [
+        Tensor(graph.name(value), result.shape, result.dtype)
+        for value, result in zip(values, jax.tree.leaves(like), strict=True)
+    ]
+    return jax.tree.unflatten(jax.tree.structure(like), results)
+
+
+def scan(
+    graph: Graph, title: str, add_body: Callable[..., Sequence[Tensor]], *inputs: Tensor
+) -> list[Tensor]:
+    """Map over the inputs' leading axis. `add_body(body, *rows)` adds the nodes for one row."""
+    body = Graph(title)
+    rows = [Tensor(f"{title}_row{i}", x.shape[1:], x.dtype) for i, x in enumerate(inputs)]
+    results = add_body(body, *rows)
+    step = body.finish(rows, {f"{title}_result{i}": result for i, result in enumerate(results)})
+    names = graph.add(
+        "Scan", [x.name for x in inputs], outputs=len(results), body=step, num_scan_inputs=len(rows)
+    )
+    return [
+        Tensor(name, (inputs[0].shape[0], *result.shape), result.dtype)
+        for name, result in zip(names, results, strict=True)
+    ]
+
+
+def _constant(array: Any) -> np.ndarray:
+    """Return a constant in the type that JAX computes it in, such as int32 for NumPy's int64."""
+    return np.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype))
 
 
 def _translate(graph: Graph, jaxpr: Jaxpr, arguments: Sequence[Value]) -> list[Value]:
@@ -51,7 +70,7 @@ def _apply(graph: Graph, equation: JaxprEqn, operands: list[Value]) -> list[Valu
     if name in _UNCHANGED:
         return operands
     if inner := params.get("jaxpr") or params.get("call_jaxpr"):  # jit, or a custom gradient
-        return _translate(graph, inner.jaxpr, [*map(np.asarray, inner.consts), *operands])
+        return _translate(graph, inner.jaxpr, [*map(_constant, inner.consts), *operands])
     if all(isinstance(operand, np.ndarray) for operand in operands):  # such as a weight's transform
         results = jax.tree.map(np.asarray, equation.primitive.bind(*operands, **params))
     else:

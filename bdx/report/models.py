@@ -7,21 +7,21 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bdx.datasets.preprocessing import Preprocessing
-from bdx.model import Diagnosis
+from bdx.heads.diagnosis import UNFAMILIAR, Diagnosis
 from bdx.report import page, plots
 from bdx.report.page import Picture, Table
 
 _MOST_TIMELINES = 40
-_LIMIT = "Above the dashed line is unfamiliar."
+_LIMIT = "Above the dashed line is flagged."
 
 
-def class_table(summary: Mapping[str, Any]) -> Table:
+def class_table(summary: Mapping[str, Any], counted: str = "Windows") -> Table:
     """Tabulate the per-class figures of `metrics.summarize`."""
     rows = [
         (label, own["windows"], *(f"{own[name]:.1%}" for name in ("precision", "recall", "f1")))
         for label, own in summary["per_class"].items()
     ]
-    return Table("Classes", ("Class", "Windows", "Precision", "Recall", "F1"), rows)
+    return Table("Classes", ("Class", counted, "Precision", "Recall", "F1"), rows)
 
 
 def _confusion(summary: Mapping[str, Any], caption: str) -> Picture:
@@ -31,6 +31,11 @@ def _confusion(summary: Mapping[str, Any], caption: str) -> Picture:
 
 def _headlines(summary: Mapping[str, Any]) -> dict[str, str]:
     return {"macro F1": f"{summary['macro_f1']:.3f}", "Cohen's kappa": f"{summary['kappa']:.3f}"}
+
+
+def _interval(summary: Mapping[str, Any]) -> dict[str, str]:
+    low, high = summary["accuracy_interval"]
+    return {"its 95% interval": f"{low:.1%} to {high:.1%}"}
 
 
 def _expects(steps: Preprocessing) -> Table:
@@ -46,12 +51,14 @@ def _expects(steps: Preprocessing) -> Table:
 def training(summary: Mapping[str, Any], steps: Preprocessing, curve: plots.Curve) -> str:
     """Return a model's own page. `curve` is the validation accuracy by step."""
     headlines = {f"accuracy on held-out {summary['split']}": f"{summary['accuracy']:.2%}"}
-    headlines |= _headlines(summary) | {"recordings": str(summary["recordings"])}
+    headlines |= (
+        _interval(summary) | _headlines(summary) | {"recordings": str(summary["recordings"])}
+    )
     sections: list[Picture | Table] = [
-        _confusion(summary, "Held-out windows; each class has about as many."),
+        _confusion(summary, "The held-out windows of all folds; each class has about as many."),
         Picture(
             "The network's learning curve",
-            "On blocks of time that were set aside in the training recordings.",
+            "Of the first fold, on windows that it did not train on.",
             plots.accuracy_curves({"": curve}),
         ),
         class_table(summary),
@@ -63,70 +70,90 @@ def training(summary: Mapping[str, Any], steps: Preprocessing, curve: plots.Curv
 
 
 def baseline(summary: Mapping[str, Any], steps: Preprocessing, novelty: np.ndarray) -> str:
-    """Return the page of a model of one class, with the `novelty` of its held-out stretches."""
-    headlines = {"of held-out stretches not flagged": f"{summary['accuracy']:.2%}"}
-    picture = Picture("Novelty of the held-out stretches", _LIMIT, _trend(novelty, "stretch"), True)
+    """Return the page of a model of one class, with the `novelty` of all that was held out."""
+    split = summary["split"]
+    headlines = {f"of held-out {split} not flagged": f"{summary['accuracy']:.2%}"}
+    headlines |= _interval(summary)
+    trend = _trend(novelty, f"held-out {split}, fold by fold")
+    picture = Picture("Novelty when held out", _LIMIT, trend, wide=True)
     title = f"A model of what is {summary['labels'][0]}"
     return page.render(title, headlines, summary["notes"], [picture, _expects(steps)])
 
 
 def evaluation(summary: Mapping[str, Any]) -> str:
     """Return the page of an evaluation."""
-    headlines = {
-        "of windows right": f"{summary['accuracy']:.2%}",
-        "of recordings right": f"{summary['recording_accuracy']:.2%}",
-        **_headlines(summary),
-        "calibration error": f"{summary['calibration_error']:.1%}",
+    one_label = "detection_rate" in summary
+    names = {
+        "accuracy": None if one_label else "of windows right",
+        "recording_accuracy": "of recordings right",
+        "detection_rate": "of faults flagged",
+        "false_alarm_rate": "false alarms",
+        "wrong_not_flagged": "wrong and not flagged",
+        "right_flagged": "of right ones flagged",
+        "calibration_error": "calibration error",
     }
+    headlines = {
+        name: f"{summary[key]:.1%}"
+        for key, name in names.items()
+        if name and summary.get(key) is not None
+    }
+
+    def is_right(row: Mapping[str, Any]) -> bool:
+        if one_label:
+            return bool(row["flagged"] == (row["label"] != row["predicted"]))
+        return bool(row["label"] == row["verdict"])
+
     rows = [
         (
             row["file"],
             row["label"],
-            row["predicted"],
-            f"{row['confidence']:.1%}",
-            _flag(row["novelty"]),
+            _verdict(row["verdict"], row["predicted"]),
+            "" if one_label else f"{row['confidence']:.1%}",
+            f"{row['novelty']:.2f}",
         )
-        for row in sorted(summary["recordings"], key=lambda row: row["label"] == row["predicted"])
+        for row in sorted(summary["recordings"], key=is_right)
     ]
     notes, header = list(summary["notes"]), ("File", "Label", "Verdict", "Confidence", "Novelty")
     if summary["snr_db"] is not None:
         notes.append(f"White noise was added at {summary['snr_db']:g} dB.")
+    counted = "Recordings" if one_label else "Windows"
     sections: list[Picture | Table] = [
-        _confusion(summary, "Consecutive windows of every recording."),
-        class_table(summary),
-        Table("Recordings", header, rows, "Wrong ones first."),
+        _confusion(summary, f"{counted}, by their true and their predicted class."),
+        class_table(summary, counted),
+        Table("Recordings", header, rows, "Those whose verdict is not the right one come first."),
     ]
-    return page.render("Evaluation", headlines, notes, sections)
+    return page.render("Evaluation", headlines | _headlines(summary), notes, sections)
 
 
-def diagnoses(verdicts: Sequence[tuple[str, Diagnosis]], errors: Sequence[str]) -> str:
+def diagnoses(verdicts: Sequence[tuple[str, Diagnosis]], notes: Sequence[str]) -> str:
     """Return the page of a batch of files: the trend, and each one's verdict over time."""
     rows = [
-        (file, _verdict(own), f"{own.confidence:.1%}" * (len(own.votes) > 1), f"{own.novelty:.2f}")
-        for file, own in verdicts
+        (
+            number,
+            file,
+            _verdict(found.verdict, found.label),
+            f"{found.confidence:.1%}" if len(found.votes) > 1 and not found.segments else "",
+            f"{found.novelty:.2f}",
+        )
+        for number, (file, found) in enumerate(verdicts, 1)
     ]
-    header = ("", "File", "Verdict", "Confidence", "Novelty")
     sections: list[Picture | Table] = []
     if len(verdicts) > 1:
-        figure = _trend(np.array([own.novelty for _, own in verdicts]), "file")
-        sections.append(Picture("Novelty by file, in the order given", _LIMIT, figure, True))
-    sections.append(Table("Verdicts", header, [(n, *row) for n, row in enumerate(rows, 1)]))
-    sections += [
-        Picture(f"{file}: {_verdict(own)}", "", _timeline(own), True)
-        for file, own in verdicts[:_MOST_TIMELINES]
-    ]
-    notes = ["A verdict is the closest label. Do not trust it for a file that is unfamiliar."]
+        figure = _trend(np.array([found.novelty for _, found in verdicts]), "file")
+        sections.append(Picture("Novelty by file, in the order given", _LIMIT, figure, wide=True))
+    sections.append(Table("Verdicts", ("", "File", "Verdict", "Confidence", "Novelty"), rows))
+    for file, found in verdicts[:_MOST_TIMELINES]:
+        caption = f"{found.reason} {'; '.join(found.details())}".strip()
+        title = f"{file}: {_verdict(found.verdict, found.label)}"
+        sections.append(Picture(title, caption, _timeline(found), wide=True))
+    notes = list(notes)
     if len(verdicts) > _MOST_TIMELINES:
         notes.append(f"Only the first {_MOST_TIMELINES} files are plotted over time.")
-    return page.render("Diagnosis", {}, [*errors, *notes], sections)
+    return page.render("Diagnosis", {}, notes, sections)
 
 
-def _verdict(diagnosis: Diagnosis) -> str:
-    return f"{'unfamiliar, closest to ' * diagnosis.unfamiliar}{diagnosis.label}"
-
-
-def _flag(novelty: float) -> str:
-    return f"{novelty:.2f}{', unfamiliar' * (novelty > 1)}"
+def _verdict(verdict: str, label: str) -> str:
+    return f"{verdict}, closest to {label}" if verdict == UNFAMILIAR else verdict
 
 
 def _draw_novelty(axes: Any, x: np.ndarray, novelty: np.ndarray) -> None:
@@ -135,7 +162,7 @@ def _draw_novelty(axes: Any, x: np.ndarray, novelty: np.ndarray) -> None:
     axes.set(
         ylabel="novelty",
         yscale="log",
-        ylim=(min(0.1, novelty.min()) / 2 or 0.01, 3 * max(1, novelty.max())),
+        ylim=(min(0.1, np.nanmin(novelty)) / 2 or 0.01, 3 * max(1, np.nanmax(novelty))),
     )
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter("")
@@ -157,6 +184,12 @@ def _timeline(diagnosis: Diagnosis) -> Figure:
     *upper, lower = figure.subplots(min(2, len(labels)), sharex=True, squeeze=False)[:, 0]
     lower.set(xlabel="time (s)", xlim=(0, diagnosis.seconds))
     _draw_novelty(lower, (np.arange(moments) + 0.5) * diagnosis.seconds / moments, diagnosis.trend)
+    lower.axhline(diagnosis.novelty, c="tab:blue", ls=":", lw=1.2)
+    lower.set_ylim(top=max(lower.get_ylim()[1], 3 * diagnosis.novelty))
+    lower.set_title("The dotted line is the whole recording's novelty.", loc="right", fontsize=8)
+    for segment in diagnosis.segments[1:]:
+        for axes in (*upper, lower):
+            axes.axvline(segment.start_s, c="0.2", lw=1)
     for axes in upper:
         edges = np.linspace(0, diagnosis.seconds, len(diagnosis.timeline) + 1)
         shares = np.nan_to_num(np.vstack([diagnosis.timeline, diagnosis.timeline[-1:]])).T

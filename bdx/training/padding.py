@@ -27,6 +27,8 @@ class Member:
         widths: Overrides fields of the family's module.
         task: The index of the data that it trains on.
         start: Parameters by layer, which replace the random ones of those layers.
+        rows: For a fold, the task's training windows that it may see, by index. They are repeated
+            up to the task's own number, so that all folds share one array and one program.
     """
 
     learning_rate: float
@@ -34,6 +36,7 @@ class Member:
     seed: int = 0
     task: int = 0
     start: Mapping[str, Tree] = field(default_factory=dict, compare=False)
+    rows: np.ndarray | None = field(default=None, compare=False)
 
     @property
     def key(self) -> object:

@@ -27,6 +27,12 @@ class Examples(NamedTuple):
     windows: np.ndarray  # [window, time, channel], float32
     labels: np.ndarray  # [window], int32
 
+    def take(self, rows: np.ndarray | None) -> "Examples":
+        """Return the examples with these indices, or all."""
+        if rows is None:
+            return self
+        return Examples(self.windows[rows], self.labels[rows])
+
 
 class Task(NamedTuple):
     """What a member trains on, and what scores it at each checkpoint."""
@@ -44,6 +50,7 @@ class State(NamedTuple):
     learning_rate: np.float32
     seed: np.uint32
     loss: np.float32  # the mean over the latest chunk of steps
+    rows: np.ndarray | None  # see `Member`
 
 
 def init(family: Family, member: Member, network: nn.Module, window: Shape) -> State:
@@ -60,6 +67,7 @@ def init(family: Family, member: Member, network: nn.Module, window: Shape) -> S
         learning_rate=np.float32(member.learning_rate),
         seed=np.uint32(member.seed),
         loss=np.float32(0),
+        rows=member.rows,
     )
 
 
@@ -104,7 +112,10 @@ def advance(network: nn.Module, state: State, examples: Examples, chunk: Chunk) 
     """Take a chunk's steps in one loop on the device."""
 
     def body(i: jax.Array, state: State) -> State:
-        batch = jax.tree.map(lambda array: array[chunk.batches[i]], examples)
+        rows = chunk.batches[i]
+        if state.rows is not None:
+            rows = state.rows[rows]
+        batch = jax.tree.map(lambda array: array[rows], examples)
         return step(network, state, batch, chunk.rates[i], chunk.first + i)
 
     state = jax.lax.fori_loop(0, chunk.steps, body, state._replace(loss=np.float32(0)))

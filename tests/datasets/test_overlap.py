@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import io
 from scipy import signal as filters
+from scipy.sparse.csgraph import connected_components
 
-from bdx.datasets.overlap import Overlap, find, groups
+from bdx.datasets.overlap import Overlap, find
 from bdx.datasets.simulate import FAULTS, simulate
 
 
@@ -29,6 +30,13 @@ def as_text(signal):
 def low_pass(signal, edge):
     sections = filters.butter(8, edge, output="sos")
     return filters.sosfilt(sections, signal, axis=0).astype(np.float32)
+
+
+def groups(count, overlaps):
+    links = np.zeros((count, count))
+    for found in overlaps:
+        links[found.first, found.second] = 1
+    return connected_components(links, directed=False)[1].tolist()
 
 
 def grouped(signals):
@@ -165,11 +173,6 @@ def test_tones_that_start_in_phase_are_not_joined():
 def test_shared_idle_stretches_are_not_joined():
     running = np.arange(6000)[:, None] % 2000 < 700
     assert find([running * noise(6000, seed) for seed in range(5)]) == []
-
-
-def test_groups_follow_chains_and_are_numbered_in_order():
-    overlaps = [Overlap(3, 4, 0, 0, 500), Overlap(1, 2, 0, 0, 500), Overlap(0, 4, 0, 0, 500)]
-    assert groups(6, overlaps) == [0, 1, 1, 0, 0, 2]
 
 
 def test_a_real_bearing_that_nearly_repeats_is_joined_only_where_pieces_overlap(real_data):

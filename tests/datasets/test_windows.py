@@ -76,6 +76,17 @@ def test_window_scaling_hides_offset_and_gain():
     np.testing.assert_allclose(plain.test.windows, louder.test.windows, atol=1e-4)
 
 
+def test_centred_scaling_hides_the_offset_and_keeps_the_gain():
+    a, b = noise("a", 0), noise("b", 1)
+    plain, shifted, louder = (
+        build([a, replace(b, signal=signal)], "centred")
+        for signal in (b.signal, b.signal + 50, 3 * b.signal)
+    )
+    np.testing.assert_allclose(plain.test.windows, shifted.test.windows, atol=1e-4)
+    quiet, loud = (louder.test.windows[louder.test.labels == label].std() for label in (0, 1))
+    assert loud / quiet == pytest.approx(3, rel=0.15)
+
+
 def test_channels_are_matched_by_name_and_short_gaps_bridged():
     other = noise("b", 1, channels=("Y", "X"))
     other.signal[4:7, 0] = 1, np.nan, 3
@@ -115,7 +126,7 @@ def test_unusable_recordings_are_refused(change, message):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 5)), min_size=1, max_size=20))
 def test_held_out_groups_leave_every_label_on_both_sides(pairs):
     labels, units = [label for label, _ in pairs], [f"u{unit}" for _, unit in pairs]
-    split, tested = splits.held_out(labels, units, np.random.default_rng(0))
+    split, tested = splits.held_out(labels, units, np.arange(len(pairs)), np.random.default_rng(0))
     assert (split == "blocks") == (min(map(labels.count, labels)) < 2) == (not tested)
     if tested:
         sides = [[i for i in range(len(pairs)) if (i in tested) == side] for side in (0, 1)]

@@ -98,7 +98,7 @@ def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
         "runs": 2,
         "method.stft_window": 120,
         "method.training.batch_size": 16,
-        "method.training.epochs": 3,
+        "method.training.epochs": 5,
     }
     result = bdx.reproduce("mlzsl", data, settings=ALL | short, workdir=tmp_path)
     rows, details = result["baselines"], result["baseline_details"]
@@ -109,7 +109,7 @@ def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
     assert result["intervals"]["generalized_accuracy"] == list(interval)
     assert f"{interval.low},{interval.high}" in (tmp_path / "tables/comparison.csv").read_text()
     assert rows["vgg16"] == {} and details["vgg16"]["parameters"] == details["cnn"]["parameters"]
-    assert details["resnet50"]["step_ms"] > 0 and 0 < details["cnn"]["settled_epoch"] <= 3
+    assert details["resnet50"]["step_ms"] > 0 and 0 < details["cnn"]["settled_epoch"] <= 5
     assert (tmp_path / "report.html").read_text().count("<h2>SAE: confusion") == 2
     assert_no_published_figure(tmp_path)
 

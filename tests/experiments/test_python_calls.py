@@ -1,12 +1,16 @@
 """What a calling program may rely on: its own settings, its own numbers and its own network."""
 
 import json
+import subprocess
+import sys
+from dataclasses import replace
 
 import flax.linen as nn
 import numpy as np
 import pytest
 
 import bdx
+from bdx.datasets.simulate import Rig, simulate
 from bdx.experiments import config
 from bdx.experiments.settings import flatten, override
 
@@ -51,3 +55,33 @@ def test_tune_holds_a_users_network_to_none_of_dscnns_rules(manifest, small):
     tuned = bdx.tune(Flat, widths, manifest, settings=settings, seed=np.int32(1))
     assert tuned.variables["params"]["Dense_0"]["kernel"].shape == (25 * 2, 600)
     assert json.dumps(tuned.best["width"]) == "600"
+
+
+def test_numpy_numbers_reach_json_as_plain_ones(tmp_path):
+    facts = {"sample_rate_hz": np.int64(5120), "rpm": np.float32(1800)}
+    recordings = [
+        replace(simulate(fault, 20_000, seed=0, rig=Rig(channels=1)), **facts)
+        for fault in ("healthy", "inner")
+    ]
+    settings = {"method.training.epochs": 1, "data.windows_per_class": 20}
+    model = bdx.train(
+        recordings, method="ckam", window=np.int64(512), seed=np.int64(1), settings=settings
+    )
+    model.save(tmp_path)
+    assert bdx.load(tmp_path).summary["seed"] == 1
+    figures = bdx.evaluate(model, recordings, snr_db=np.float32(3), seed=np.int64(2))
+    assert json.loads(json.dumps(figures))["snr_db"] == 3
+    assert json.loads(json.dumps(bdx.inspect(recordings[0])))["sample_rate_hz"] == 5120
+
+
+def test_a_program_keeps_its_jax_settings_and_its_environment(manifest, tmp_path):
+    script = """
+import os, sys, jax, sklearn  # Each library sets a few variables when it is imported.
+before = dict(jax.config.values), dict(os.environ)
+import bdx
+settings = {"method.training.epochs": 1, "data.windows_per_class": 20}
+bdx.train(sys.argv[1], method="ckam", window=512, settings=settings).save(sys.argv[2])
+bdx.evaluate(bdx.load(sys.argv[2]), sys.argv[1])
+assert (dict(jax.config.values), dict(os.environ)) == before
+"""
+    subprocess.run([sys.executable, "-c", script, manifest, tmp_path], check=True, timeout=240)

@@ -107,7 +107,7 @@ def test_no_window_of_an_unseen_class_touches_the_model(tmp_path):
     ]
     models = []
     for own, journal in ((by_speed(), Journal(tmp_path / "journal")), (spoilt, Journal())):
-        [draw], _, [fit] = mlzsl.train(Setting(config, own, 0, journal))
+        [draw], _, [fit] = mlzsl.train(Setting(config, own, 0, journal, vet=True))
         assert list(draw.unseen) == unseen and len(draw.dataset.classes) == 7
         weights = fit.classifier.variables, fit.classifier.attributes.learners
         models.append((draw.dataset.fingerprint(), weights))

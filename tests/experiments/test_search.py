@@ -78,14 +78,14 @@ def test_easy_data_stops_at_zero_and_labels_stay_text(small, tmp_path):
     rng = np.random.default_rng(0)
     labels = ["<script>alert(1)</script>", r"_$\frac$", "齿轮"]
     recordings = [
-        bdx.Recording(rng.normal(offset, 0.01, (20_000, 2)), 100.0, ("a", "b"), label)
-        for offset, label in zip([(0, 1), (1, 0), (-1, -1)], labels, strict=True)
+        bdx.Recording(rng.normal(0, levels, (20_000, 2)), 100.0, ("a", "b"), label)
+        for levels, label in zip([(0.1, 1), (1, 0.1), (2, 2)], labels, strict=True)
     ]
     settings = small | {"train.checkpoints": 1, "train.steps": 100}
     easy = bdx.search(recordings, settings=settings, workdir=tmp_path)
     assert easy.summary["fitness"] == 0 and len(easy.history) <= 6
     notes = " ".join(easy.summary["notes"])
-    assert "too easy to rank" in notes and "amplitude alone classify 100%" in notes
+    assert "too easy to rank" in notes and "Amplitude alone classifies 100%" in notes
     page = (tmp_path / "report.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page and "齿轮" in page
 

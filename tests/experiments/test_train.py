@@ -99,6 +99,55 @@ def test_the_verdict_over_time(model):
     )
 
 
+@pytest.mark.parametrize("start", [0, 11_111, 27_000])
+def test_a_fault_in_a_tenth_gets_its_own_segment(model, start):
+    recording = run("healthy", 9)
+    recording.signal[start : start + 3000] = run("inner", 9, 3000).signal
+    found = model.diagnose(recording)
+    [fault] = [segment for segment in found.segments if segment.verdict != "healthy"]
+    assert (found.verdict, found.label, fault.verdict) == ("mixed", "healthy", "inner")
+    assert fault.start_s == pytest.approx(start / 5120, abs=0.25)
+    assert bdx.evaluate(model, [recording])["known_flagged"] == 1
+
+
+def test_steady_recordings_are_not_mixed(model):
+    for fault in FAULTS:
+        assert {model.diagnose(run(fault, seed)).verdict for seed in range(20, 40)} == {fault}
+
+
+def test_a_worn_gear_does_not_pass_for_a_known_label(model):
+    found = model.diagnose(run("worn_gear", 9))
+    assert found.verdict == "unfamiliar" and "Lines of its spectrum" in found.reason
+    assert found.changes[0].frequency_hz == pytest.approx(600, rel=0.02)
+
+
+def white_noise(label, seed, samples):
+    signal = np.random.default_rng(seed).normal(size=(samples, 1)).astype(np.float32)
+    return bdx.Recording(signal, 1000, ("x",), label)
+
+
+def test_overlapping_files_do_not_raise_the_accuracy():
+    takes = white_noise("a", 0, 12_288), white_noise("b", 1, 12_288)
+    files = [
+        replace(r, signal=r.signal[at : at + 2048]) for r in takes for at in range(0, 10_241, 512)
+    ]
+    summary = bdx.train(files, window=1024, settings=SMALL | QUICK["auto"]).summary
+    low, high = summary["accuracy_interval"]
+    assert summary["accuracy"] < 0.7 and low < 0.5 < high
+    assert "42 recordings share samples" in summary["notes"][0]
+
+
+def test_a_sensors_offset_does_not_reveal_the_label():
+    a, b = (white_noise(label, seed, 60_000) for seed, label in enumerate("ab"))
+    settings = SMALL | {"method.softmax": True, "method.training.epochs": 10}
+
+    def accuracy(**more):
+        recordings = [a, replace(b, signal=b.signal + 2)]
+        return bdx.train(recordings, method="gcnn", settings=settings | more).summary["accuracy"]
+
+    assert accuracy() < 0.65 and accuracy(**{"data.scaling": "dataset"}) > 0.95
+
+
 def test_memory_does_not_grow_with_the_windows(model):
     peaks, piece = [], run("inner", 9, 2**15)
     for repeats in (64, 256):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.stats
 from sklearn import metrics as reference
 
 from bdx import BdxError, Recording, metrics
@@ -101,4 +102,21 @@ def test_the_temperature_undoes_overconfidence():
 def test_few_right_answers_earn_no_certainty():
     logits = np.tile([30.0, 0], (8, 1))
     chances = calibration.softmax(logits / calibration.temperature(logits, np.zeros(8, int), 8))
-    assert chances[0, 0] == pytest.approx(0.9, abs=0.02)
+    assert chances[0, 0] == pytest.approx(1 - 0.5 / 9, abs=0.02)
+
+
+def test_the_interval_is_wilsons_for_independent_windows():
+    right = np.arange(100) < 90
+    want = scipy.stats.binomtest(90, 100).proportion_ci(method="wilson")
+    assert metrics.interval(right, independent=100) == pytest.approx(tuple(want))
+    # Ten copies of each window add no knowledge.
+    assert metrics.interval(right.repeat(10), independent=100) == pytest.approx(tuple(want))
+
+
+def test_the_interval_covers_the_truth_when_whole_folds_fail_together():
+    rng, folds, covered = np.random.default_rng(0), np.arange(5).repeat(400), []
+    for _ in range(300):
+        right = rng.random(2000) < rng.beta(8, 2, 5)[folds]
+        low, high = metrics.interval(right, independent=2000, clusterings=[folds])
+        covered.append(low <= 0.8 <= high)
+    assert 0.9 < np.mean(covered) < 0.995

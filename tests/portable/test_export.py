@@ -1,5 +1,6 @@
 """onnxruntime beside bdx."""
 
+import itertools
 import json
 import os
 from dataclasses import replace
@@ -12,9 +13,10 @@ import bdx
 from bdx import methods
 from bdx.cli.main import main
 from bdx.datasets import manifest
+from bdx.datasets.simulate import Rig, simulate
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-STORED = Path(__file__).parents[1] / "fixtures" / "format1"
+STORED = Path(__file__).parents[1] / "fixtures" / "format2"
 
 
 def session(path):
@@ -30,7 +32,7 @@ def gap(model, recordings, path):
     pieces = [replace(r, signal=r.signal[i * size :][:size]) for r in recordings for i in range(5)]
     inputs = {"windows": [p.signal for p in pieces], "rpm": [p.rpm or 0 for p in pieces]}
     [found] = runner.run(
-        None, {own.name: np.float32(inputs[own.name]) for own in runner.get_inputs()}
+        ["probabilities"], {own.name: np.float32(inputs[own.name]) for own in runner.get_inputs()}
     )
     want = np.array([list(model.diagnose(piece).probabilities.values()) for piece in pieces])
     assert np.ptp(want, axis=0).max() > 0.01  # The answers must depend on the window.
@@ -45,7 +47,7 @@ def test_every_method_agrees(method, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", [{"band": 0.85}, {"scaling": "window"}, {"band": 0.85, "scaling": "window"}]
+    "change", [{"band": 0.85}, {"scaling": "dataset"}, {"band": 0.85, "scaling": "window"}]
 )
 def test_the_preprocessing_is_in_the_file(change, tmp_path):
     model = bdx.load(STORED / "ckam")
@@ -68,6 +70,66 @@ def test_agreement_on_three_real_channels(method, settings, real_data, tmp_path)
     assert gap(model, recordings, tmp_path / "m.onnx") < 1e-4
 
 
+def verdict_of(runner, signal, size, rpm):
+    windows = np.float32(signal).reshape(-1, size, signal.shape[1])
+    inputs = {"windows": windows, "rpm": np.full(len(windows), rpm or 0, np.float32)}
+    return runner.run(None, {one.name: inputs[one.name] for one in runner.get_inputs()})
+
+
+@pytest.mark.parametrize(
+    ("folder", "band"),
+    [
+        (STORED / "auto", 1),
+        (STORED / "one_label", 1),
+        (STORED / "one_label", 0.85),
+        (STORED.with_name("format1") / "auto", 1),
+    ],
+)
+def test_the_file_reaches_the_verdict_of_bdx(folder, band, tmp_path):
+    model, rig = bdx.load(folder), Rig(channels=1, noise=0.3)
+    size = model.preprocessing.window
+    healthy, inner = (simulate(f, 60 * size, seed=5, rig=rig) for f in ("healthy", "inner"))
+    if band < 1:
+        faster = replace(simulate("healthy", 50_000, seed=1, rig=rig), sample_rate_hz=5121 * 2)
+        normal = [simulate("healthy", 20_000, seed=seed, rig=rig) for seed in range(2, 5)]
+        model = bdx.train([*normal, faster], window=size)
+    assert model.preprocessing.band == band
+    bdx.export(model, tmp_path / "m.onnx")
+    runner, verdicts = session(tmp_path / "m.onnx"), set()
+    mixed = np.vstack([healthy.signal[: 50 * size], inner.signal[: 10 * size]])
+    dropout = np.vstack([healthy.signal[: 40 * size], np.zeros((20 * size, 1), "f")])
+    long = np.tile(mixed, (10, 1))  # more moments than are looked at
+    signals = healthy.signal, inner.signal, 9 * healthy.signal, mixed, long
+    for signal, rpm in itertools.product(
+        [*signals, dropout] if band == 1 else signals, (1800, None)
+    ):
+        want = model.diagnose(replace(healthy, signal=signal, rpm=rpm))
+        _, verdict, novelty, differs = verdict_of(runner, signal, size, rpm)
+        assert verdict == want.verdict and novelty == pytest.approx(want.novelty, rel=0.01)
+        assert differs.any() == (want.verdict == "mixed")
+        verdicts.add(want.verdict)
+    assert verdicts >= {"healthy", "mixed", model.alarm}
+
+
+def test_the_file_gives_no_label_where_bdx_gives_none(tmp_path):
+    normal = [simulate("healthy", 20_480, seed=seed, rig=Rig(channels=2)) for seed in range(4)]
+    bdx.export(bdx.train(normal[:3]), tmp_path / "m.onnx")
+    runner, signal = session(tmp_path / "m.onnx"), normal[3].signal
+    cases = {
+        "healthy": [signal],
+        "flat": [0 * signal, 0 * signal + 2.5, signal * [1, 0] + 2.5],
+        "invalid": [
+            np.where(signal == signal.max(), bad, signal) for bad in (np.nan, np.inf, 1e37)
+        ],
+        "too short": [signal[:1024]],
+    }
+    for want, signals in cases.items():
+        for samples in signals:
+            probabilities, verdict, novelty, _ = verdict_of(runner, samples, 1024, None)
+            assert verdict == want and (novelty > 1) == (want != "healthy")
+            assert probabilities.any() == (want in ("healthy", "too short"))
+
+
 def test_the_command_writes_the_metadata_and_replaces_nothing(tmp_path, capsys):
     main(["export", str(STORED / "auto"), f"--out={tmp_path / 'm.onnx'}", "--json"])
     stated = session(tmp_path / "m.onnx").get_modelmeta().custom_metadata_map
@@ -81,7 +143,6 @@ def test_the_command_writes_the_metadata_and_replaces_nothing(tmp_path, capsys):
     for name, out, message in (
         ("auto", "m.onnx", "exists"),
         ("auto", "m.csv", "ends in"),
-        ("one_label", "n.onnx", "one label"),
     ):
         with pytest.raises(bdx.BdxError, match=message):
             bdx.export(bdx.load(STORED / name), tmp_path / out)

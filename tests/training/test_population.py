@@ -187,3 +187,15 @@ def test_each_member_trains_on_its_own_task_from_its_own_start(mode):
 def test_the_rate_falls_in_steps():
     rates = Schedule(100, 1, factor=0.8, every=10).rates(np.array([0, 9, 10, 25]))
     assert rates == pytest.approx([1, 1, 0.8, 0.64])
+
+
+@pytest.mark.parametrize("mode", ["cores", "vmap"])
+def test_a_fold_sees_its_own_rows_alone(mode):
+    train, held_out = examples(50, 0), examples(37, 1)
+    halves = [np.arange(first, first + 25, dtype=np.int32).repeat(2) for first in (0, 25)]
+    members = [Member(0.01, rows=rows) for rows in halves]
+    folds = Population(PLAIN, [Task(train, held_out)], PlacementConfig(mode))
+    for index, outcome in folds.run(members, SCHEDULE):
+        apart = Population(PLAIN, [Task(train.take(halves[index]), held_out)])
+        [(_, alone)] = apart.run([Member(0.01)], SCHEDULE)
+        assert_close(outcome.variables, alone.variables, 1e-6)

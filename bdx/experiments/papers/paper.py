@@ -74,6 +74,8 @@ class Setting(NamedTuple):
     Attributes:
         title: What to call the method, if the config makes an ablation of it.
         on_paper_data: Only then may published figures stand beside the results.
+        vet: The recordings are a user's own. They lose their offsets and idle stretches, and
+            samples that they share stay within one part.
     """
 
     config: PaperConfig
@@ -83,6 +85,7 @@ class Setting(NamedTuple):
     rivals: Mapping[str, Rival] = {}
     title: str = ""
     on_paper_data: bool = False
+    vet: bool = False
 
     def quoting(self, published: str) -> str:
         """Return a caption's sentence about the paper's results, or nothing on other data."""
@@ -90,9 +93,16 @@ class Setting(NamedTuple):
 
     def cut(self, recordings: Sequence[Recording], shares: Sequence[float]) -> Dataset:
         """Split recordings into training, validation and test windows."""
-        data, protocol = self.config.data, self.config.protocol
-        sizes: dict[str, Any] = {"window": data.window, "windows_per_class": data.windows_per_class}
-        return windows.build(recordings, protocol=protocol, seed=self.seed, shares=shares, **sizes)
+        return windows.build(
+            recordings,
+            protocol=self.config.protocol,
+            window=self.config.data.window,
+            windows_per_class=self.config.data.windows_per_class,
+            scaling="centred" if self.vet else "dataset",
+            vet=self.vet,
+            seed=self.seed,
+            shares=shares,
+        )
 
     def by_load(self, shares: Sequence[float]) -> dict[str, Dataset]:
         """Return a data set for each operating condition."""
