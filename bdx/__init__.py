@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bdx import sklearn as sklearn
     from bdx.api import evaluate, reproduce, search, train, tune
-    from bdx.errors import BdxError
-    from bdx.experiments.inspection import inspect
-    from bdx.experiments.screening import screen
-    from bdx.heads.diagnosis import Diagnosis
-    from bdx.model import Model, load
-    from bdx.portable.export import export
+    from bdx.condition.inspection import inspect
+    from bdx.condition.screening import screen
+    from bdx.core.errors import BdxError
+    from bdx.core.recording import Recording
+    from bdx.diagnosis.model import Model, load
+    from bdx.diagnosis.onnx.export import export
+    from bdx.diagnosis.result import Diagnosis
     from bdx.readers import read
-    from bdx.recording import Recording
 
 __all__ = [
     "BdxError",
@@ -36,13 +36,13 @@ __all__ = [
 ]
 _HOMES = {
     **dict.fromkeys(("evaluate", "reproduce", "search", "train", "tune"), "api"),
-    **dict.fromkeys(("Model", "load"), "model"),
-    "Diagnosis": "heads.diagnosis",
-    "BdxError": "errors",
-    "Recording": "recording",
-    "screen": "experiments.screening",
-    "inspect": "experiments.inspection",
-    "export": "portable.export",
+    **dict.fromkeys(("Model", "load"), "diagnosis.model"),
+    "Diagnosis": "diagnosis.result",
+    "BdxError": "core.errors",
+    "Recording": "core.recording",
+    "screen": "condition.screening",
+    "inspect": "condition.inspection",
+    "export": "diagnosis.onnx.export",
     "read": "readers",
 }
 

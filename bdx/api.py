@@ -8,18 +8,18 @@ from typing import Any
 import flax.linen as nn
 
 from bdx import methods
-from bdx.datasets import manifest
-from bdx.datasets.manifest import Given, Inputs
-from bdx.experiments import batch
-from bdx.experiments import config as search_config
-from bdx.experiments import search as search_job
-from bdx.experiments import train as train_job
-from bdx.experiments import tune as tune_job
-from bdx.experiments.results import SearchResult
-from bdx.experiments.settings import override
+from bdx.core.recording import Recording
+from bdx.core.settings import override
+from bdx.diagnosis import batch
+from bdx.diagnosis import train as train_job
+from bdx.diagnosis.model import Model
 from bdx.heads.attributes import Classes
-from bdx.model import Model
-from bdx.recording import Recording
+from bdx.readers import manifest
+from bdx.readers.manifest import Given, Inputs
+from bdx.tuning import config as search_config
+from bdx.tuning import search as search_job
+from bdx.tuning import tune as tune_job
+from bdx.tuning.results import SearchResult
 
 Data = str | PathLike[str] | Sequence[Recording]
 
@@ -134,7 +134,7 @@ def reproduce(
             of classes, which is called as `module(windows, train=bool)` and returns logits.
         settings: Changes by dotted name, such as `{"baselines": True, "scale": "paper"}`.
     """
-    from bdx.experiments import reproduce as job  # loads Matplotlib
+    from bdx.papers import reproduce as job  # loads Matplotlib
 
     settings = settings or {}
     config = override(job.preset(paper, settings.get("scale", "quick")), settings)

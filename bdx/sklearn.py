@@ -11,10 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bdx import methods
-from bdx.datasets.preprocessing import overall_levels, scale
-from bdx.errors import BdxError
-from bdx.experiments.settings import override
+from bdx.core.errors import BdxError
+from bdx.core.settings import override
 from bdx.methods.recipe import Job
+from bdx.pipeline.preprocessing import overall_levels, scale
 from bdx.training.trainer import Examples, Task
 
 _SHORTEST_SIGNAL = 64  # samples

@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 
 import bdx
 from bdx import methods
-from bdx.signal import augment
+from bdx.pipeline import augment
 from benchmarks import common, rigs
 
 ABLATIONS = {
@@ -146,8 +146,8 @@ def sizes(data, method):
 def zero_shot(data, method):
     """Leave six of 27 fault classes unseen, ten times. The rpm is withheld."""
     from bdx.datasets.cwru import by_load
-    from bdx.experiments.papers.mlzsl import draw_unseen
     from bdx.heads import attributes
+    from bdx.papers.mlzsl import draw_unseen
 
     recordings = [by_load(replace(r, rpm=None)) for r in rigs.ten_classes(data, "012")]
     classes, rng, scores = attributes.describe(recordings), np.random.default_rng(0), []

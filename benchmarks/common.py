@@ -56,8 +56,8 @@ def run_search(flags, settings=None, cache=None):
 
 def load_dataset(name, folder, seed):
     """Return the windows that the command with `data_flags` trains on."""
-    from bdx.datasets import sources
-    from bdx.datasets.manifest import Inputs
+    from bdx.pipeline import sources
+    from bdx.readers.manifest import Inputs
 
     if name == "cwru":
         return sources.load(sources.DataConfig("cwru"), Inputs(data_dir=folder), seed)

@@ -16,7 +16,7 @@ import numpy as np
 
 import bdx
 from bdx import methods
-from bdx.datasets import manifest
+from bdx.readers import manifest
 from benchmarks import common
 
 WINDOWS = 40  # of each recording, at most

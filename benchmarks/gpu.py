@@ -20,12 +20,13 @@ import jax
 import numpy as np
 import torch
 
-from bdx.datasets import simulate, sources
+from bdx.datasets import simulate
 from bdx.methods.dscnn import SpaceConfig
 from bdx.methods.recipe import tasks_of
+from bdx.pipeline import sources
+from bdx.swarm.fitness import Fitness
 from bdx.training.placement import PlacementConfig, Population
 from bdx.training.schedule import Schedule
-from bdx.tuning.fitness import Fitness
 from benchmarks import common, torch_peer
 
 

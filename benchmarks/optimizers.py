@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 
-from bdx.tuning.pso import PsoConfig
-from bdx.tuning.swarm import SwarmConfig
+from bdx.swarm.pso import PsoConfig
+from bdx.swarm.swarm import SwarmConfig
 from benchmarks import common
 
 PICTURES = Path(__file__).parents[1] / "docs" / "images"

@@ -10,7 +10,7 @@ import tracemalloc
 
 import numpy as np
 
-from bdx.datasets import overlap
+from bdx.pipeline import overlap
 from benchmarks import common
 
 SHORT = 5000  # samples in each of many recordings

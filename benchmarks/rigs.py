@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import bdx
-from bdx.datasets import manifest
+from bdx.readers import manifest
 from bdx.signal.resample import resample
 
 MFPT_GEOMETRY = (8, 0.235, 1.245)

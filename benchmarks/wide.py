@@ -13,9 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bdx.datasets import simulate, sources
+from bdx.datasets import simulate
 from bdx.methods.dscnn import SpaceConfig
 from bdx.methods.recipe import tasks_of
+from bdx.pipeline import sources
 from bdx.training import runtime
 from bdx.training.padding import Member
 from bdx.training.placement import Population

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bdx import BdxError, store
-from bdx.experiments import workdir
+from bdx import BdxError
+from bdx.diagnosis import store
+from bdx.tuning import workdir
 
 RELEASED = Path(__file__).parent / "fixtures" / "format1" / "dscnn"
 

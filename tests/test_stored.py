@@ -14,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bdx
-from bdx import methods, store
-from bdx.datasets import manifest
-from bdx.experiments import workdir
+from bdx import methods
+from bdx.diagnosis import store
+from bdx.readers import manifest
+from bdx.tuning import workdir
 
 VERSIONS = sorted((Path(__file__).parent / "fixtures").glob("format*"))
 NEWEST = VERSIONS[-1]

@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bdx import files
 from bdx.cli import flags, output
-from bdx.datasets import manifest
-from bdx.datasets.manifest import Entry
-from bdx.errors import BdxError
-from bdx.experiments import batch
-from bdx.heads.diagnosis import UNFAMILIAR, Diagnosis
-from bdx.model import load
+from bdx.core import files
+from bdx.core.errors import BdxError
+from bdx.core.verdicts import UNFAMILIAR
+from bdx.diagnosis import batch
+from bdx.diagnosis.model import load
+from bdx.diagnosis.result import Diagnosis
+from bdx.readers import manifest
+from bdx.readers.manifest import Entry
 
 _FLAGS = {**dict.fromkeys(("data", "classes", "report"), str), **flags.GIVEN}
 _UNDRAWN: dict[str, Any] = dict.fromkeys(("timeline", "trend", "miscalibration"))

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bdx import files
 from bdx.cli import flags, output
-from bdx.datasets import manifest
-from bdx.errors import BdxError
-from bdx.experiments import batch
-from bdx.model import load
+from bdx.core import files
+from bdx.core.errors import BdxError
+from bdx.diagnosis import batch
+from bdx.diagnosis.model import load
+from bdx.readers import manifest
 
 _FLAGS = {**dict.fromkeys(("data", "classes", "report"), str), "snr_db": float, **flags.GIVEN}
 

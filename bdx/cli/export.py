@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from bdx.cli import flags, output
-from bdx.errors import BdxError
-from bdx.model import load
-from bdx.portable.export import export
+from bdx.core.errors import BdxError
+from bdx.diagnosis.model import load
+from bdx.diagnosis.onnx.export import export
 
 
 def run(arguments: Sequence[str], started: float) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 from absl import flags
 
 from bdx import readers
-from bdx.datasets.manifest import Given, Inputs
-from bdx.errors import BdxError, nearest, require, require_seed
+from bdx.core.errors import BdxError, nearest, require, require_seed
+from bdx.readers.manifest import Given, Inputs
 
 _PREFIX = "config."
 _DEFINE: dict[type, Any] = {

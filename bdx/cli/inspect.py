@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bdx import files, readers
+from bdx import readers
 from bdx.cli import flags, output
-from bdx.experiments import inspection
+from bdx.condition import inspection
+from bdx.core import files
 from bdx.signal.statistics import STATISTICS
 
 _MOST_LEFT_OUT = 40  # rows

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from bdx.cli.help import COMMANDS, USAGE
 from bdx.cli.output import complain, open_streams, tell
-from bdx.errors import BdxError, is_out_of_memory, nearest
+from bdx.core.errors import BdxError, is_out_of_memory, nearest
 from bdx.training import runtime
 
 _RESUMING = ("search", "reproduce")

@@ -9,10 +9,10 @@ import jax
 import rich.progress
 from rich.console import Console
 
-from bdx import threads
-from bdx.tuning import trials
-from bdx.tuning.loop import Search, Watcher
-from bdx.tuning.trials import Progress, Trial
+from bdx.core import threads
+from bdx.swarm import trials
+from bdx.swarm.loop import Search, Watcher
+from bdx.swarm.trials import Progress, Trial
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _HOURS_OF_STEPS = 10**6

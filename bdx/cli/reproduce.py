@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from bdx import methods
 from bdx.cli import flags, output, progress
-from bdx.errors import BdxError
-from bdx.experiments import reproduce
-from bdx.experiments.settings import flatten, override
+from bdx.core.errors import BdxError
+from bdx.core.settings import flatten, override
+from bdx.papers import reproduce
 
 _FLAGS = {
     **dict.fromkeys(("config", "data", "data_dir", "workdir"), str),

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bdx import files
 from bdx.cli import flags, output
-from bdx.datasets.manifest import Entry
-from bdx.errors import BdxError
-from bdx.experiments import screening
+from bdx.condition import screening
+from bdx.core import files
+from bdx.core.errors import BdxError
+from bdx.readers.manifest import Entry
 
 _FLAGS = {**dict.fromkeys(("bearing", "geometry", "report"), str), **flags.GIVEN}
 

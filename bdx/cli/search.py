@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 from bdx.cli import flags, output, progress
-from bdx.errors import BdxError
-from bdx.experiments import config, search
-from bdx.experiments.results import SearchResult
-from bdx.experiments.settings import flatten, override
+from bdx.core.errors import BdxError
+from bdx.core.settings import flatten, override
 from bdx.training import hosts
+from bdx.tuning import config, search
+from bdx.tuning.results import SearchResult
 
 _FLAGS = {
     **dict.fromkeys(("config", "method", "data", "data_dir", "workdir", "coordinator"), str),

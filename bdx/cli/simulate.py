@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bdx import files
 from bdx.cli import flags, output
+from bdx.core import files
+from bdx.core.errors import BdxError
 from bdx.datasets.simulate import FAULTS, Rig, simulate
-from bdx.errors import BdxError
 
 _RUNS, _SECONDS = 4, 10
 

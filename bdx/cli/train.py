@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bdx import methods, store
+from bdx import methods
 from bdx.cli import flags, output, progress
-from bdx.datasets import manifest
-from bdx.errors import BdxError, require
-from bdx.experiments import train
-from bdx.experiments.settings import flatten, override
+from bdx.core.errors import BdxError, require
+from bdx.core.settings import flatten, override
+from bdx.diagnosis import store, train
+from bdx.readers import manifest
 from bdx.training.journal import Journal
 
 _FLAGS = {

@@ -13,11 +13,11 @@ import filelock
 import numpy as np
 import tensorflow_datasets as tfds
 
-from bdx import files
+from bdx.core import files
+from bdx.core.errors import BdxError
+from bdx.core.recording import Recording
 from bdx.datasets import download
 from bdx.datasets.download import Source
-from bdx.errors import BdxError
-from bdx.recording import Recording
 
 _BATCH_BYTES = 2**25
 

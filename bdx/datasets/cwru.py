@@ -11,9 +11,9 @@ import numpy as np
 import scipy.io
 import tensorflow_datasets as tfds
 
+from bdx.core.recording import Recording
 from bdx.datasets.builder import RecordingsBuilder
 from bdx.datasets.download import Source
-from bdx.recording import Recording
 from bdx.signal.resample import resample
 
 SAMPLE_RATE_HZ = 12_000

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import requests
 
-from bdx import files
-from bdx.errors import BdxError
+from bdx.core import files
+from bdx.core.errors import BdxError
 
 _TIMEOUT_S = 30
 _log = logging.getLogger(__name__)

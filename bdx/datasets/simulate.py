@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bdx.errors import require_choice
-from bdx.recording import Recording
+from bdx.core.errors import require_choice
+from bdx.core.recording import Recording
 from bdx.signal.bearing import orders_of
 
 FAULTS = ("healthy", "worn_gear", "chipped_tooth", "inner", "outer", "ball")

@@ -7,11 +7,11 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from bdx.errors import BdxError, nearest
+from bdx.core.errors import BdxError, nearest
+from bdx.core.recording import Recording
 from bdx.heads.calibration import softmax
 from bdx.nets.layers import dense
 from bdx.nets.noise import dropout
-from bdx.recording import Recording
 from bdx.training import inference
 from bdx.training.padding import Tree
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bdx import threads
-from bdx.errors import BdxError, require
+from bdx.core import threads
+from bdx.core.errors import BdxError, require
 from bdx.heads.trees import Trees, from_lightgbm
 from bdx.training.trainer import Examples
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bdx.errors import require_choice
+from bdx.core.errors import require_choice
 
 if TYPE_CHECKING:
     from bdx.methods.recipe import Method

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bdx import threads
-from bdx.errors import require, require_choice
+from bdx.core import threads
+from bdx.core.errors import require, require_choice
 from bdx.heads import prototypes
 from bdx.heads.classifier import OrderAxis, SpectralClassifier
 from bdx.methods.recipe import Facts, Fit, Job, Method, as_fit
 from bdx.nets.experts import Experts
-from bdx.signal import augment, features
+from bdx.pipeline import augment
+from bdx.signal import features
 from bdx.training.padding import Family, Member
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import Examples, Task

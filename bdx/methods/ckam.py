@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.ckam import MIN_WINDOW, SelectiveKernelResNet
-from bdx.tuning.space import Ranges
+from bdx.swarm.space import Ranges
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from bdx.errors import require
+from bdx.core.errors import require
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.dscnn import DualScaleCNN
-from bdx.tuning.space import Ranges
+from bdx.swarm.space import Ranges
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bdx import threads
-from bdx.errors import require
+from bdx.core import threads
+from bdx.core.errors import require
 from bdx.heads import boosting
 from bdx.heads.boosting import BoostingConfig
 from bdx.heads.trees import Trees
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.gcnn import MIN_WINDOW, GlobalPoolCNN
+from bdx.swarm.space import Ranges
 from bdx.training.trainer import Examples
-from bdx.tuning.space import Ranges
 
 
 @dataclass(frozen=True)

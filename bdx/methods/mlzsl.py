@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from bdx.errors import require
+from bdx.core.errors import require
 from bdx.heads import attributes
 from bdx.heads.attributes import AttributeLearner, Attributes
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.rdscnn import SeparableResNet
+from bdx.swarm.space import Ranges
 from bdx.training.padding import Family, Member, Tree
 from bdx.training.trainer import Examples, Task
-from bdx.tuning.space import Ranges
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import numpy as np
 
-from bdx.datasets.preprocessing import MAX_WINDOW
-from bdx.datasets.windows import Dataset
-from bdx.errors import BdxError, require, require_choice
+from bdx.core.errors import BdxError, require, require_choice
 from bdx.heads.attributes import Classes
 from bdx.heads.classifier import Classifier
+from bdx.pipeline.preprocessing import MAX_WINDOW
+from bdx.pipeline.windows import Dataset
 from bdx.training.journal import Journal
 from bdx.training.padding import Family, Member, Tree
 from bdx.training.placement import Outcome, PlacementConfig, Population

@@ -12,13 +12,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from bdx.errors import require
+from bdx.core.errors import require
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
 from bdx.nets.dbn import DeepBeliefNetwork, visible_units
+from bdx.swarm.space import MAX_WIDTH, Ranges
 from bdx.training import boltzmann
 from bdx.training.boltzmann import Layer, Stack
 from bdx.training.padding import Family, Member
-from bdx.tuning.space import MAX_WIDTH, Ranges
 
 _UNSTEADY = 0.01  # a rise between checkpoints, as a share of the removable error
 _NEAREST = 12  # structures to keep if none reaches the threshold

@@ -5,10 +5,10 @@ import jax
 import jax.numpy as jnp
 from jax.lax import optimization_barrier as barrier
 
-from bdx.nets.conv1d import convolve, wide_convolve
+from bdx.kernels.conv1d import convolve, wide_convolve
+from bdx.kernels.pooling import max_along
 from bdx.nets.layers import BatchNorm, Kernel, classify, relu
 from bdx.nets.noise import dropout
-from bdx.nets.pooling import max_along
 
 WIDTH, STRIDE, BLOCKS = 128, 15, 3
 _SHRINK = 2 ** (BLOCKS + 1)

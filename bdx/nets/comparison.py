@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from bdx.nets.conv1d import convolve, wide_convolve
+from bdx.kernels.conv1d import convolve, wide_convolve
+from bdx.kernels.pooling import max_along
 from bdx.nets.layers import BatchNorm, classify, relu
-from bdx.nets.pooling import max_along
 
 _HE = nn.initializers.he_normal()
 

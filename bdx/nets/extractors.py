@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.nets import winograd
+from bdx.kernels import winograd
+from bdx.kernels.pooling import max_along, max_pool
 from bdx.nets.layers import BatchNorm, ConvUnit, classify, relu
 from bdx.nets.noise import dropout
-from bdx.nets.pooling import max_along, max_pool
 from bdx.signal.images import stft_image
 
 _HE = nn.initializers.he_normal()

@@ -3,10 +3,10 @@
 import flax.linen as nn
 import jax
 
-from bdx.nets.conv1d import convolve, wide_convolve
+from bdx.kernels.conv1d import convolve, wide_convolve
+from bdx.kernels.pooling import max_along
 from bdx.nets.layers import Kernel, classify, dense, relu
 from bdx.nets.noise import dropout
-from bdx.nets.pooling import max_along
 
 WIDTH, STRIDE = 64, 8
 MIN_WINDOW = WIDTH + 7 * STRIDE

@@ -18,8 +18,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import optimization_barrier as barrier
 
-from bdx.nets.pooling import max_of_four, max_pool
-from bdx.nets.winograd import convolve, matmul
+from bdx.kernels.pooling import max_of_four, max_pool
+from bdx.kernels.winograd import convolve, matmul
 
 MOMENTUM = 0.9
 EPSILON = 1e-5

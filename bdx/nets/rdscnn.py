@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import optimization_barrier as barrier
 
-from bdx.nets.depthwise import depthwise
+from bdx.kernels.depthwise import depthwise
+from bdx.kernels.pooling import max_along
 from bdx.nets.layers import BatchNorm, ConvUnit, Kernel, classify, dense, relu
-from bdx.nets.pooling import max_along
 from bdx.signal.images import stft_image
 
 FEATURES = 128

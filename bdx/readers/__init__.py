@@ -16,12 +16,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bdx import units
-from bdx.errors import BdxError, require
+from bdx.core import units
+from bdx.core.errors import BdxError, require
+from bdx.core.recording import Recording, Track
 from bdx.readers import formats, limits, rates
 from bdx.readers.assemble import to_recording
 from bdx.readers.columns import NoSignalError, Table
-from bdx.recording import Recording, Track
 
 _log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from bdx import units
+from bdx.core import units
+from bdx.core.recording import Role
 from bdx.readers import dates, limits, rates, statements
 from bdx.readers.columns import Axis, Column, Table, from_array
 from bdx.readers.statements import Setting
-from bdx.recording import Role
 
 Fact = TypeVar("Fact")
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
+from bdx.core.recording import FileColumn, Recording, Role, Track, listed
 from bdx.readers import axes, choice, rates, roles, statements, takes
 from bdx.readers.columns import MEASURED, Column, Table
 from bdx.readers.limits import MAX_CHANNELS
-from bdx.recording import FileColumn, Recording, Role, Track, listed
 
 _SLOWEST_BARE_RPM = 200  # A lower speed without a unit may well be in Hz.
 _KEPT_ROLES = (Role.SPEED, Role.TACHOMETER, Role.CLOCK_PART)

@@ -7,11 +7,11 @@ from functools import cache
 
 import numpy as np
 
-from bdx import units
+from bdx.core import units
+from bdx.core.recording import Role
 from bdx.readers import dates, rates, roles, statements
 from bdx.readers.columns import MEASURED, TIME, Axis, Column, by_group
 from bdx.readers.rates import Rate
-from bdx.recording import Role
 
 _PAUSE = 2.5  # usual steps
 _PIECE = 2**16  # samples

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
+from bdx.core.recording import Role, find_channel, listed, places_of
 from bdx.readers import takes
 from bdx.readers.columns import FREQUENCY, MEASURED, TIME, Column, NoSignalError
-from bdx.recording import Role, find_channel, listed, places_of
 
 _BY_ROLE = {
     Role.TIME: "it is a time axis",

@@ -8,9 +8,9 @@ from datetime import datetime, time, timedelta
 
 import numpy as np
 
+from bdx.core.recording import Role
 from bdx.readers import dates
 from bdx.readers.columns import Axis, Column
-from bdx.recording import Role
 
 _NAMES = {
     "year": r"y(ea)?r|yyyy|jahr",

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bdx import units
-from bdx.errors import BdxError
+from bdx.core import units
+from bdx.core.errors import BdxError
+from bdx.core.recording import Role
 from bdx.readers.limits import MAX_CHANNELS
 from bdx.readers.rates import Rate
-from bdx.recording import Role
 
 TIME, FREQUENCY, ORDER, ANGLE, SPEED = "time", "frequency", "order", "angle", "shaft speed"
 # The roles of series that lie along an axis.

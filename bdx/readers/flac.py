@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
 from bdx.readers import limits, wav
 from bdx.readers.columns import CUT_SHORT, Table
 

@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
 from bdx.readers import limits
 from bdx.readers.arrays import Variable, to_table, with_fields
 from bdx.readers.columns import Table

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, time
 
-from bdx import units
+from bdx.core import units
 from bdx.readers import cells, dates, numbers, rates, statements
 from bdx.readers.columns import Axis
 from bdx.readers.statements import RATE_NAME, SPEED_NAME, STEP_NAME, Setting

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bdx import units
-from bdx.errors import BdxError
+from bdx.core import units
+from bdx.core.errors import BdxError
 from bdx.readers import cells, header, statements
 from bdx.readers.cells import Kind
 from bdx.readers.header import Rows

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
 from bdx.readers import cells, header, limits
 from bdx.readers.cells import NO_VALUE, Kind
 from bdx.readers.columns import NoSignalError

@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
 
 MAX_BYTES = 2**31  # of a file, and of what it unpacks to
 MAX_CHANNELS = 256

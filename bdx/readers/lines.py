@@ -8,7 +8,7 @@ from typing import TextIO
 
 import charset_normalizer
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
 
 _HEAD = 2**20  # bytes, which settle the encoding
 # GBK as a whole would also fit the "µm" of Windows-1252. Its common characters, GB 2312, do not.

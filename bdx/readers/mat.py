@@ -10,7 +10,7 @@ import matio
 import numpy as np
 import pandas as pd
 
-from bdx import units
+from bdx.core import units
 from bdx.readers import limits, mat_limits
 from bdx.readers.arrays import Variable, to_table
 from bdx.readers.columns import Table

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
 from bdx.readers import limits
 from bdx.readers.arrays import to_table, with_fields
 from bdx.readers.columns import Table

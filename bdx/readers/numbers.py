@@ -2,7 +2,7 @@
 
 import re
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
 
 
 def positive(text: str, mark: str | None = "") -> float:

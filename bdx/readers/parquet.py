@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from bdx.core.recording import Role
 from bdx.readers import limits
 from bdx.readers.arrays import Variable, to_table
 from bdx.readers.columns import Column, Table
-from bdx.recording import Role
 
 _LONGEST_SETTING = 40  # bytes
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bdx import units
+from bdx.core import units
+from bdx.core.recording import Role
 from bdx.readers import clocks, dates, statements
 from bdx.readers.columns import ANGLE, FREQUENCY, ORDER, SPEED, TIME, Column, by_group
-from bdx.recording import Role
 
 _COUNT = "count"
 _AXIS_NAMES = {

@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bdx import threads
-from bdx.errors import BdxError
+from bdx.core import threads
+from bdx.core.errors import BdxError
 from bdx.readers import limits
 from bdx.readers.cells import MISSING
 from bdx.readers.layout import Layout

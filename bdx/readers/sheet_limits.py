@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from bdx import threads
+from bdx.core import threads
 from bdx.readers import limits
 
 _PIECE = 2**20  # bytes

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from bdx import units
+from bdx.core import units
 from bdx.readers import rates
 from bdx.readers.columns import ANGLE, FREQUENCY, ORDER, SPEED, TIME, Axis
 from bdx.readers.rates import Rate

@@ -8,9 +8,9 @@ from datetime import datetime
 
 import numpy as np
 
+from bdx.core.recording import Role
 from bdx.readers import limits, rates, roles
 from bdx.readers.columns import MEASURED, TIME, Column, by_group
-from bdx.recording import Role
 
 Block = list[Column]
 

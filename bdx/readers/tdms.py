@@ -13,8 +13,8 @@ import nptdms
 import nptdms.log
 import numpy as np
 
-from bdx import units
-from bdx.errors import BdxError
+from bdx.core import units
+from bdx.core.errors import BdxError
 from bdx.readers import dates, rates, statements
 from bdx.readers.columns import CUT_SHORT, Axis, Column, Table, from_vector
 

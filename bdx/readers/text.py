@@ -10,6 +10,7 @@ from typing import BinaryIO, TextIO
 
 import numpy as np
 
+from bdx.core.recording import Role
 from bdx.readers import cells, clocks, dates, endings, header, headings, limits, rows, segments
 from bdx.readers import layout as layouts
 from bdx.readers.columns import Axis, Column, Table, from_vector
@@ -18,7 +19,6 @@ from bdx.readers.headings import Headings
 from bdx.readers.layout import Layout
 from bdx.readers.lines import open_text, plain, split_line, with_whole_cells
 from bdx.readers.rows import Body
-from bdx.recording import Role
 
 _SIDE_ROWS = 100  # in which settings may stand beside the numbers
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import pyuff
 
-from bdx import units
-from bdx.errors import BdxError
+from bdx.core import units
+from bdx.core.errors import BdxError
+from bdx.core.recording import Role
 from bdx.readers import dates, rates, statements
 from bdx.readers.columns import CUT_SHORT, FREQUENCY, ORDER, SPEED, TIME, Axis, Column, Table
-from bdx.recording import Role
 
 DataSet = Mapping[str, Any]
 

@@ -9,11 +9,11 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
-from bdx.errors import BdxError
+from bdx.core.errors import BdxError
+from bdx.core.recording import Role
 from bdx.readers import limits
 from bdx.readers.columns import CUT_SHORT, TIME, Axis, Column, Table
 from bdx.readers.rates import Rate
-from bdx.recording import Role
 
 _UNKNOWN_SIZE = 0x7FFF_0000  # A recorder that streams states this size or more, whatever follows.
 _MOST_PADDING = 4096  # bytes

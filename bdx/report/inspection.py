@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bdx.recording import Recording, Track
+from bdx.core.recording import Recording, Track
 from bdx.report import page, plots
 from bdx.report.page import Picture, Table
 from bdx.signal import spectra

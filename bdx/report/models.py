@@ -1,15 +1,20 @@
 """The reports of training, evaluation and diagnosis."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from bdx.datasets.preprocessing import Preprocessing
-from bdx.heads.diagnosis import UNFAMILIAR, Diagnosis
+from bdx.core.verdicts import UNFAMILIAR
+from bdx.pipeline.preprocessing import Preprocessing
 from bdx.report import page, plots
 from bdx.report.page import Picture, Table
+
+if TYPE_CHECKING:
+    from bdx.diagnosis.result import Diagnosis
 
 _MOST_TIMELINES = 40
 _LIMIT = "Above the dashed line is flagged."

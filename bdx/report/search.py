@@ -9,7 +9,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from bdx import metrics
+from bdx.core import metrics
 from bdx.report import models, page, plots
 from bdx.report.page import Picture, Table
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from bdx.errors import BdxError, nearest, require
+from bdx.core.errors import BdxError, nearest, require
 
 # The balls' count, their diameter and the pitch diameter in inches, as the Case Western Reserve
 # University Bearing Data Center gives them for its SKF bearings.

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bdx.threads import on_all_cores
+from bdx.core.threads import on_all_cores
 
 _RELATIVE_TOLERANCE = 1e-3
 _PIECE_VALUES = 2**18

@@ -17,7 +17,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from bdx.errors import BdxError, is_out_of_memory, require
+from bdx.core.errors import BdxError, is_out_of_memory, require
 
 Arrays = dict[str, np.ndarray]
 

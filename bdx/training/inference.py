@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx import threads
+from bdx.core import threads
 from bdx.training import runtime
 from bdx.training.padding import Tree
 

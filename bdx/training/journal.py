@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bdx import files, store
-from bdx.errors import BdxError
+from bdx.core import archives, files
+from bdx.core.errors import BdxError
 from bdx.training.padding import Member
 from bdx.training.placement import Outcome, Population
 from bdx.training.schedule import Schedule
@@ -105,8 +105,8 @@ class Journal:
     def _recall(self, name: str) -> Arrays:
         path = self._path(name)
         try:
-            return self._charge(name, store.read_arrays(path)) if path and path.exists() else {}
-        except store.READ_ERRORS as error:
+            return self._charge(name, archives.read_arrays(path)) if path and path.exists() else {}
+        except archives.READ_ERRORS as error:
             raise BdxError(
                 f"--workdir: {path} is damaged. Delete it to compute it anew."
             ) from error
@@ -114,7 +114,7 @@ class Journal:
     def _keep(self, name: str, arrays: Arrays) -> Arrays:
         arrays = {"result": arrays, "seconds": self.clock.lap()}
         if path := self._path(name):
-            files.write_atomically(path, store.as_npz(arrays))
+            files.write_atomically(path, archives.as_npz(arrays))
         return self._charge(name, arrays)
 
     def _charge(self, name: str, kept: Arrays) -> Arrays:

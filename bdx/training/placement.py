@@ -19,8 +19,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from bdx import threads
-from bdx.errors import require, require_choice
+from bdx.core import threads
+from bdx.core.errors import require, require_choice
 from bdx.training import padding, runtime, trainer
 from bdx.training.padding import Family, Member, Tree
 from bdx.training.schedule import Schedule

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bdx.files import cache_dir
+from bdx.core.files import cache_dir
 
 MAX_CACHE_BYTES = 2**29
 _CACHE_FAILURE = re.compile(

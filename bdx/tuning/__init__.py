@@ -1,1 +1,1 @@
-"""Optimisers, the search space, the fitness and the loop that joins them."""
+"""The search as a job: its presets, its workdir and its results."""

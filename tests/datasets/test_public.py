@@ -9,9 +9,10 @@ import pytest
 import scipy.io
 
 from bdx import BdxError
-from bdx.datasets import cwru, seu, sources
+from bdx.datasets import cwru, seu
 from bdx.datasets.download import Source
-from bdx.datasets.manifest import Inputs
+from bdx.pipeline import sources
+from bdx.readers.manifest import Inputs
 
 
 def seu_file(values, separator="\t"):

@@ -3,7 +3,8 @@ import pytest
 import scipy.stats
 from sklearn import metrics as reference
 
-from bdx import BdxError, Recording, metrics
+from bdx import BdxError, Recording
+from bdx.core import metrics
 from bdx.heads import attributes, boosting, calibration, trees
 from bdx.training.trainer import Examples
 

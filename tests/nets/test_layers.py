@@ -4,9 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from bdx.kernels.pooling import max_pool
+from bdx.kernels.winograd import convolve
 from bdx.nets.dscnn import DualScaleCNN
-from bdx.nets.pooling import max_pool
-from bdx.nets.winograd import convolve
 
 
 def normal(*shape, seed=0):

@@ -10,11 +10,12 @@ import pytest
 import scipy.signal
 
 from bdx import methods
-from bdx.nets import conv1d, noise
+from bdx.kernels import conv1d
+from bdx.kernels.depthwise import depthwise
+from bdx.kernels.pooling import max_along
+from bdx.nets import noise
 from bdx.nets.dbn import RBM, visible_units
-from bdx.nets.depthwise import depthwise
 from bdx.nets.layers import BatchNorm
-from bdx.nets.pooling import max_along
 from bdx.signal import images
 from bdx.training import padding, trainer
 from bdx.training.padding import Member

@@ -14,7 +14,7 @@ import soundfile
 import xlwt
 
 import bdx
-from bdx import units
+from bdx.core import units
 
 VALUES = np.random.default_rng(0).uniform(-1, 1, size=(400, 2)).round(4)
 TIME = np.arange(400) / 2000

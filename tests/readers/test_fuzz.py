@@ -9,9 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bdx
-from bdx import units
-from bdx.datasets import manifest
-from bdx.readers import numbers, rows
+from bdx.core import units
+from bdx.readers import manifest, numbers, rows
 
 FUZZ = settings(max_examples=int(os.environ.get("BDX_FUZZ", 200)), deadline=timedelta(seconds=10))
 VALUES = np.random.default_rng(0).normal(size=(30, 2)).round(3)

@@ -12,8 +12,9 @@ import pytest
 import python_calamine
 
 import bdx
-from bdx import units
-from bdx.datasets import align, manifest
+from bdx.core import units
+from bdx.pipeline import align
+from bdx.readers import manifest
 
 # Each text file's separator. The decimal mark of all is the point.
 SEPARATORS = {"adi_extra_cells_in_first_row.csv": ";", "phyphox_tab.csv": "\t"}

@@ -10,8 +10,8 @@ import pytest
 import scipy.io
 
 import bdx
-from bdx import units
-from bdx.datasets import align
+from bdx.core import units
+from bdx.pipeline import align
 
 N = 600
 X, Y = np.random.default_rng(0).normal(size=(2, N)).round(4)

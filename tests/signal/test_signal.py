@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from bdx.signal import augment, features, spectra, statistics
+from bdx.pipeline import augment
+from bdx.signal import features, spectra, statistics
 from bdx.signal import resample as resampling
 from bdx.signal.bearing import fault_orders
 from bdx.signal.resample import resample

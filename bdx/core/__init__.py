@@ -1,0 +1,1 @@
+"""What every part shares: recordings, units, errors, settings, files and threads."""

@@ -1,0 +1,5 @@
+"""The verdicts that are no label."""
+
+MIXED = "mixed"
+UNFAMILIAR = "unfamiliar"
+ABNORMAL = "abnormal"

@@ -1,0 +1,1 @@
+"""A trained model: making it, storing it, and its verdicts."""

@@ -1,0 +1,159 @@
+"""How far a recording lies from everything that a model was trained on.
+
+Stretches of signal are seen by their timbre and by their rhythm. In each view, the distance to a
+class is Mahalanobis's, under the spread within the classes. `lines` adds a view of the whole
+recording's fine spectrum. None needs a network, so they serve every method, and a model of healthy
+recordings alone.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bdx.core.recording import Recording
+from bdx.diagnosis import lines, views
+from bdx.diagnosis.lines import Masks
+from bdx.diagnosis.views import Seen
+from bdx.signal.stretches import Array
+
+_FLOORS = {"timbre": 0.1, "brief": 0.1, "rhythm": 0.05}  # the variance that any feature is allowed
+_FOLDS = 4
+_TIME_MARGIN, _TAIL_MARGIN, _RECORDING_MARGIN = 3.0, 1.3, 1.6
+_LOWEST_LIMIT = 1.0
+_ONE_FILE = 1.25  # the most by which any one recording may raise a limit
+_OUTLIER = 4.0  # A stretch that lies this much further out than is usual in its file is not learnt.
+
+
+class View(NamedTuple):
+    """The classes' centres, and the axes of the spread around them, for each channel."""
+
+    stretch: np.ndarray  # [], samples
+    centres: np.ndarray  # [class, channel, axis]
+    axes: np.ndarray  # [channel, feature, axis]
+    variances: np.ndarray  # [channel, axis]
+    limit: np.ndarray  # [], the distance that makes a novelty of 1
+
+    def rotated(self, features: Array) -> Array:
+        """Map `[row, channel, feature]` to `[row, channel, axis]`."""
+        return (features.swapaxes(0, 1) @ self.axes).swapaxes(0, 1)
+
+    def distance(self, rotated: Array, centre: Array) -> Array:
+        """Return how far each row lies from `centre [channel, axis]`, in its worst channel."""
+        return ((rotated - centre) ** 2 / self.variances).mean(2).max(1)
+
+    def distances(self, rotated: Array) -> Array:
+        """Return each rotated row's distance from each class, `[row, class]`."""
+        by_class = [self.distance(rotated, centre)[:, None] for centre in self.centres]
+        return rotated.__array_namespace__().concat(by_class, axis=1)
+
+
+class Detector(NamedTuple):
+    """What a model keeps of its training. Format 1 has no `masks`, and no view `brief`."""
+
+    views: Mapping[str, View]
+    masks: Masks | None = None
+
+    @property
+    def stretches(self) -> dict[str, int]:
+        """The samples in a stretch of each view."""
+        sizes = {name: int(view.stretch) for name, view in self.views.items()}
+        if self.masks is not None:
+            sizes["lines"] = int(self.masks.stretch)
+        return sizes
+
+    @property
+    def finest(self) -> str:
+        """The view with the most stretches. Those are a recording's moments."""
+        return "brief" if "brief" in self.views else "timbre"
+
+    def look(self, signal: np.ndarray) -> dict[str, Seen]:
+        """Describe `[time, channel]` in every view."""
+        return {name: views.look(name, signal, full) for name, full in self.stretches.items()}
+
+
+def fit(recordings: Sequence[Recording], groups: np.ndarray | None = None) -> Detector:
+    """Learn aligned recordings. Classes are in the order of their sorted labels.
+
+    Args:
+        groups: `[recording]`. Those with one number are not independent, as one file's pieces.
+    """
+    if groups is None:
+        groups = np.arange(len(recordings))
+    classes = np.unique([str(recording.label) for recording in recordings], return_inverse=True)[1]
+    fitted = {name: _fit_view(name, recordings, classes, groups) for name in _FLOORS}
+    return Detector(fitted, lines.fit(recordings, classes, groups))
+
+
+def _fit_view(
+    name: str, recordings: Sequence[Recording], classes: np.ndarray, groups: np.ndarray
+) -> View:
+    """Set the limit so as to leave room for what held-out times and recordings score."""
+    stretch = views.stretch_for(name, recordings)
+    described = [_typical(views.look(name, r.signal, stretch), _FLOORS[name]) for r in recordings]
+    features = np.concatenate(described)
+    source = np.repeat(np.arange(len(recordings)), list(map(len, described)))
+    labels = classes[source]
+
+    def centred(rows: np.ndarray) -> View:
+        known, indices = np.unique(labels[rows], return_inverse=True)
+        centres = np.array([features[rows & (labels == label)].mean(0) for label in known])
+        apart = (features[rows] - centres[indices]).swapaxes(0, 1)
+        variances, axes = np.linalg.eigh(apart.swapaxes(1, 2) @ apart / rows.sum())
+        rotated = np.einsum("kcf,cfa->kca", centres, axes)
+        return View(
+            stretch=np.array(stretch),
+            centres=rotated.astype(np.float32),
+            axes=axes.astype(np.float32),
+            variances=(variances.clip(0) + _FLOORS[name]).astype(np.float32),
+            limit=np.array(1.0),
+        )
+
+    def held_out(folds: np.ndarray) -> _Scores:
+        """Return each recording's typical distance in each fold, from a view of the other folds."""
+        scores, owners = [], []
+        for fold in np.unique(folds):
+            kept = folds != fold
+            tested = ~kept & np.isin(labels, labels[kept])
+            if tested.any():
+                view = centred(kept)
+                found = view.distances(view.rotated(features[tested])).min(1)
+                indices, firsts = np.unique(source[tested], return_index=True)
+                scores += [np.median(part) for part in np.split(found, firsts[1:])]
+                owners += indices.tolist()
+        return _Scores(np.array(scores), np.array(owners, int))
+
+    halves = np.concatenate([2 * np.arange(len(rows)) // len(rows) for rows in described])
+    turns = np.zeros(len(recordings), int)
+    for label in np.unique(classes):
+        turns[classes == label] = np.unique(groups[classes == label], return_inverse=True)[1]
+    later, others = held_out(halves), held_out(turns[source] % _FOLDS)
+    limit = max(
+        _LOWEST_LIMIT,
+        _TIME_MARGIN * later.percentile(75),
+        _TAIL_MARGIN * later.percentile(98),
+        _RECORDING_MARGIN * others.percentile(75),
+    )
+    return centred(np.ones(len(labels), bool))._replace(limit=np.array(limit, np.float32))
+
+
+class _Scores(NamedTuple):
+    values: np.ndarray
+    recordings: np.ndarray  # whose each value is
+
+    def percentile(self, share: float) -> float:
+        """Return a percentile, but little more than it is without the worst recording."""
+        if not len(self.values):
+            return 0.0
+        found = float(np.percentile(self.values, share))
+        rest = self.values[self.recordings != self.recordings[self.values.argmax()]]
+        if len(rest):
+            return min(found, _ONE_FILE * float(np.percentile(rest, share)))
+        return found
+
+
+def _typical(seen: Seen, floor: float) -> np.ndarray:
+    """Return a recording's features without the stretches that are unlike the rest of it."""
+    features = seen.features[seen.alive].astype(float)
+    apart = np.square(features - np.median(features, axis=0)).mean(2).max(1)
+    return features[apart <= _OUTLIER * (np.median(apart) + floor)]

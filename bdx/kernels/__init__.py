@@ -1,0 +1,1 @@
+"""Fast forms of convolution, pooling and normalisation, behind plain signatures."""

@@ -1,0 +1,1 @@
+"""From recordings to a network's input: aligning, splits, windows and front ends."""

@@ -1,0 +1,175 @@
+"""Cross-validation: which windows each fold trains on, and which it is tested on."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bdx.core.errors import BdxError
+from bdx.core.recording import Recording
+from bdx.pipeline import splits
+from bdx.pipeline.pieces import Pieces
+
+_BLOCK_FOLDS = 3  # blocks of one recording are so alike that more folds tell little more
+_SPEED_GAP = 1.05  # speeds that are closer than this ratio count as one condition
+_VALIDATION_SHARE = 0.2
+
+
+class Fold(NamedTuple):
+    """Indices of windows. No training window shares a sample with a test window."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+class Folds(NamedTuple):
+    """The folds, and what each holds out: a key of `splits.MEANINGS`."""
+
+    split: str
+    folds: list[Fold]
+
+
+def draw(
+    pieces: Pieces, places: np.ndarray, labels: np.ndarray, *, window: int, most: int
+) -> Folds:
+    """Deal windows to at most `most` folds, by the strictest grouping that the data allows.
+
+    Every fold trains on every label.
+
+    Args:
+        places: `[window, 2]`, each window's piece and first sample.
+        labels: `[window]`, class indices.
+    """
+    split, fold_of_piece = deal_pieces(pieces, most=most)
+    if fold_of_piece is None:
+        fold_of_window = _blocks(pieces, places, labels, window, min(most, _BLOCK_FOLDS))
+    else:
+        fold_of_window = fold_of_piece[places[:, 0]]
+    folds, untested = [], set(labels.tolist())
+    for number in np.unique(fold_of_window):
+        test = np.flatnonzero(fold_of_window == number)
+        train = np.flatnonzero(~pieces.touching(places, places[test], window))
+        if missing := set(labels.tolist()) - set(labels[train].tolist()):
+            lacking = min(missing)
+        else:
+            folds.append(Fold(train, test))
+            untested -= set(labels[test].tolist())
+    if untested:
+        piece = pieces.recordings[places[labels == lacking][0, 0]]
+        raise BdxError(
+            f"Class {piece.label!r}: it is too short to both train and test on windows of {window} "
+            f"samples. Give one recording of at least {3 * window} samples, or several of "
+            f"{window} that do not overlap, or use a smaller window."
+        )
+    return Folds(split, folds)
+
+
+def deal_pieces(
+    pieces: Pieces, *, most: int, by_condition: bool = True
+) -> tuple[str, np.ndarray | None]:
+    """Return what can be held out whole, and each piece's fold; None if only blocks can."""
+    labels = [recording.label for recording in pieces.recordings]
+    for split, names in _groupings(pieces.recordings):
+        if split == "conditions" and not by_condition:
+            continue
+        groups = splits.joined(pieces.groups, names)
+        fold_of_piece = _deal_groups(labels, groups, most)
+        if fold_of_piece is not None:
+            return split, fold_of_piece
+    return "blocks", None
+
+
+def set_aside(
+    pieces: Pieces, places: np.ndarray, labels: np.ndarray, folds: Sequence[Fold], *, window: int
+) -> tuple[list[Fold], np.ndarray]:
+    """Take validation windows from the first fold's training, for a method that chooses settings.
+
+    Returns:
+        The folds, none of which tests on a sample of those windows, and the windows.
+    """
+    first = folds[0]
+    order = _share_of_time(pieces, places[first.train], labels[first.train])
+    validation = first.train[order >= 1 - _VALIDATION_SHARE]
+    for label in np.setdiff1d(labels, labels[validation]):
+        validation = np.append(validation, first.train[labels[first.train] == label][-1])
+    spent = pieces.touching(places, places[validation], window)
+    # A label with hardly any windows keeps them for training. That harms only the choice.
+    has_others = np.isin(labels[first.train], labels[first.train[~spent[first.train]]])
+    narrowed = [Fold(first.train[~(spent[first.train] & has_others)], first.test)]
+    narrowed += [Fold(fold.train, fold.test[~spent[fold.test]]) for fold in folds[1:]]
+    return [fold for fold in narrowed if len(fold.test)], np.sort(validation)
+
+
+def _conditions(recordings: Sequence[Recording]) -> list[Hashable] | None:
+    """Return each one's operating condition: as stated, or else by its speed; None if unknown."""
+    if all(recording.condition for recording in recordings):
+        return [recording.condition for recording in recordings]
+    if all(recording.rpm for recording in recordings):
+        speeds = np.array([recording.rpm for recording in recordings], float)
+        distinct = np.unique(speeds)
+        after_gaps = distinct[1:][distinct[1:] > _SPEED_GAP * distinct[:-1]]
+        return list(np.searchsorted(after_gaps, speeds, side="right"))
+    return None
+
+
+def _groupings(recordings: Sequence[Recording]) -> Iterator[tuple[str, Sequence[Hashable]]]:
+    """Yield the ways to group recordings, the strictest first."""
+    if all(recording.unit for recording in recordings):
+        yield "units", [recording.unit for recording in recordings]
+    if conditions := _conditions(recordings):
+        yield "conditions", conditions
+    yield "recordings", range(len(recordings))
+
+
+def _deal_groups(labels: Sequence[Hashable], groups: np.ndarray, most: int) -> np.ndarray | None:
+    """Give each group to the fold that has least of its labels. None if a label fills one fold.
+
+    Groups go in their given order. So the first recordings of all labels, which were often made
+    under the same condition, are held out together.
+    """
+    labels_in: dict[int, set[Hashable]] = {}
+    for label, group in zip(labels, groups.tolist(), strict=True):
+        labels_in.setdefault(group, set()).add(label)
+    groups_with = Counter(label for held in labels_in.values() for label in held)
+    counts = [Counter[Hashable]() for _ in range(min(most, max(groups_with.values())))]
+    fold_of_group = {}
+    for group, held in labels_in.items():
+        loads = [sum(count[label] / groups_with[label] for label in held) for count in counts]
+        fold_of_group[group] = int(np.argmin(loads))
+        counts[fold_of_group[group]].update(held)
+    for label in groups_with:
+        if sum(count[label] > 0 for count in counts) < 2:
+            return None
+    return np.array([fold_of_group[group] for group in groups.tolist()])
+
+
+def _blocks(
+    pieces: Pieces, places: np.ndarray, labels: np.ndarray, window: int, count: int
+) -> np.ndarray:
+    """Cut each timeline into `count` blocks. One that is too short goes whole to the next fold."""
+    fold_of_window = (_share_of_time(pieces, places, labels) * count).astype(int)
+    positions = pieces.positions(places)
+    turns = Counter[int]()
+    for rows in _series(pieces, places, labels):
+        label = int(labels[rows[0]])
+        if np.ptp(positions[rows]) < (count - 1) * window:
+            fold_of_window[rows] = turns[label] % count
+            turns[label] += 1
+    return fold_of_window
+
+
+def _share_of_time(pieces: Pieces, places: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return how far each window lies along its label's windows on its timeline, from 0 to 1."""
+    positions = pieces.positions(places)
+    shares = np.zeros(len(places))
+    for rows in _series(pieces, places, labels):
+        shares[rows[np.argsort(positions[rows])]] = (np.arange(len(rows)) + 0.5) / len(rows)
+    return shares
+
+
+def _series(pieces: Pieces, places: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """Return the indices of the windows of each label on each timeline."""
+    keys = pieces.timelines[places[:, 0]] * (labels.max() + 1) + labels
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

@@ -1,0 +1,256 @@
+"""The user's own recordings: a manifest, or a folder with one sub-folder per label."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from bdx import readers
+from bdx.core import units
+from bdx.core.errors import BdxError
+from bdx.core.recording import Recording
+from bdx.readers import folders, limits, numbers, rates
+from bdx.readers.lines import open_text, plain, split_line, with_whole_cells
+
+Described = TypeVar("Described", "Entry", Recording)
+
+_MANIFEST = "manifest.csv"
+_ATTRIBUTE = "attr_"
+_MAX_BYTES = 2**25
+_UNKNOWN = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
+_CASE_MATTERS = ("path", "channels", "signal_unit")
+_log = logging.getLogger(__name__)
+
+
+class Given(NamedTuple):
+    """What the user supplies for files and manifests that leave it out."""
+
+    sample_rate_hz: float | None = None
+    rpm: float | None = None
+    channels: Sequence[str] = ()
+    signal_unit: str | None = None
+
+    def read(self, item: "Entry | Recording") -> Recording:
+        """Return the recording of an entry, or one already in memory, with these facts."""
+        if isinstance(item, Entry):
+            recording = item.read(self.channels, self.signal_unit)
+            return readers.supply(recording, self.sample_rate_hz, self.rpm)
+        recording = item.select(self.channels)
+        return readers.supply(recording, self.sample_rate_hz, self.rpm, self.signal_unit)
+
+
+class Inputs(NamedTuple):
+    """Where the recordings come from: the user's own `data`, or a public set's `data_dir`."""
+
+    data: Path | Sequence[Recording] | None = None
+    data_dir: Path | None = None
+    given: Given = Given()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One recording, as the user describes it."""
+
+    path: Path
+    label: str | None = None
+    sample_rate_hz: float | None = None
+    rpm: float | None = None
+    channels: tuple[str, ...] = ()
+    condition: str | None = None
+    unit: str | None = None
+    attributes: dict[str, str] = field(default_factory=dict)
+    signal_unit: str | None = None
+
+    def read(self, channels: Sequence[str] = (), signal_unit: str | None = None) -> Recording:
+        """Read the file and add the entry's facts, which outrank `channels` and `signal_unit`."""
+        recording = readers.read(
+            self.path,
+            channels=self.channels or channels,
+            signal_unit=self.signal_unit or signal_unit,
+        )
+        stated, listed = recording.sample_rate_hz, self.sample_rate_hz
+        if (
+            stated
+            and listed
+            and not (rates.agree(stated, listed) or readers.yields_to(recording, listed))
+        ):
+            raise BdxError(
+                f"{self.path}: the file is at {stated:g} Hz, but the manifest says {listed:g} Hz. "
+                "Correct one of them."
+            )
+        if listed:
+            recording = readers.with_rate(recording, listed, "the manifest")
+        return replace(
+            recording,
+            label=self.label,
+            rpm=self.rpm or recording.rpm,
+            condition=self.condition,
+            unit=self.unit,
+            attributes=self.attributes,
+        )
+
+
+def entries(data: Path, *, labelled: bool = True) -> list[Entry]:
+    """List the recordings of a manifest or a folder. A folder's own manifest.csv comes first."""
+    if not data.exists():
+        raise BdxError(f"{data} does not exist. Give a manifest or a folder of recordings.")
+    if (data / _MANIFEST).is_file():
+        data /= _MANIFEST
+        _log.info("Reading the recordings that %s lists.", data)
+    try:
+        return _walk(data, labelled) if data.is_dir() else list(_parse(data, labelled))
+    except (BdxError, OSError) as error:
+        raise BdxError(f"{data}: {error}") from None
+
+
+def load(data: Path | Sequence[Recording], given: Given = Given()) -> list[Recording]:
+    """Return every labelled recording of a manifest, a folder or a list."""
+    if isinstance(data, Path):
+        return [given.read(entry) for entry in entries(data)]
+    return _spelt_alike([given.read(recording) for recording in data])
+
+
+def classes(path: Path) -> dict[str, dict[str, str]]:
+    """Return each label's attributes, from a CSV with `label` and `attr_<name>` columns."""
+    found: dict[str, dict[str, str]] = {}
+    try:
+        for number, row in _rows(path, ("label",)):
+            if found.setdefault(row["label"], _attributes(row)) != _attributes(row):
+                raise BdxError(f"line {number} describes {row['label']!r} anew. Keep one row.")
+    except (BdxError, OSError) as error:
+        raise BdxError(f"--classes: {path}: {error}") from None
+    return found
+
+
+def _walk(folder: Path, labelled: bool) -> list[Entry]:
+    paths = folders.recordings_in(folder, labelled=labelled)
+    if not labelled:
+        return [Entry(path) for path in paths]
+    return _spelt_alike([Entry(path, path.relative_to(folder).parts[0]) for path in paths])
+
+
+def _spelt_alike(items: Sequence[Described]) -> list[Described]:
+    """Give labels, conditions and units that differ only in case the first one's spelling."""
+    spellings = _Spellings()
+    return [
+        replace(
+            item,
+            label=spellings.first("label", item.label),
+            condition=spellings.first("condition", item.condition),
+            unit=spellings.first("unit", item.unit),
+        )
+        for item in items
+    ]
+
+
+class _Spellings:
+    """Remembers how each value of each column was first written."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], str] = {}
+
+    def first(self, column: str, value: str | None) -> str | None:
+        if not isinstance(value, str):
+            return value
+        # One system writes an accent as part of its letter, and another after it.
+        key = unicodedata.normalize("NFC", value).strip().casefold()
+        return self._seen.setdefault((column, key), value)
+
+
+def _parse(manifest: Path, labelled: bool) -> Iterator[Entry]:
+    rows = _rows(manifest, ("path", "label") if labelled else ("path",))
+    _require_machines([row["unit"] for _, row in rows if row.get("unit")])
+    for line, row in rows:
+        try:
+            yield _entry(manifest.parent, row)
+        except BdxError as error:
+            raise BdxError(f"line {line}: {error}") from None
+
+
+def _entry(folder: Path, row: dict[str, str]) -> Entry:
+    sample_rate_hz = _number(row, "sample_rate_hz", "hz")
+    if sample_rate_hz == 0:
+        raise BdxError("the sample_rate_hz is 0. Give it in Hz.")
+    signal_unit = units.bare(row.get("signal_unit", ""))
+    readers.require_unit("the signal_unit", signal_unit)
+    return Entry(
+        folder / row["path"].replace("\\", "/"),
+        label=row.get("label") or None,
+        sample_rate_hz=sample_rate_hz,
+        rpm=_number(row, "rpm", "rpm") or None,
+        channels=tuple(filter(None, map(str.strip, row.get("channels", "").split("|")))),
+        condition=row.get("condition") or None,
+        unit=row.get("unit") or None,
+        attributes=_attributes(row),
+        signal_unit=signal_unit or None,
+    )
+
+
+def _number(row: dict[str, str], column: str, unit: str) -> float | None:
+    cell = plain(row.get(column, "")).lower().removesuffix(unit)
+    if cell in _UNKNOWN:
+        return None
+    try:
+        return numbers.positive(cell)
+    except BdxError as error:
+        raise BdxError(f"the {column} {error}") from None
+
+
+def _require_machines(names: Sequence[str]) -> None:
+    """Refuse a `unit` column that holds the signal's unit: it would put all files in one group."""
+    are_sensed = all(units.quantity_of(name) in units.SENSED for name in names)
+    if names and are_sensed and not set(names) <= {"M", "MM", "CM", "NM", "IN", "FT"}:
+        raise BdxError(
+            f"its column unit holds {names[0]!r}, but is for the physical bearing or machine. You "
+            "probably meant the signal's unit: rename the column to signal_unit."
+        )
+
+
+def _attributes(row: dict[str, str]) -> dict[str, str]:
+    names = [name for name in row if name.startswith(_ATTRIBUTE)]
+    return {name.removeprefix(_ATTRIBUTE): row[name] for name in names}
+
+
+def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+    """Return each filled row with its line's number. Names that differ only in case are one."""
+    limits.require_size(path.stat().st_size, _MAX_BYTES)
+    with open_text(path) as stream:
+        lines = stream.read().split("\n")
+    limits.require_line(max(map(len, lines)))
+    lines = with_whole_cells(lines)
+    start, separator, names = _find_header(lines, required)
+    spellings = _Spellings()
+    rows = []
+    for number, line in enumerate(lines[start + 1 :], start + 2):
+        cells = split_line(line, separator)
+        if not any(cells):
+            continue
+        if any(cells[len(names) :]):
+            raise BdxError(f"line {number} has more cells than the header. Quote or remove some.")
+        row = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+        if not all(row[name] for name in required):
+            raise BdxError(f"line {number} lacks its {' or its '.join(required)}. Fill it in.")
+        for name in row.keys() - _CASE_MATTERS:
+            row[name] = spellings.first(name, row[name]) or ""
+        rows.append((number, row))
+    if not rows:
+        raise BdxError("it lists nothing. Add rows below the header.")
+    return rows
+
+
+def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines[:50]):
+        for separator in ",;\t|":
+            cells = split_line(line[:10_000].replace("\0", ""), separator)
+            names = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in cells]
+            if set(required) <= set(names):
+                if len(set(filter(None, names))) < len(list(filter(None, names))):
+                    raise BdxError("its header names a column twice. Keep one of the two.")
+                return index, separator, names
+    raise BdxError(
+        f"it needs a header with the column{'s' * (len(required) > 1)} {' and '.join(required)}, "
+        "and has none. Add the header above the rows."
+    )

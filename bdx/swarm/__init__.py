@@ -1,0 +1,1 @@
+"""Optimisers, the search space, the fitness and the loop that joins them."""

@@ -1,0 +1,69 @@
+"""From the unit cube to networks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from bdx.core.errors import require
+from bdx.training.padding import Family, Member
+
+MAX_WIDTH = 512
+
+
+@dataclass(frozen=True)
+class Space:
+    """Inclusive ranges: one linear axis per width, then a logarithmic one for the learning rate."""
+
+    widths: Mapping[str, tuple[int, int]]
+    learning_rate: tuple[float, float]
+
+    @property
+    def axes(self) -> int:
+        """The cube's dimension."""
+        return len(self.widths) + 1
+
+    def member(self, position: Sequence[float], seed: int) -> Member:
+        """Return the candidate at `position [axis]`. Every whole width gets an equal share."""
+        *shares, rate = position
+        widths = {
+            name: min(low + int(share * (high - low + 1)), high)
+            for share, (name, (low, high)) in zip(shares, self.widths.items(), strict=True)
+        }
+        low_rate, high_rate = self.learning_rate
+        # Six digits read well, and are what history.csv must hold to name a candidate exactly.
+        return Member(float(f"{low_rate * (high_rate / low_rate) ** rate:.6g}"), widths, seed)
+
+
+def require_ranges(
+    ranges: Mapping[str, Sequence[float]], *, width_limits: tuple[int, int] = (2, MAX_WIDTH)
+) -> None:
+    """Refuse ranges of widths, or of the learning rate, that are no ordered pairs."""
+    for name, ends in ranges.items():
+        least, most = (1e-30, 1e30) if name == "learning_rate" else width_limits
+        ordered = len(ends) == 2 and least <= ends[0] <= ends[1] <= most
+        require(ordered, f"space.{name}", ends, f"LOW,HIGH between {least:g} and {most:g}")
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """A network's search space, as settings.
+
+    A subclass has a LOW,HIGH field for each width, named as in the network, and `learning_rate`.
+    """
+
+    NETWORK: ClassVar[Any]  # called as `NETWORK(classes, **widths)`
+    WIDTH_STEPS: ClassVar[Mapping[str, int]]  # see `Family`
+
+    def __post_init__(self) -> None:
+        require_ranges(vars(self))
+
+    def build(self) -> Space:
+        """Return the map from the unit cube to candidates."""
+        ranges = {name: (low, high) for name, (low, high) in vars(self).items()}
+        rate = ranges.pop("learning_rate")
+        return Space(ranges, rate)
+
+    def family(self, classes: int) -> Family:
+        """Return the networks that the space holds."""
+        widest = {name: high for name, (_, high) in self.build().widths.items()}
+        return Family(self.NETWORK(classes, **widest), self.WIDTH_STEPS)

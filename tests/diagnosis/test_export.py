@@ -1,0 +1,148 @@
+"""onnxruntime beside bdx."""
+
+import itertools
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bdx
+from bdx import methods
+from bdx.cli.main import main
+from bdx.datasets.simulate import Rig, simulate
+from bdx.readers import manifest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+STORED = Path(__file__).parents[1] / "fixtures" / "format2"
+
+
+def session(path):
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+
+
+def gap(model, recordings, path):
+    """Return the largest difference, over windows that bdx takes as recordings of their own."""
+    bdx.export(model, path, overwrite=True)
+    size, runner = model.preprocessing.window, session(path)
+    pieces = [replace(r, signal=r.signal[i * size :][:size]) for r in recordings for i in range(5)]
+    inputs = {"windows": [p.signal for p in pieces], "rpm": [p.rpm or 0 for p in pieces]}
+    [found] = runner.run(
+        ["probabilities"], {own.name: np.float32(inputs[own.name]) for own in runner.get_inputs()}
+    )
+    want = np.array([list(model.diagnose(piece).probabilities.values()) for piece in pieces])
+    assert np.ptp(want, axis=0).max() > 0.01  # The answers must depend on the window.
+    return np.abs(found - want).max()
+
+
+@pytest.mark.parametrize("method", methods.NAMES)
+def test_every_method_agrees(method, tmp_path):
+    recordings = manifest.load(STORED / "manifest.csv")
+    speeds = [replace(r, rpm=rpm) for r, rpm in zip(recordings, (1800, None, 1500), strict=True)]
+    assert gap(bdx.load(STORED / method), speeds, tmp_path / "m.onnx") < 1e-4
+
+
+@pytest.mark.parametrize(
+    "change", [{"band": 0.85}, {"scaling": "dataset"}, {"band": 0.85, "scaling": "window"}]
+)
+def test_the_preprocessing_is_in_the_file(change, tmp_path):
+    model = bdx.load(STORED / "ckam")
+    model = replace(model, preprocessing=replace(model.preprocessing, **change))
+    assert gap(model, manifest.load(STORED / "manifest.csv"), tmp_path / "m.onnx") < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        ("auto", {"method.steps": 300, "method.noisy_copies": 2}),
+        ("gcnn", {"method.boosting.trials": 2}),
+    ],
+)
+def test_agreement_on_three_real_channels(method, settings, real_data, tmp_path):
+    recordings = manifest.load(real_data / "gearbox")
+    model = bdx.train(
+        recordings, method=method, settings=settings | {"data.windows_per_class": 100}
+    )
+    assert gap(model, recordings, tmp_path / "m.onnx") < 1e-4
+
+
+def verdict_of(runner, signal, size, rpm):
+    windows = np.float32(signal).reshape(-1, size, signal.shape[1])
+    inputs = {"windows": windows, "rpm": np.full(len(windows), rpm or 0, np.float32)}
+    return runner.run(None, {one.name: inputs[one.name] for one in runner.get_inputs()})
+
+
+@pytest.mark.parametrize(
+    ("folder", "band"),
+    [
+        (STORED / "auto", 1),
+        (STORED / "one_label", 1),
+        (STORED / "one_label", 0.85),
+        (STORED.with_name("format1") / "auto", 1),
+    ],
+)
+def test_the_file_reaches_the_verdict_of_bdx(folder, band, tmp_path):
+    model, rig = bdx.load(folder), Rig(channels=1, noise=0.3)
+    size = model.preprocessing.window
+    healthy, inner = (simulate(f, 60 * size, seed=5, rig=rig) for f in ("healthy", "inner"))
+    if band < 1:
+        faster = replace(simulate("healthy", 50_000, seed=1, rig=rig), sample_rate_hz=5121 * 2)
+        normal = [simulate("healthy", 20_000, seed=seed, rig=rig) for seed in range(2, 5)]
+        model = bdx.train([*normal, faster], window=size)
+    assert model.preprocessing.band == band
+    bdx.export(model, tmp_path / "m.onnx")
+    runner, verdicts = session(tmp_path / "m.onnx"), set()
+    mixed = np.vstack([healthy.signal[: 50 * size], inner.signal[: 10 * size]])
+    dropout = np.vstack([healthy.signal[: 40 * size], np.zeros((20 * size, 1), "f")])
+    long = np.tile(mixed, (10, 1))  # more moments than are looked at
+    signals = healthy.signal, inner.signal, 9 * healthy.signal, mixed, long
+    for signal, rpm in itertools.product(
+        [*signals, dropout] if band == 1 else signals, (1800, None)
+    ):
+        want = model.diagnose(replace(healthy, signal=signal, rpm=rpm))
+        _, verdict, novelty, differs = verdict_of(runner, signal, size, rpm)
+        assert verdict == want.verdict and novelty == pytest.approx(want.novelty, rel=0.01)
+        assert differs.any() == (want.verdict == "mixed")
+        verdicts.add(want.verdict)
+    assert verdicts >= {"healthy", "mixed", model.alarm}
+
+
+def test_the_file_gives_no_label_where_bdx_gives_none(tmp_path):
+    normal = [simulate("healthy", 20_480, seed=seed, rig=Rig(channels=2)) for seed in range(4)]
+    bdx.export(bdx.train(normal[:3]), tmp_path / "m.onnx")
+    runner, signal = session(tmp_path / "m.onnx"), normal[3].signal
+    cases = {
+        "healthy": [signal],
+        "flat": [0 * signal, 0 * signal + 2.5, signal * [1, 0] + 2.5],
+        "invalid": [
+            np.where(signal == signal.max(), bad, signal) for bad in (np.nan, np.inf, 1e37)
+        ],
+        "too short": [signal[:1024]],
+    }
+    for want, signals in cases.items():
+        for samples in signals:
+            probabilities, verdict, novelty, _ = verdict_of(runner, samples, 1024, None)
+            assert verdict == want and (novelty > 1) == (want != "healthy")
+            assert probabilities.any() == (want in ("healthy", "too short"))
+
+
+def test_the_command_writes_the_metadata_and_replaces_nothing(tmp_path, capsys):
+    main(["export", str(STORED / "auto"), f"--out={tmp_path / 'm.onnx'}", "--json"])
+    stated = session(tmp_path / "m.onnx").get_modelmeta().custom_metadata_map
+    stated = {name: json.loads(value) for name, value in stated.items()}
+    assert stated.items() <= json.loads(capsys.readouterr().out).items()
+    assert (stated["sample_rate_hz"], stated["window"]) == (5120, 576)
+    assert (stated["labels"], stated["inputs"]) == (
+        ["healthy", "inner", "outer"],
+        ["windows", "rpm"],
+    )
+    for name, out, message in (
+        ("auto", "m.onnx", "exists"),
+        ("auto", "m.csv", "ends in"),
+    ):
+        with pytest.raises(bdx.BdxError, match=message):
+            bdx.export(bdx.load(STORED / name), tmp_path / out)
