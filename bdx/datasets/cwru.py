@@ -1,7 +1,7 @@
 """The drive-end recordings of the Case Western Reserve University Bearing Data Center."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -9,16 +9,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.io
-import tensorflow_datasets as tfds
 
+from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.datasets.builder import RecordingsBuilder
-from bdx.datasets.download import Source
 from bdx.signal.resample import resample
 
 SAMPLE_RATE_HZ = 12_000
 _HEALTHY_RATE_HZ = 48_000
-_RPM = (1797, 1772, 1750, 1730)
+_RPM = (1797, 1772, 1750, 1730)  # at each load
 _CLIPPED = (236, 237)
 # File numbers at loads of 0 to 3 hp. A label gives the location, the defect's size in mils and,
 # for the outer race, its clock position unless that is 6. Each label is one physical bearing.
@@ -41,56 +40,77 @@ _NUMBERS: dict[str, Sequence[int]] = {
     "outer_21_at_12": range(258, 262),
 }
 TEN_CLASSES = tuple(_NUMBERS)[:10]
-_RECORDS = {
+_LABEL_AND_LOAD = {
     f"{number}.mat": (label, load)
     for label, numbers in _NUMBERS.items()
     for load, number in enumerate(numbers)
 }
-_HASHES = dict(
-    line.split()[::-1]
-    for line in resources.files("bdx.datasets").joinpath("cwru.sha256").read_text().splitlines()
-)
+
+
+def _official_hashes() -> dict[str, str]:
+    """Return the SHA-256 of every file, or "" where no untouched copy of it is known."""
+    hashes = dict.fromkeys(_LABEL_AND_LOAD, "")
+    for line in resources.files("bdx.datasets").joinpath("cwru.sha256").read_text().splitlines():
+        sha256, name = line.split()
+        hashes[name] = sha256
+    return hashes
 
 
 def file_names(loads: Sequence[int], labels: Sequence[str] = TEN_CLASSES) -> list[str]:
-    """Return the official files of these classes at these loads, in hp."""
+    """Return the official files of these classes at these loads, in hp.
+
+    Example:
+        >>> file_names([0, 1], ["healthy", "inner_7"])
+        ['97.mat', '98.mat', '105.mat', '106.mat']
+    """
     return [f"{_NUMBERS[label][load]}.mat" for label in labels for load in loads]
 
 
 def by_load(recording: Recording) -> Recording:
-    """Make each load a class of its own, described by the fault's size, the load and its place."""
+    """Make each load a class of its own, described by the fault's size, the load and its place.
+
+    Example:
+        >>> recording = Recording(np.zeros((9, 1)), 12_000, ("DE",), "inner_7", condition="2")
+        >>> by_load(recording).label, by_load(recording).attributes
+        ('inner_7_2hp', {'size': '7', 'load': '2', 'location': 'inner'})
+    """
     location, _, size = str(recording.label).partition("_")
-    attributes = {"size": size, "load": str(recording.condition), "location": location * bool(size)}
-    return replace(
-        recording, label=f"{recording.label}_{recording.condition}hp", attributes=attributes
-    )
+    if not size:  # A healthy bearing has no fault to locate.
+        location = ""
+    attributes = {"size": size, "load": str(recording.condition), "location": location}
+    label = f"{recording.label}_{recording.condition}hp"
+    return replace(recording, label=label, attributes=attributes)
 
 
 class Cwru(RecordingsBuilder):
     """Seeded bearing faults at four loads: the drive-end accelerometer at 12 kHz."""
 
-    VERSION = tfds.core.Version("1.0.0")
     URL = "https://engineering.case.edu/sites/default/files"
     HOMEPAGE = "https://engineering.case.edu/bearingdatacenter"
-    SOURCES: ClassVar = {name: Source(name, _HASHES.get(name, "")) for name in _RECORDS}
+    SOURCES: ClassVar = _official_hashes()
     FACTS: ClassVar = {"load_hp": np.int32, "rpm": np.int32, "clipped": np.bool_}
+
+    @classmethod
+    def choose_files(cls, settings: Mapping[str, Any], labels: Sequence[str]) -> list[str]:
+        return file_names(settings["cwru_loads"], labels or TEN_CLASSES)
 
     @staticmethod
     def parse(path: Path, name: str) -> dict[str, Any]:
-        number, (label, load) = int(Path(name).stem), _RECORDS[name]
+        number = int(Path(name).stem)
+        label, load = _LABEL_AND_LOAD[name]
         arrays = scipy.io.loadmat(path, appendmat=False)
         # 99.mat also holds 98's arrays, and the files from 3001 on number theirs otherwise.
         pattern = r"X0[45]\d_DE_time" if number > 3000 else f"X{number:03}_DE_time"
         keys = [key for key in arrays if re.fullmatch(pattern, key)]
         if len(keys) != 1:
-            raise ValueError(f"it should hold one variable named like {pattern}")
+            raise BdxError(f"it should hold one variable named like {pattern}")
         signal = arrays[keys[0]].reshape(-1, 1).astype(np.float32)
         if label == "healthy":
             signal = resample(signal, from_hz=_HEALTHY_RATE_HZ, to_hz=SAMPLE_RATE_HZ)
         return {
             "signal": signal,
             "sample_rate_hz": SAMPLE_RATE_HZ,
-            "channels": "DE",
+            "channels": ["DE"],
             "label": label,
             "load_hp": load,
             "rpm": _RPM[load],
@@ -98,5 +118,5 @@ class Cwru(RecordingsBuilder):
         }
 
     @staticmethod
-    def describe(example: dict[str, Any]) -> dict[str, Any]:
-        return {"condition": str(example["load_hp"]), "rpm": float(example["rpm"])}
+    def describe(facts: Mapping[str, Any]) -> dict[str, Any]:
+        return {"condition": str(facts["load_hp"]), "rpm": float(facts["rpm"])}

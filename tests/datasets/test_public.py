@@ -10,7 +10,6 @@ import scipy.io
 
 from bdx import BdxError
 from bdx.datasets import cwru, seu
-from bdx.datasets.download import Source
 from bdx.pipeline import sources
 from bdx.readers.manifest import Inputs
 
@@ -54,10 +53,21 @@ def test_changed_files_are_not_served_from_the_cache(tmp_path):
         assert cwru.Cwru(names=["105.mat"], source_dir=tmp_path).recordings()[0].signal[0] == level
 
 
-@pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (b"<html>" * 50, "cannot be read")])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"<html>" * 50, r"cannot be read \(it is damaged or of another kind\)"),
+        (
+            mat_file(other=[1.0]),
+            r"cannot be read \(it should hold one variable named like X105_DE_time\)",
+        ),
+    ],
+    ids=["empty", "foreign", "other variable"],
+)
 def test_a_bad_official_file_is_named(tmp_path, content, cause):
     (tmp_path / "105.mat").write_bytes(content)
-    with pytest.raises(BdxError, match=rf"105\.mat: the file (is )?{cause}"):
+    with pytest.raises(BdxError, match=rf"105\.mat: the file {cause}\. Get it again"):
         cwru.Cwru(names=["105.mat"], source_dir=tmp_path).recordings()
 
 
@@ -80,10 +90,10 @@ def test_cwru_traps(real_data):
             int(row["rpm"]),
         )
         assert facts[name]["clipped"] == (name in ("236.mat", "237.mat"))
-        assert cwru.Cwru.SOURCES[name].sha256 == row["original_sha256"]
+        assert cwru.Cwru.SOURCES[name] == row["original_sha256"]
     assert len(recordings["99.mat"].signal) == 121_266  # a quarter of X099, not of X098
-    own = scipy.io.loadmat(folder / "3005.mat")["X048_DE_time"]
-    np.testing.assert_array_equal(recordings["3005.mat"].signal, own.astype("f"))
+    stored = scipy.io.loadmat(folder / "3005.mat")["X048_DE_time"]
+    np.testing.assert_array_equal(recordings["3005.mat"].signal, stored.astype("f"))
 
 
 def test_the_short_seu_files(real_data):
@@ -117,9 +127,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("BDX_MIRROR", f"http://127.0.0.1:{mirror.server_port}")
     monkeypatch.setenv("BDX_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setitem(
-        cwru.Cwru.SOURCES, "105.mat", Source("105.mat", hashlib.sha256(GOOD).hexdigest())
-    )
+    monkeypatch.setitem(cwru.Cwru.SOURCES, "105.mat", hashlib.sha256(GOOD).hexdigest())
     threading.Thread(target=mirror.serve_forever, args=(0.01,), daemon=True).start()
     yield mirror
     mirror.shutdown()
@@ -145,7 +153,7 @@ def test_seu_is_downloaded(server):
     [
         ("105.mat", {"body": GOOD[:300], "length": len(GOOD)}, "cut short"),
         ("105.mat", {"body": GOOD[:-1] + b"x"}, "SHA-256"),
-        ("105.mat", {"status": 404}, "404"),
+        ("105.mat", {"status": 404}, r"the server answers with status 404\. Try"),
         ("98.mat", {"body": b"<html>Please log in</html>"}, "cannot be read"),  # has no hash
     ],
 )
