@@ -128,6 +128,8 @@ def _fit_view(
     for label in np.unique(classes):
         turns[classes == label] = np.unique(groups[classes == label], return_inverse=True)[1]
     later, others = held_out(halves), held_out(turns[source] % _FOLDS)
+    if not len(later.values):  # Each recording is one stretch, so others stand in for its times.
+        later = others
     limit = max(
         _LOWEST_LIMIT,
         _TIME_MARGIN * later.percentile(75),

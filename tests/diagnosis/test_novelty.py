@@ -59,6 +59,13 @@ def test_normal_runs_pass(model):
     assert verdicts == ["healthy"] * 50 and not model.caution
 
 
+def test_recordings_of_one_stretch_each_raise_no_false_alarms():
+    snippets = [simulate("healthy", 1024, seed=seed, rig=QUIET) for seed in range(112)]
+    model = bdx.train(snippets[:12])
+    assert sum(model.diagnose(snippet).flagged for snippet in snippets[12:]) <= 2
+    assert model.diagnose(simulate("outer", 1024, seed=0, rig=QUIET)).verdict == "abnormal"
+
+
 def test_a_fault_is_abnormal_and_not_confidently_healthy(model):
     found = model.diagnose(run("outer", 9))
     assert (found.verdict, found.unfamiliar, found.confidence) == ("abnormal", True, 0)
