@@ -77,6 +77,12 @@ def fit(recordings: Sequence[Recording], groups: np.ndarray | None = None) -> De
 
     Args:
         groups: `[recording]`. Those with one number are not independent, as one file's pieces.
+
+    Example:
+        >>> from bdx.datasets.simulate import simulate
+        >>> detector = fit([simulate("healthy", 20_000, seed=seed) for seed in range(2)])
+        >>> detector.stretches
+        {'timbre': 2048, 'brief': 1024, 'rhythm': 4096, 'lines': 2048}
     """
     if groups is None:
         groups = np.arange(len(recordings))

@@ -1,8 +1,6 @@
 """From a recording's evidence to its verdict, in NumPy or in JAX.
 
-Diagnosis runs this in NumPy, and an export traces the same code. So every array has a fixed shape,
-and masks stand where rows would be dropped. A *moment* is one stretch of the finest view, with
-the share of the recording's time around it.
+Diagnosis runs this in NumPy, and an export traces the same code. So every array has a fixed shape.
 """
 
 from collections.abc import Mapping
@@ -10,21 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bdx.diagnosis import lines
-from bdx.diagnosis.novelty import Detector, View
+from bdx.diagnosis import lines, moments
+from bdx.diagnosis.novelty import Detector
 from bdx.diagnosis.views import Seen
 from bdx.signal.stretches import Array, share_of
 
 _SURE_ALIKE = 0.5  # the confidence that a label needs under a condition that was trained on
 _UNSURE_WEIGHT = 2.5  # Under any other, it needs 0.6 at its class's centre, and 1 at the limit.
 
-_FURTHER = 2.0  # Further than usual by this factor, a moment has left its class.
-_CONTRAST = 2.0  # how much further than usual an odd moment lies from the rest of its recording
-_LEAST_SPREAD = 0.15  # keeps very steady moments from making any other odd
-_SURGE_DB = 10.0
-_LOG_ODDS = 7.0  # against the usual label, that a run of windows must add up to
-_SURE_REST = 0.7  # the probability that the usual label must have elsewhere
-_SCATTERED_SHARE, _ADJACENT_SHARE = 0.09, 0.045  # of a recording, that odd moments must fill
+_SURGE_DB = 10.0  # A line that rises this far in one stretch makes its moment odd.
 
 
 class Evidence(NamedTuple):
@@ -57,13 +49,19 @@ class Assessment(NamedTuple):
         return xp.maximum(xp.maximum(self.distance, self.lines), self.doubt)
 
 
-def moment_windows(windows: Array, moments: Array, *, rows: int) -> tuple[Array, Array]:
-    """Return the first window of each of `moments`, and the one after its last, as `[rows]`."""
+def moment_windows(windows: Array, count: Array, *, rows: int) -> tuple[Array, Array]:
+    """Return the first window of each of `count` moments, and the one after its last: `[rows]`.
+
+    Example:
+        >>> first, last = moment_windows(np.array(7), np.array(3), rows=3)
+        >>> first.tolist(), last.tolist()
+        ([0, 2, 4], [2, 4, 7])
+    """
     xp = windows.__array_namespace__()
-    numbers = xp.minimum(xp.arange(rows), moments - 1)
-    middle = share_of(windows, 2 * numbers + 1, 2 * moments)
-    first = xp.where(windows > moments, share_of(windows, numbers, moments), middle)
-    return first, xp.maximum(share_of(windows, numbers + 1, moments), first + 1)
+    numbers = xp.minimum(xp.arange(rows), count - 1)
+    middle = share_of(windows, 2 * numbers + 1, 2 * count)
+    first = xp.where(windows > count, share_of(windows, numbers, count), middle)
+    return first, xp.maximum(share_of(windows, numbers + 1, count), first + 1)
 
 
 def evidence(
@@ -77,34 +75,25 @@ def evidence(
 
 def assess(detector: Detector, evidence: Evidence, *, trained_labels: bool = True) -> Assessment:
     """Weigh the evidence. Without `trained_labels`, the labels are zero-shot candidates."""
-    finest = detector.finest
-    moments = evidence.seen[finest]
-    xp, alive = moments.features.__array_namespace__(), moments.alive
-    numbers = xp.minimum(xp.arange(len(alive)), moments.count - 1)
-    rotated, novelties = {}, []
-    for name, view in detector.views.items():
-        seen = evidence.seen[name]
-        rows = numbers * seen.count // moments.count
-        rotated[name] = view.rotated(seen.features)[rows]
-        # A recording shorter than a stretch varies that much more by chance.
-        limit = view.limit * xp.maximum(1, np.float32(view.stretch) / evidence.samples)
-        novelties.append(xp.where(seen.alive[rows, None], view.distances(rotated[name]) / limit, 0))
-    by_view = xp.stack(novelties)  # [view, moment, class]
-    trend, by_class = by_view.min(2).max(0), by_view.max(0)
+    finest = evidence.seen[detector.finest]
+    xp, alive = finest.features.__array_namespace__(), finest.alive
+    labels = len(evidence.probabilities)
+    by_view = _novelties(detector, evidence)
+    trend = by_view.min(2).max(0)  # from the nearest class, in the worst view
+    by_class = by_view.max(0)
 
-    labels = evidence.by_moment.shape[1]
     states = xp.where(trend > 1, labels, xp.argmax(evidence.by_moment, axis=1))
-    tallies = (states[:, None] == xp.arange(labels + 1)) & alive[:, None]
-    main = xp.argmax(tallies.astype(np.float32).sum(0))
+    main = moments.commonest(states, alive, count=labels + 1)
     usual = alive & (states == main)
     departs = states != main
     if trained_labels:
         # The network can miss a fault that fills only part of a window, or lies past the last.
-        from_main = xp.where(xp.arange(labels) == main, by_class, 0).max(1)
-        departs |= from_main > xp.minimum(1, _FURTHER * _median(from_main, usual))
-    odd = departs & (_contrasts(detector.views[finest], rotated[finest], usual) > _CONTRAST)
+        departs |= moments.left_class(_column(by_class, main), usual)
+    view = detector.views[detector.finest]
+    odd = departs & moments.stand_out(view, view.rotated(finest.features), usual)
     if labels > 1:
-        odd |= _other_label(evidence, moments, main)
+        chances = _column(evidence.by_moment, main)
+        odd |= moments.other_label(chances, finest, windows=evidence.windows)
 
     by_lines = doubt = xp.zeros((), np.float32)
     if (masks := detector.masks) is not None:
@@ -115,16 +104,18 @@ def assess(detector: Detector, evidence: Evidence, *, trained_labels: bool = Tru
         # In less than one stretch, every line is smeared over its neighbours.
         by_lines = xp.where(evidence.samples >= masks.stretch, squared, by_lines)
         if trained_labels:
-            surges = masks.surges(seen, main)[numbers * seen.count // moments.count]
+            surges = masks.surges(seen, main)[_rows_by_moment(seen, finest)]
             odd |= (surges > _SURGE_DB) & (main < labels)
         if trained_labels and labels > 1:
             label = xp.argmax(evidence.probabilities)
-            from_label = xp.where(xp.arange(labels) == label, by_class, 0).max(1)
-            distance_db = xp.where(masks.classes == label, comparison.distances, np.inf).min()
-            doubt = _doubt(evidence.probabilities.max(), _median(from_label, alive), distance_db)
+            doubt = _doubt(
+                confidence=evidence.probabilities.max(),
+                novelty=moments.median(_column(by_class, label), alive),
+                distance_db=xp.where(masks.classes == label, comparison.distances, np.inf).min(),
+            )
     odd &= alive
     return Assessment(
-        distance=_median(trend, alive),
+        distance=moments.median(trend, alive),
         lines=by_lines,
         doubt=doubt,
         trend=trend,
@@ -132,11 +123,38 @@ def assess(detector: Detector, evidence: Evidence, *, trained_labels: bool = Tru
         states=states,
         main=main,
         odd=odd,
-        mixed=_enough(odd, alive),
+        mixed=moments.make_mixed(odd, alive),
     )
 
 
-def _doubt(confidence: Array, novelty: Array, distance_db: Array) -> Array:
+def _novelties(detector: Detector, evidence: Evidence) -> Array:
+    """Return `[view, moment, class]`: each distance over its limit, and 0 at a dropout."""
+    xp, finest = evidence.by_moment.__array_namespace__(), evidence.seen[detector.finest]
+    by_view = []
+    for name, view in detector.views.items():
+        seen = evidence.seen[name]
+        # A recording shorter than a stretch varies that much more by chance.
+        limit = view.limit * xp.maximum(1, np.float32(view.stretch) / evidence.samples)
+        distances = view.distances(view.rotated(seen.features))
+        novelties = xp.where(seen.alive[:, None], distances / limit, 0)
+        by_view.append(novelties[_rows_by_moment(seen, finest)])
+    return xp.stack(by_view)
+
+
+def _rows_by_moment(seen: Seen, finest: Seen) -> Array:
+    """Return the stretch of a view in which each moment lies."""
+    xp = finest.features.__array_namespace__()
+    numbers = xp.minimum(xp.arange(len(finest.features)), finest.count - 1)
+    return numbers * seen.count // finest.count
+
+
+def _column(values: Array, index: Array) -> Array:
+    """Return a column of `[moment, class]`, or zeros for an index past the last."""
+    xp = values.__array_namespace__()
+    return xp.where(xp.arange(values.shape[1]) == index, values, 0).max(1)
+
+
+def _doubt(*, confidence: Array, novelty: Array, distance_db: Array) -> Array:
     """Return the doubt about a label. The further a recording lies, the surer that must be.
 
     Args:
@@ -146,47 +164,3 @@ def _doubt(confidence: Array, novelty: Array, distance_db: Array) -> Array:
     xp, unsure = confidence.__array_namespace__(), 1 - confidence
     elsewhere = xp.minimum(distance_db / lines.LIKE_DB, novelty + _UNSURE_WEIGHT * unsure)
     return xp.maximum(unsure / (1 - _SURE_ALIKE), elsewhere)
-
-
-def _contrasts(view: View, rotated: Array, usual: Array) -> Array:
-    """Return how far each moment lies from the usual ones, over how far those lie themselves."""
-    xp = rotated.__array_namespace__()
-    weights = usual.astype(np.float32)
-    centre = (rotated * weights[:, None, None]).sum(0) / xp.maximum(weights.sum(), 1)
-    distances = view.distance(rotated, centre)
-    return distances / (_median(distances, usual) + _LEAST_SPREAD)
-
-
-def _other_label(evidence: Evidence, moments: Seen, main: Array) -> Array:
-    """Tell which moments lie in a run whose windows together clearly have another label."""
-    xp, alive = moments.features.__array_namespace__(), moments.alive
-    is_main = xp.arange(evidence.by_moment.shape[1]) == main
-    chance = xp.where(is_main, evidence.by_moment, 0).max(1)
-    against = xp.log(xp.maximum(1 - chance, 0) + 1e-4) - xp.log(chance + 1e-4)
-    # Moments that share a window share its evidence.
-    against = xp.where(alive, against, 0) * xp.minimum(evidence.windows / moments.count, 1)
-    after = xp.cumsum(against)
-    is_later = np.triu(np.ones((len(alive), len(alive)), bool))
-    best_end = xp.where(is_later, after, -np.inf).max(1)
-    best_start = xp.where(is_later.T, after - against, np.inf).min(1)
-    return (
-        (against > 0) & (best_end - best_start > _LOG_ODDS) & (_median(chance, alive) > _SURE_REST)
-    )
-
-
-def _enough(odd: Array, alive: Array) -> Array:
-    """Tell whether the odd moments are more than a passing knock. Four in a row always are."""
-    xp = odd.__array_namespace__()
-    share = odd.astype(np.float32).sum() / xp.maximum(alive.astype(np.float32).sum(), 1)
-    pairs = odd[:-1] & odd[1:]
-    adjacent = pairs.any() & (share >= _ADJACENT_SHARE)
-    return adjacent | (share >= _SCATTERED_SHARE) | (pairs[:-2] & pairs[2:]).any()
-
-
-def _median(values: Array, kept: Array) -> Array:
-    """Return the median of the `kept` values, or 0 if there are none."""
-    xp = values.__array_namespace__()
-    count = kept.astype(np.int32).sum()
-    ordered = xp.sort(xp.where(kept, values, np.inf))
-    middle = (ordered[xp.maximum(count - 1, 0) // 2] + ordered[count // 2]) / 2
-    return xp.where(count > 0, middle, 0)
