@@ -1,26 +1,37 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
-.PHONY: demo test lint wheel
+.PHONY: demo test test-slow lint wheel
 
-demo: $(READY)
-	$(BIN)/python -m launch.pso_search --config=demo
+demo: .venv/.product
+	@$(BIN)/python -m launch.pso_search --config=demo
 
-test: $(READY)
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+test: .venv/.tools
+	$(PYTEST) -m "not slow"
 
-lint: $(READY)
+test-slow: .venv/.tools
+	$(PYTEST) -m slow
+
+lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
-wheel: $(READY)
+wheel:
 	PYTHON=$(PYTHON) .ci/installed wheel
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'bdx needs Python 3.11 or later: make PYTHON=python3.11')"
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	touch $@
+$(BIN)/pip:
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'bdx needs Python 3.11 or later: make PYTHON=python3.11')"
+	$(PYTHON) -m venv .venv
+
+# bdx alone, without its extras and the tools for working on it.
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/.tools: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[dev]"
+	@touch $@ .venv/.product

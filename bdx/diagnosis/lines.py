@@ -18,6 +18,7 @@ from bdx.signal import stretches
 from bdx.signal.stretches import Array
 
 LIKE_DB = 3.0  # Nearer than this to a training recording is under the same condition.
+_UNLIKE_DB = 6.0  # Further than this, all lines have moved, and no single one tells anything.
 _DB = 10 / np.log(10)
 _DEPTH = 1e-7  # of a channel's mean power; below it lies only rounding
 _SLIP = 0.025  # the share by which a line may move, as with a motor's slip
@@ -91,6 +92,8 @@ class Masks(NamedTuple):
         broad = _BROAD_MARGIN * distance * xp.maximum(1, distance / LIKE_DB)
         if strict:
             broad = xp.minimum(broad, _MOST_BROAD_DB)
+        else:
+            broad = xp.where(distances[nearest] > _UNLIKE_DB, np.inf, broad)
         margin = xp.maximum(xp.asarray(self.margins)[nearest], broad)
         beyond = _beyond(
             spectrum.levels, xp.asarray(self.highs)[nearest], xp.asarray(self.lows)[nearest]

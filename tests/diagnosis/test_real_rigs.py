@@ -10,6 +10,8 @@ import bdx
 from bdx.readers import manifest
 from bdx.signal.resample import resample
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cwru(real_data):
