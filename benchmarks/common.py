@@ -66,7 +66,8 @@ def load_dataset(name, folder, seed):
 
 def export_task(path, dataset, seed, steps=300, checkpoints=10):
     """Save the windows, batches and initial weights, so that a peer solves the same problem."""
-    from bdx.methods.dscnn import SpaceConfig, image_shape
+    from bdx.methods.dscnn import SpaceConfig
+    from bdx.pipeline.front_ends import Square
     from bdx.training import padding
     from bdx.training.schedule import Schedule
 
@@ -76,7 +77,7 @@ def export_task(path, dataset, seed, steps=300, checkpoints=10):
     chunks = Schedule(steps, 1, seed=seed).chunks(1, len(dataset.train.labels))
     arrays = {f"kernel_{name}": layer["kernel"] for name, layer in layers.items()}
     for name, part in (("train", dataset.train), ("held_out", dataset.validation.sample(320))):
-        arrays[f"{name}_images"] = part.windows.reshape(-1, *image_shape(*window))
+        arrays[f"{name}_images"] = part.windows.reshape(-1, *Square.shape(*window))
         arrays[f"{name}_labels"] = part.labels
     np.savez(
         path,

@@ -44,7 +44,7 @@ def ours(case):
 
     from bdx import methods
     from bdx.nets.dbn import RBM
-    from bdx.training import inference, runtime
+    from bdx.training import boltzmann, inference, runtime
     from bdx.training.padding import Family, Member
     from bdx.training.placement import Population
     from bdx.training.schedule import Schedule
@@ -52,12 +52,14 @@ def ours(case):
 
     runtime.cache_compilations()
     rng = np.random.default_rng(0)
-    network = (
-        RBM(512, 128) if case.name == "rbm" else methods.get(case.name).space.NETWORK(case.classes)
-    )
+    if case.name == "rbm":
+        family = Family(RBM(512, 128), objective=boltzmann.CONTRASTIVE_DIVERGENCE)
+    else:
+        method = methods.get(case.name)
+        family = Family(method.network(case.classes), front_end=method.front_end())
     windows = rng.random((max(case.examples, case.windows), *case.shape), np.float32)
     train, held_out = (Examples(windows[:n], np.zeros(n, np.int32)) for n in (case.examples, 32))
-    population = Population(Family(network), [Task(train, held_out)])
+    population = Population(family, [Task(train, held_out)])
 
     def fastest(job):
         seconds = []
@@ -77,7 +79,13 @@ def ours(case):
         "single": fastest(partial(run, 1)) / case.steps,
     }
     if case.windows:
-        job = partial(inference.apply, network, variables, windows[: case.windows], "features")
+        job = partial(
+            inference.apply,
+            family.widest,
+            variables,
+            windows[: case.windows],
+            front_end=family.front_end,
+        )
         seconds["diagnosis"] = fastest(job) / case.windows
     return sum(map(np.size, jax.tree.leaves(variables["params"]))), seconds
 

@@ -11,8 +11,9 @@ from rich.console import Console
 
 from bdx.core import threads
 from bdx.swarm import trials
-from bdx.swarm.loop import Search, Watcher
+from bdx.swarm.loop import Search, SearchUpdate, TrialUpdate
 from bdx.swarm.trials import Progress, Trial
+from bdx.training.progress import Update
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _HOURS_OF_STEPS = 10**6
@@ -43,8 +44,9 @@ class Stages:
         if console.is_terminal:
             self._bar.stop()
 
-    def report(self, stage: str, share: float) -> None:
-        """Show that `share` of a stage is done."""
+    def report(self, update: Update) -> None:
+        """Show how much of a stage is done."""
+        stage, share = update.stage, update.share
         with self._lock:
             if stage not in self._tasks:
                 self._tasks[stage] = self._bar.add_task(stage, total=1)
@@ -56,7 +58,7 @@ class Stages:
                 self._tasks[stage], self._said = None if share >= 1 else task, time.monotonic()
 
 
-class Display(Watcher):
+class Display:
     """A bar with the best fitness and the time left; in a log file, a line per iteration."""
 
     def __init__(self, deadline: float) -> None:
@@ -72,7 +74,16 @@ class Display(Watcher):
         self._task = self._bar.add_task("compiling")
         self._marks: list[tuple[float, int]] = []  # the time and the count at each checkpoint
 
-    def on_progress(self, search: Search, progress: Progress) -> None:
+    def report(self, update: Update) -> None:
+        """Show an update of the search. The last one has no details, and ends the display."""
+        if isinstance(update, SearchUpdate):
+            self._show_progress(update.search, update.progress)
+        elif isinstance(update, TrialUpdate):
+            self._show_trial(update.trial)
+        else:
+            self.close()
+
+    def _show_progress(self, search: Search, progress: Progress) -> None:
         self._search, self._count, self._iteration = (
             search,
             len(progress.trials),
@@ -92,13 +103,14 @@ class Display(Watcher):
             )
         self._bar.update(self._task, completed=self._count, total=self._total)
 
-    def on_trial(self, trial: Trial) -> None:
+    def _show_trial(self, trial: Trial) -> None:
         self._count += 1
         if self._search.fitness.is_final(trial.errors):
             self._best = min(self._best, self._search.fitness(trial.errors))
         self._bar.update(self._task, completed=self._count, description=self._status())
 
-    def on_search_end(self) -> None:
+    def close(self) -> None:
+        """Stop the bar."""
         if console.is_terminal:
             self._bar.stop()
 

@@ -7,6 +7,7 @@ from bdx.cli import flags, output, progress
 from bdx.core.errors import BdxError
 from bdx.core.settings import flatten, override
 from bdx.papers import reproduce
+from bdx.training.progress import Observer
 
 _FLAGS = {
     **dict.fromkeys(("config", "data", "data_dir", "workdir"), str),
@@ -26,7 +27,12 @@ def run(arguments: Sequence[str], started: float) -> None:
         flags.show_settings(flatten(config))
         return
     with progress.Stages() as stages:
-        options = flags.path(values["workdir"]), values["seed"], stages.report, started
+        options = (
+            flags.path(values["workdir"]),
+            values["seed"],
+            Observer(report=stages.report),
+            started,
+        )
         summary, folder = reproduce.run(name, config, inputs, *options)
     output.tell(*summary["notes"])
     if values["json"]:

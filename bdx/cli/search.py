@@ -7,6 +7,7 @@ from bdx.cli import flags, output, progress
 from bdx.core.errors import BdxError
 from bdx.core.settings import flatten, override
 from bdx.training import hosts
+from bdx.training.progress import Observer
 from bdx.tuning import config, search
 from bdx.tuning.results import SearchResult
 
@@ -40,11 +41,11 @@ def run(arguments: Sequence[str], started: float) -> None:
             folder=flags.path(values["workdir"]),
             seed=values["seed"],
             cluster=cluster,
-            watcher=display,
+            observer=Observer(report=display.report),
             started=started,
         )
     finally:
-        display.on_search_end()
+        display.close()
     if result:
         _print(result, as_json=values["json"])
 

@@ -9,6 +9,7 @@ from bdx.core.settings import flatten, override
 from bdx.diagnosis import store, train
 from bdx.readers import manifest
 from bdx.training.journal import Journal
+from bdx.training.progress import Observer
 
 _FLAGS = {
     **dict.fromkeys(("data", "out", "method", "config"), str),
@@ -35,7 +36,7 @@ def run(arguments: Sequence[str], started: float) -> None:
     store.require_free(out, overwrite=bool(values["overwrite"]))
     recordings = manifest.load(data, given)
     with progress.Stages() as stages:
-        journal = Journal(on_progress=stages.report)
+        journal = Journal(observer=Observer(report=stages.report))
         model = train.run(method, config, recordings, values["seed"], journal, started)
     model.save(out, overwrite=bool(values["overwrite"]))
     summary = model.summary

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bdx import readers
+from bdx import methods, readers
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.core.verdicts import ABNORMAL, MIXED, UNFAMILIAR
@@ -17,9 +17,10 @@ from bdx.diagnosis.lines import Change, Masks
 from bdx.diagnosis.novelty import Detector, View
 from bdx.diagnosis.result import Diagnosis, Segment
 from bdx.diagnosis.verdict import Assessment, Evidence
-from bdx.heads import attributes, calibration, packing
+from bdx.heads import attributes, calibration
 from bdx.heads.attributes import Classes
 from bdx.heads.classifier import Classifier
+from bdx.methods.storage import Stored
 from bdx.pipeline.preprocessing import Preprocessing, speed_of
 from bdx.readers import manifest
 
@@ -209,7 +210,9 @@ class Model:
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a model folder. Only another model is ever replaced, and only with `overwrite`."""
-        facts, arrays = packing.pack(self.classifier)
+        facts, arrays = Stored(description={"network": None}, arrays={})
+        if self.classifier is not None:
+            facts, arrays = methods.get(self.method).store(self.classifier)
         plain = ("method", "labels", "temperature", "temperature_without_rpm", "caution")
         description = {name: getattr(self, name) for name in (*plain, "trained_on", "summary")}
         description |= {"preprocessing": vars(self.preprocessing), **facts}
@@ -235,9 +238,13 @@ def load(folder: str | PathLike[str]) -> Model:
         method, labels = description["method"], tuple(description["labels"])
         window = steps.window, len(steps.channels)
         views = {name: View(**fields) for name, fields in arrays["novelty"].items()}
+        classifier = None
+        if description["network"] is not None:
+            stored = Stored(description, arrays)
+            classifier = methods.get(method).restore(stored, classes=len(labels), window=window)
         model = Model(
             method=method,
-            classifier=packing.unpack(method, description, arrays, len(labels), window),
+            classifier=classifier,
             labels=labels,
             preprocessing=steps,
             detector=Detector(views, Masks(**arrays["masks"]) if "masks" in arrays else None),

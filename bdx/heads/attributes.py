@@ -60,7 +60,9 @@ class Attributes(NamedTuple):
         """Map `[row, feature]` to each group's probabilities `[row, value]`."""
         pairs = zip(self.groups.values(), self.learners, strict=True)
         return [
-            inference.apply(AttributeLearner(len(values) + 1), learner, features)[0][:, :-1]
+            inference.apply(AttributeLearner(len(values) + 1), learner, features).probabilities[
+                :, :-1
+            ]
             for values, learner in pairs
         ]
 

@@ -69,7 +69,7 @@ def tune(
     train: Examples,
     held_out: Examples,
     seed: int,
-    on_progress: Callable[[float], None] = lambda share: None,
+    report: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Any]:
     """Return the settings with the lowest log loss on `held_out`, as Optuna's TPE finds them."""
     import optuna
@@ -87,7 +87,7 @@ def tune(
 
     def log_loss(settings: Mapping[str, Any]) -> float:
         model = booster(config, settings, train, seed)
-        chances = model.predict(held_out.windows, num_threads=1)
+        chances = model.predict(held_out.inputs, num_threads=1)
         right = np.take_along_axis(chances, held_out.labels[:, None], axis=1)
         return float(-np.log(right + 1e-12).mean())
 
@@ -98,10 +98,10 @@ def tune(
     study = optuna.create_study(sampler=sampler)
     optuna.logging.set_verbosity(verbosity)
     for done in range(0, config.trials, _WAVE):
-        on_progress(done / config.trials)
+        report(done / config.trials)
         wave = [study.ask(space) for _ in range(min(_WAVE, config.trials - done))]
         losses = threads.on_all_cores(log_loss, [trial.params for trial in wave])
         for trial, loss in zip(wave, losses, strict=True):
             study.tell(trial, loss)
-    on_progress(1)
+    report(1)
     return study.best_params

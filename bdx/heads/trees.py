@@ -17,10 +17,12 @@ class Trees(NamedTuple):
     threshold: np.ndarray  # [round, class, inner node]; a larger value goes right
     leaf: np.ndarray  # [round, class, leaf], added to the class's logit
 
-    def probabilities(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: Any) -> Any:
         """Map `[row, feature]` to `[row, class]`."""
         starts = range(0, len(features), _ROWS)
-        logits = np.concatenate([self.logits(features[i : i + _ROWS]) for i in starts])
+        logits = features.__array_namespace__().concatenate(
+            [self.logits(features[i : i + _ROWS]) for i in starts]
+        )
         return softmax(logits)
 
     @property

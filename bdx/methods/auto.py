@@ -1,24 +1,52 @@
-"""The default method: spectral, envelope and order features, under two experts and a gate."""
+"""The default method: spectral, envelope and order features, under two experts and a gate.
 
+1. The front end describes each training window, and several noisy copies of it.
+2. A linear expert learns from the clean windows, and an expert with a hidden layer from all.
+   A gate learns to tell which windows are noisy. The loss of a window with the label y is
+
+       [clean] CE(linear, y) + CE(hidden, y) + BCE(gate, [noisy])
+
+3. If the speed is known, a second network learns the same with the envelope in shaft orders.
+4. If the classes have attributes, `heads.prototypes` learns to name unseen ones.
+
+The gate follows R. A. Jacobs, M. I. Jordan, S. J. Nowlan and G. E. Hinton, "Adaptive mixtures of
+local experts", Neural Computation 3 (1991).
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
 
 from bdx.core import threads
 from bdx.core.errors import require, require_choice
 from bdx.heads import prototypes
-from bdx.heads.classifier import OrderAxis, SpectralClassifier
+from bdx.heads.classifier import Classifier
+from bdx.heads.prototypes import Prototypes
+from bdx.methods import storage
 from bdx.methods.recipe import Facts, Fit, Job, Method, as_fit
+from bdx.methods.storage import Stored
 from bdx.nets.experts import Experts
 from bdx.pipeline import augment
+from bdx.pipeline.front_ends import SpectralFeatures
 from bdx.signal import features
-from bdx.training.padding import Family, Member
+from bdx.training import inference, objectives, trainer
+from bdx.training.objectives import Objective
+from bdx.training.padding import Family, Member, Shape, Tree
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import Examples, Task
 
-_NOMINAL_HZ = 30
-_LONGEST_S = 0.7
-_BATCH, _RATE = 128, 3e-3
+_NOMINAL_HZ = 30  # of a shaft whose speed is not known
+_NOMINAL_SAMPLE_RATE_HZ = 12_000  # for windows that come without one, as from scikit-learn
+_HIGHEST_ORDER = 400
+_LONGEST_S = 0.7  # of a window
+_BATCH_SIZE = 128
+_LEARNING_RATE = 3e-3
 _NOISE_VALUES = 10**8  # bounds the copies; a long window gains little from more
 _KINDS = tuple(dict.fromkeys(features.KINDS.tolist()))
 _SLOPES = (0, 0, 0, 1, 0, 0, 0, 2)  # of the noise in each copy: mostly white, also pink and brown
@@ -36,53 +64,101 @@ class Config:
     def __post_init__(self) -> None:
         require(10 <= self.steps <= 10**6, "steps", self.steps, "from 10 to 1,000,000")
         require(0 <= self.noisy_copies <= 64, "noisy_copies", self.noisy_copies, "from 0 to 64")
-        for kind in self.features or [""]:
+        for kind in self.features or [""]:  # An empty list is refused too.
             require_choice("features", kind, _KINDS)
 
 
+class NoisyExamples(NamedTuple):
+    """The experts' training batch."""
+
+    inputs: np.ndarray  # [example, feature]
+    labels: np.ndarray  # [example]
+    is_noisy: np.ndarray  # [example], whether noise was added to the window
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SpectralClassifier(Classifier):
+    """The experts. Their `variables` need no speed, and those `by_order` are for a known one."""
+
+    front_end: SpectralFeatures
+    by_order: Tree = None
+
+    @property
+    def uses_speed(self) -> bool:
+        return self.by_order is not None
+
+    def probabilities(self, windows: Any, speeds: Any = None) -> Any:
+        if speeds is None or not self.uses_speed:
+            return super().probabilities(windows)
+        # An export traces this choice, so it cannot be an `if`.
+        choose = partial(speeds.__array_namespace__().where, (speeds > 0).all())
+        variables = jax.tree.map(choose, self.by_order, self.variables)
+        chosen = Classifier(self.network, variables, front_end=self.front_end)
+        return chosen.probabilities(windows, choose(speeds, 0))
+
+    def features(self, windows: np.ndarray) -> np.ndarray:
+        return inference.apply_front_end(self.front_end.for_attributes, windows)
+
+
 def default_window(rate_hz: float, shortest: int) -> int:
-    """Return a power of two that holds many turns, and that the shortest recording holds often."""
-    wanted = max(min(_LONGEST_S * rate_hz, shortest / 8, 2**15), min(1024, shortest / 3))
-    return max(features.MIN_WINDOW, 2 ** int(np.log2(max(wanted, 1))))
+    """Return a power of two that holds many turns, and that the shortest recording holds often.
+
+    Args:
+        rate_hz: The sample rate.
+        shortest: The samples of the shortest recording.
+
+    >>> default_window(12_000, 120_000)
+    8192
+    """
+    ample = min(_LONGEST_S * rate_hz, shortest / 8, 2**15)
+    least = min(1024, shortest / 3)
+    wanted = max(ample, least, 1)
+    return max(features.MIN_WINDOW, 2 ** int(np.log2(wanted)))
 
 
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train every run on every task without the speed, and again with it if that is known."""
     facts = job.facts or [Facts()] * len(job.tasks)
-    nominal = _NOMINAL_HZ / (facts[0].sample_rate_hz or 12_000)
-    speeds = np.hstack([np.nan if own.speeds is None else own.speeds for own in facts])
-    known = config.use_rpm and bool(np.isfinite(speeds).all())
-    # The envelope reaches a quarter of the rate.
-    axis = OrderAxis(nominal, float(f"{min(400, 0.22 / (speeds.max() if known else nominal)):.2g}"))
+    fastest = _fastest_speed(facts) if config.use_rpm else None
+    uses_speed = fastest is not None
+    front_end = _front_end(facts[0].sample_rate_hz, fastest)
+
+    # Each task of the job becomes one without the speed, and then perhaps one with it.
+    ways = 2 if uses_speed else 1
     tasks = []
-    for index, (task, own) in enumerate(zip(job.tasks, facts, strict=True)):
-        job.journal.report("features", index / len(facts))
-        tasks += _describe(config, job, task, own, axis, known)
+    for index, task in enumerate(job.tasks):
+        job.journal.report("features", index / len(job.tasks))
+        known = [Facts(), facts[index]] if uses_speed else [Facts()]
+        tasks += _described(config, task, front_end, known, seed=job.seed)
     job.journal.report("features", 1)
 
-    def member(run: Member, way: int) -> Member:
-        """Return a run on its task's features: without the speed, or as way 1 with it."""
-        task = run.task * ways + way
-        train, rows = tasks[task].train, run.rows
-        if rows is not None:  # A fold sees every noisy copy of its own windows, and no other.
-            copies = np.arange(0, len(train.labels), len(rows), dtype=np.int32)
-            rows = (copies[:, None] + rows).ravel()
-        start = {"scaling": _scaling(config, train.take(rows), job.classes)}
-        return replace(run, task=task, start=start, rows=rows)
-
-    network, runs, ways = Experts(job.classes), job.members(Member(_RATE)), 1 + known
-    members = [member(run, way) for run in runs for way in range(ways)]
-    schedule = Schedule(config.steps, 10, _BATCH, job.seed, cosine=True)
-    outcomes = iter(replace(job, tasks=tasks).train("experts", Family(network), members, schedule))
-    fits = []
+    runs = job.members(Member(_LEARNING_RATE))
+    members = []
     for run in runs:
-        blind = next(outcomes)
-        best = next(outcomes) if known else blind
-        by_order = best.variables if known else None
-        classifier = SpectralClassifier(network, blind.variables, axis=axis, by_order=by_order)
-        found = as_fit(network, run.task, schedule, best, len(job.tasks[run.task].held_out.labels))
-        chosen = {"uses_rpm": known}
-        fits.append(replace(found, classifier=classifier, chosen=chosen, rows=run.rows))
+        for index in range(run.task * ways, (run.task + 1) * ways):
+            members.append(_member(config, replace(run, task=index), tasks[index].train))
+    family = Family(Experts(job.classes), objective=_OBJECTIVE)
+    schedule = Schedule(
+        steps=config.steps,
+        checkpoints=10,
+        batch_size=_BATCH_SIZE,
+        seed=job.seed,
+        decay=optax.cosine_decay_schedule(1.0, config.steps),
+    )
+    outcomes = replace(job, tasks=tasks).train("experts", family, members, schedule)
+
+    fits = []
+    for number, run in enumerate(runs):
+        of_run = outcomes[number * ways : (number + 1) * ways]
+        classifier = SpectralClassifier(
+            family.widest,
+            of_run[0].variables,
+            front_end=front_end,
+            by_order=of_run[1].variables if uses_speed else None,
+        )
+        held_out = len(job.tasks[run.task].held_out.labels)
+        curves = as_fit(family, run, of_run[-1], schedule, held_out=held_out)
+        fits.append(replace(curves, classifier=classifier, chosen={"uses_rpm": uses_speed}))
     return fits
 
 
@@ -92,48 +168,139 @@ def add_prototypes(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
         return fits
     *others, kept = fits
     train = job.tasks[kept.task].train
-    head = prototypes.fit(kept.classifier.features(train.windows), train.labels, job.attributes[-1])
+    head = prototypes.fit(kept.classifier.features(train.inputs), train.labels, job.attributes[-1])
     return [*others, replace(kept, classifier=replace(kept.classifier, attributes=head))]
 
 
-def _describe(
-    config: Config, job: Job, task: Task, facts: Facts, axis: OrderAxis, known: bool
+def _losses(outputs: tuple[jax.Array, jax.Array, jax.Array], batch: NoisyExamples) -> jax.Array:
+    clean, noisy, gate = outputs
+    is_noisy = jnp.asarray(batch.is_noisy, np.float32)
+    wanted = jax.nn.one_hot(batch.labels, clean.shape[-1])
+    clean_loss = -(jax.nn.log_softmax(clean) * wanted).sum(-1)
+    noisy_loss = -(jax.nn.log_softmax(noisy) * wanted).sum(-1)
+    gate_loss = jax.nn.softplus(gate) - is_noisy * gate
+    return (1 - is_noisy) * clean_loss + noisy_loss + gate_loss
+
+
+_OBJECTIVE = Objective(losses=_losses, errors=objectives.mistakes)
+
+
+def _fastest_speed(facts: Sequence[Facts]) -> float | None:
+    """Return the highest speed among the training windows, or None unless each has one."""
+    speeds = np.hstack([np.nan if known.speeds is None else known.speeds for known in facts])
+    return speeds.max() if np.isfinite(speeds).all() else None
+
+
+def _front_end(sample_rate_hz: float | None, fastest: float | None) -> SpectralFeatures:
+    nominal = _NOMINAL_HZ / (sample_rate_hz or _NOMINAL_SAMPLE_RATE_HZ)
+    # The envelope reaches a quarter of the rate.
+    top_order = min(_HIGHEST_ORDER, 0.22 / (fastest or nominal))
+    return SpectralFeatures(nominal=nominal, top_order=float(f"{top_order:.2g}"))
+
+
+def _described(
+    config: Config, task: Task, front_end: SpectralFeatures, ways: Sequence[Facts], *, seed: int
 ) -> list[Task]:
-    """Return a task as clean and noisy features: without the speed, then with it if `known`."""
-    windows, ways = task.train.windows, [None, facts.speeds][: 1 + known]
+    """Return a task as clean and noisy features, once for each of the `ways` to know it."""
+    windows = task.train.inputs
 
-    def copy(number: int) -> list[np.ndarray]:
-        rng, slope = np.random.default_rng([job.seed, number]), _SLOPES[(number - 1) % len(_SLOPES)]
-        # Three quarters get heavy noise, which is the hard part to learn.
-        snr_db = np.interp(rng.random(len(windows)), (0, 0.75, 1), (-10, 4, 30))
-        own = augment.with_noise(windows, snr_db, rng, slope) if number else windows
-        return [axis.describe(own, speeds) for speeds in ways]
+    def describe_copy(number: int) -> list[np.ndarray]:
+        copy = windows if number == 0 else _noisy_copy(windows, number, seed)
+        return [inference.apply_front_end(front_end, copy, facts.speeds) for facts in ways]
 
-    count = 1 + min(config.noisy_copies, max(4, _NOISE_VALUES // windows.size))
-    copies = zip(*threads.on_all_cores(copy, range(count)), strict=True)
-    labels = np.hstack([task.train.labels + job.classes * bool(number) for number in range(count)])
-    held_out = (axis.describe(task.held_out.windows, own) for own in (None, facts.held_out_speeds))
-    return [
-        Task(Examples(np.vstack(own), labels), Examples(held, task.held_out.labels))
-        for own, held in zip(copies, held_out, strict=False)
-    ]
+    copies = 1 + min(config.noisy_copies, max(4, _NOISE_VALUES // windows.size))
+    by_copy = threads.on_all_cores(describe_copy, range(copies))
+    labels = np.tile(task.train.labels, copies)
+    is_noisy = np.arange(len(labels)) >= len(windows)
+    tasks = []
+    for way, facts in enumerate(ways):
+        train = NoisyExamples(np.vstack([copy[way] for copy in by_copy]), labels, is_noisy)
+        held_out = inference.apply_front_end(front_end, task.held_out.inputs, facts.held_out_speeds)
+        tasks.append(Task(train, Examples(held_out, task.held_out.labels)))
+    return tasks
 
 
-def _scaling(config: Config, train: Examples, classes: int) -> np.ndarray:
+def _noisy_copy(windows: np.ndarray, number: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng([seed, number])
+    # Three quarters get heavy noise, which is the hard part to learn.
+    snr_db = np.interp(rng.random(len(windows)), (0, 0.75, 1), (-10, 4, 30))
+    return augment.with_noise(windows, snr_db, rng, slope=_SLOPES[(number - 1) % len(_SLOPES)])
+
+
+def _member(config: Config, run: Member, train: NoisyExamples) -> Member:
+    """Return a run with the rows and the scaling that it has among the described windows."""
+    rows = run.rows
+    if rows is not None:  # A fold sees every noisy copy of its own windows, and no other.
+        copy_starts = np.arange(0, len(train.labels), len(rows), dtype=np.int32)
+        rows = (copy_starts[:, None] + rows).ravel()
+    scaling = _scaling(config, trainer.select(train, rows))
+    return replace(run, rows=rows, constants={"scaling": scaling})
+
+
+def _scaling(config: Config, train: NoisyExamples) -> np.ndarray:
     """Return each expert's offsets and gains. A feature that is switched off gets a gain of 0."""
-    kinds = np.resize(features.KINDS, train.windows.shape[1])
-    used = np.isin(kinds, config.features)
-    seen = train.windows[train.labels < classes], train.windows
-    return np.array([(own.mean(0), used / (own.std(0) + 0.05)) for own in seen], np.float32)
+    kinds = np.resize(features.KINDS, train.inputs.shape[1])
+    is_used = np.isin(kinds, config.features)
+    scaling = []
+    for seen in (train.inputs[~train.is_noisy], train.inputs):
+        scaling.append((seen.mean(0), is_used / (seen.std(0) + 0.05)))
+    return np.array(scaling, np.float32)
 
 
-METHOD = Method(
+def _to_stored(variables: Tree) -> Tree:
+    """A model's folder lists the scaling among the parameters."""
+    return {"params": {**variables["params"], **variables["constants"]}}
+
+
+def _from_stored(stored: Tree) -> Tree:
+    params = dict(stored["params"])
+    scaling = params.pop("scaling")
+    return {"params": params, "constants": {"scaling": scaling}}
+
+
+class _Auto(Method):
+    def store(self, classifier: Classifier) -> Stored:
+        assert isinstance(classifier, SpectralClassifier)
+        description: dict[str, Any] = {
+            "network": storage.options_of(classifier.network),
+            "attributes": None,
+            "axis": storage.options_of(classifier.front_end),
+        }
+        arrays = {"network": _to_stored(classifier.variables)}
+        if isinstance(classifier.attributes, Prototypes):
+            arrays["prototypes"] = classifier.attributes._asdict()
+            description["attributes"] = arrays["prototypes"].pop("groups")
+        if classifier.uses_speed:
+            arrays["by_order"] = _to_stored(classifier.by_order)
+        return Stored(description, arrays)
+
+    def restore(self, stored: Stored, *, classes: int, window: Shape) -> Classifier:
+        description, arrays = stored
+        network = Experts(classes, **description["network"])
+        variables = _from_stored(arrays["network"])
+        _, channels = window
+        storage.require_fitting(variables, network, (len(features.KINDS) * channels,))
+        if not all(0 < value < np.inf for value in description["axis"].values()):
+            raise ValueError("the order axis makes no sense")
+        groups = description["attributes"]
+        return SpectralClassifier(
+            network,
+            variables,
+            attributes=Prototypes(groups, **arrays["prototypes"]) if groups else None,
+            front_end=SpectralFeatures(**description["axis"]),
+            by_order=_from_stored(arrays["by_order"]) if "by_order" in arrays else None,
+        )
+
+
+METHOD = _Auto(
     Config(),
     fit,
-    None,
-    default_window,
-    features.MIN_WINDOW,
-    add_prototypes,
+    space=None,
+    window=default_window,
+    min_window=features.MIN_WINDOW,
+    network=Experts,
+    front_end=SpectralFeatures,
+    add_heads=add_prototypes,
     learns_attributes=True,
     sees_level=False,
     most_folds=5,

@@ -36,4 +36,6 @@ def fit(config: Config, job: Job) -> list[Fit]:
     return train_networks(network, config.training, job)
 
 
-METHOD = Method(Config(), fit, SpaceConfig(), 2048, MIN_WINDOW)
+METHOD = Method(
+    Config(), fit, SpaceConfig(), window=2048, min_window=MIN_WINDOW, network=SelectiveKernelResNet
+)

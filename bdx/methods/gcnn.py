@@ -11,10 +11,13 @@ from bdx.core import threads
 from bdx.core.errors import require
 from bdx.heads import boosting
 from bdx.heads.boosting import BoostingConfig
+from bdx.heads.classifier import Classifier
 from bdx.heads.trees import Trees
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
+from bdx.methods.storage import Stored
 from bdx.nets.gcnn import MIN_WINDOW, GlobalPoolCNN
 from bdx.swarm.space import Ranges
+from bdx.training.padding import Shape
 from bdx.training.trainer import Examples
 
 
@@ -48,9 +51,9 @@ def fit(config: Config, job: Job) -> list[Fit]:
     """Train the network under a softmax layer."""
     boosting.library()  # A missing OpenMP is better named before the work than after.
     network = GlobalPoolCNN(job.classes, dense=config.dense, raw=config.raw)
-    return train_networks(
-        network, replace(config.training, epochs=1) if config.raw else config.training, job
-    )
+    training = replace(config.training, epochs=1) if config.raw else config.training
+    fits = train_networks(network, training, job)
+    return [replace(fit, learns_features=not config.raw) for fit in fits]
 
 
 def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
@@ -60,13 +63,13 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     finished = itertools.count(1)
 
     def features(fit: Fit, part: Examples) -> Examples:
-        return Examples(fit.classifier.features(part.windows), part.labels)
+        return Examples(fit.classifier.features(part.inputs), part.labels)
 
     def tune(task: int) -> dict[str, Any]:
         stage, first = f"tuning trees {task + 1}", next(fit for fit in fits if fit.task == task)
         parts = (features(first, part) for part in job.task_of(first))
         report = partial(job.journal.report, stage)
-        best = job.journal.once(
+        best = job.journal.for_tuning().once(
             stage,
             lambda: boosting.tune(config.boosting, next(parts), next(parts), job.seed, report),
         )
@@ -87,6 +90,31 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     return threads.on_all_cores(complete, range(len(fits)))
 
 
-METHOD = Method(
-    Config(), fit, SpaceConfig(), 1024, MIN_WINDOW, add_heads=add_trees, chooses_settings=True
+class _WithTrees(Method):
+    def store(self, classifier: Classifier) -> Stored:
+        stored = super().store(classifier)
+        if classifier.trees is not None:
+            stored.arrays["trees"] = classifier.trees._asdict()
+        return stored
+
+    def restore(self, stored: Stored, *, classes: int, window: Shape) -> Classifier:
+        classifier = super().restore(stored, classes=classes, window=window)
+        if "trees" not in stored.arrays:
+            return classifier
+        trees = Trees(**stored.arrays["trees"])
+        features = len(classifier.variables["params"]["head"]["kernel"])
+        if not trees.fits(features, classes):
+            raise ValueError("the trees do not fit the network")
+        return replace(classifier, trees=trees)
+
+
+METHOD = _WithTrees(
+    Config(),
+    fit,
+    SpaceConfig(),
+    window=1024,
+    min_window=MIN_WINDOW,
+    network=GlobalPoolCNN,
+    add_heads=add_trees,
+    chooses_settings=True,
 )

@@ -6,10 +6,14 @@ from typing import ClassVar
 from bdx.core.errors import require
 from bdx.heads import attributes
 from bdx.heads.attributes import AttributeLearner, Attributes
+from bdx.heads.classifier import Classifier
+from bdx.methods import storage
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
-from bdx.nets.rdscnn import SeparableResNet
+from bdx.methods.storage import Stored
+from bdx.nets.rdscnn import FEATURES, SeparableResNet
+from bdx.pipeline.front_ends import Spectrogram
 from bdx.swarm.space import Ranges
-from bdx.training.padding import Family, Member, Tree
+from bdx.training.padding import Family, Member, Shape, Tree
 from bdx.training.trainer import Examples, Task
 
 
@@ -31,6 +35,7 @@ class SpaceConfig(Ranges):
     """The lowest and the highest value of each variable."""
 
     NETWORK: ClassVar = SeparableResNet
+    FRONT_END: ClassVar = Spectrogram()
     WIDTH_STEPS: ClassVar = {"middle_channels": 96, "last_channels": 160}
 
     middle_channels: tuple[int, ...] = (32, 96)
@@ -40,10 +45,10 @@ class SpaceConfig(Ranges):
 
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train the extractor under a softmax layer over the seen classes."""
-    window = job.tasks[0].train.windows.shape[1]
+    window = job.tasks[0].train.inputs.shape[1]
     require(config.stft_window <= window, "stft_window", config.stft_window, f"at most {window}")
-    network = SeparableResNet(job.classes, stft_window=config.stft_window)
-    return train_networks(network, config.training, job)
+    front_end = Spectrogram(config.stft_window)
+    return train_networks(SeparableResNet(job.classes), config.training, job, front_end=front_end)
 
 
 def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
@@ -53,7 +58,7 @@ def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     groups = [attributes.groups_of(job.attributes[fit.task]) for fit in fits]
     tasks, sizes = list[Task](), list[int]()
     for fit, own in zip(fits, groups, strict=True):
-        parts = [(fit.classifier.features(part.windows), part.labels) for part in job.task_of(fit)]
+        parts = [(fit.classifier.features(part.inputs), part.labels) for part in job.task_of(fit)]
         indices = attributes.value_indices(own, job.attributes[fit.task])
         for values, by_class in zip(own.values(), indices.T, strict=True):
             sizes.append(len(values) + 1)
@@ -76,6 +81,38 @@ def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     ]
 
 
-METHOD = Method(
-    Config(), fit, SpaceConfig(), 1024, 256, add_heads=add_learners, learns_attributes=True
+class _WithLearners(Method):
+    def store(self, classifier: Classifier) -> Stored:
+        stored = super().store(classifier)
+        head = classifier.attributes
+        if isinstance(head, Attributes):
+            stored.description["attributes"] = head.groups
+            stored.arrays["learners"] = {
+                str(index): learner for index, learner in enumerate(head.learners)
+            }
+        return stored
+
+    def restore(self, stored: Stored, *, classes: int, window: Shape) -> Classifier:
+        classifier = super().restore(stored, classes=classes, window=window)
+        groups = stored.description["attributes"]
+        if not groups:
+            return classifier
+        learners = []
+        for index, values in enumerate(groups.values()):
+            learner = stored.arrays["learners"][str(index)]
+            storage.require_fitting(learner, AttributeLearner(len(values) + 1), (FEATURES,))
+            learners.append(learner)
+        return replace(classifier, attributes=Attributes(groups, learners))
+
+
+METHOD = _WithLearners(
+    Config(),
+    fit,
+    SpaceConfig(),
+    window=1024,
+    min_window=256,
+    network=SeparableResNet,
+    front_end=Spectrogram,
+    add_heads=add_learners,
+    learns_attributes=True,
 )

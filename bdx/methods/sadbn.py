@@ -13,12 +13,16 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from bdx.core.errors import require
+from bdx.heads.classifier import Classifier
+from bdx.methods import storage
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
-from bdx.nets.dbn import DeepBeliefNetwork, visible_units
+from bdx.methods.storage import Stored
+from bdx.nets.dbn import DeepBeliefNetwork
+from bdx.pipeline.front_ends import VisibleUnits
 from bdx.swarm.space import MAX_WIDTH, Ranges
 from bdx.training import boltzmann
 from bdx.training.boltzmann import Layer, Stack
-from bdx.training.padding import Family, Member
+from bdx.training.padding import Family, Member, Shape
 
 _UNSTEADY = 0.01  # a rise between checkpoints, as a share of the removable error
 _NEAREST = 12  # structures to keep if none reaches the threshold
@@ -53,6 +57,7 @@ class SpaceConfig(Ranges):
     """The lowest and the highest value of each variable, for two layers without pre-training."""
 
     NETWORK: ClassVar = DeepBeliefNetwork
+    FRONT_END: ClassVar = VisibleUnits()
     WIDTH_STEPS: ClassVar = {"width": boltzmann.WIDTH_STEP}
 
     width: tuple[int, ...] = (5, 128)
@@ -90,14 +95,15 @@ def is_kept(approximation: np.ndarray, threshold: float) -> bool:
 
 def fit(config: Config, job: Job) -> list[Fit]:
     """Choose the structure on the first task, then pre-train and fine-tune it for every run."""
-    units = [
-        np.asarray(visible_units(t.train.windows, spectrum=config.spectrum)) for t in job.tasks
-    ]
+    front_end = VisibleUnits(config.spectrum)
+    units = [np.asarray(front_end(task.train.inputs)) for task in job.tasks]
     members = job.members(Member(config.training.learning_rate))
     inputs = [units[m.task] if m.rows is None else units[m.task][m.rows] for m in members]
     structures, widths = [], [int(width) for width in config.structure.split("-") if width]
     if not widths:
-        first = replace(job, tasks=[job.task_of(members[0])], journal=job.journal.within("tuning"))
+        first = replace(
+            job, tasks=[job.task_of(members[0])], journal=job.journal.within("tuning").for_tuning()
+        )
         structures = _compare(config, first, _scan(config, first, inputs[0]))
         best = min(
             (s for s in structures if s.errors is not None), key=lambda s: (s.errors, s.cost)
@@ -108,9 +114,9 @@ def fit(config: Config, job: Job) -> list[Fit]:
         Stack(seen, widths, member.seed) for seen, member in zip(inputs, members, strict=True)
     ]
     starts = list(map(boltzmann.as_start, _pretrain(config.training, job, stacks)))
-    network = DeepBeliefNetwork(job.classes, widths[0], len(widths), config.spectrum)
+    network = DeepBeliefNetwork(job.classes, widths[0], len(widths))
     chosen = {"depth": len(widths), "width": widths[0], "structures": structures}
-    fits = train_networks(network, config.training, job, starts)
+    fits = train_networks(network, config.training, job, starts, front_end=front_end)
     return [replace(fit, chosen=chosen) for fit in fits]
 
 
@@ -146,7 +152,7 @@ def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Stru
         wave = {index: structures[index] for index in kept[first : first + _WAVE]}
         for depth in sorted({structure.depth for structure in wave.values()}):
             alike = {i: s for i, s in wave.items() if s.depth == depth}
-            widest = DeepBeliefNetwork(job.classes, config.max_width, depth, config.spectrum)
+            widest = DeepBeliefNetwork(job.classes, config.max_width, depth)
             rate, stage = (
                 config.search.learning_rate,
                 f"round {first // _WAVE + 1} at depth {depth}",
@@ -155,7 +161,12 @@ def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Stru
                 Member(rate, {"width": s.width}, job.seed, start=boltzmann.as_start(s.layers))
                 for s in alike.values()
             ]
-            outcomes = job.train(stage, Family(widest, SpaceConfig.WIDTH_STEPS), members, schedule)
+            outcomes = job.train(
+                stage,
+                Family(widest, SpaceConfig.WIDTH_STEPS, VisibleUnits(config.spectrum)),
+                members,
+                schedule,
+            )
             for index, outcome in zip(alike, outcomes, strict=True):
                 structures[index] = structures[index]._replace(errors=outcome.errors[-1])
         if any(structure.errors == 0 for structure in structures):
@@ -163,4 +174,22 @@ def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Stru
     return structures
 
 
-METHOD = Method(Config(), fit, SpaceConfig(), 1024, 16, sees_level=False, chooses_settings=True)
+class _WithAnyDepth(Method):
+    def restore(self, stored: Stored, *, classes: int, window: Shape) -> Classifier:
+        # A layer is traced for each unit of depth, so the weights must vouch for it first.
+        if stored.description["network"]["depth"] > len(stored.arrays["network"]["params"]):
+            raise ValueError(storage.MISFIT)
+        return super().restore(stored, classes=classes, window=window)
+
+
+METHOD = _WithAnyDepth(
+    Config(),
+    fit,
+    SpaceConfig(),
+    window=1024,
+    min_window=16,
+    network=DeepBeliefNetwork,
+    front_end=VisibleUnits,
+    sees_level=False,
+    chooses_settings=True,
+)

@@ -3,19 +3,9 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from bdx.nets.layers import classify, dense, nested_uniform
 from bdx.nets.noise import bernoulli
-
-
-def visible_units(windows: ArrayLike, *, spectrum: bool) -> jax.Array:
-    """Map `[batch, time, channel]` to `[batch, unit]`, each channel of each window from 0 to 1."""
-    x = jnp.swapaxes(windows, 1, 2)
-    if spectrum:
-        x = jnp.abs(jnp.fft.rfft(x))[..., 1:]
-    low, high = x.min(-1, keepdims=True), x.max(-1, keepdims=True)
-    return ((x - low) / jnp.maximum(high - low, 1e-30)).reshape(len(x), -1)
 
 
 class RBM(nn.Module):
@@ -28,7 +18,6 @@ class RBM(nn.Module):
     hidden: int
     gibbs_steps: int = 1
     gaussian: bool = False
-    momentum: float | None = None  # for the trainer
 
     def setup(self) -> None:
         self.kernel = self.param("kernel", nested_uniform, (self.visible, self.hidden))
@@ -64,13 +53,6 @@ class RBM(nn.Module):
         )
 
     @staticmethod
-    def losses(outputs: jax.Array, labels: jax.Array) -> jax.Array:
-        """The trainer's loss: the outputs themselves."""
-        return outputs
-
-    errors = losses
-
-    @staticmethod
     def _sample(key: jax.Array, logits: jax.Array) -> jax.Array:
         drawn = bernoulli(key, nn.sigmoid(logits), logits.shape)
         return jax.lax.optimization_barrier(drawn.astype(jnp.float32))
@@ -82,12 +64,11 @@ class DeepBeliefNetwork(nn.Module):
     classes: int
     width: int = 40
     depth: int = 2
-    spectrum: bool = True
 
     @nn.compact
-    def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
-        """Map `[batch, time, channel]` to logits. Every layer is sown as `intermediates/layers`."""
-        x = visible_units(windows, spectrum=self.spectrum)
+    def __call__(self, units: jax.Array, *, train: bool = False) -> jax.Array:
+        """Map `[batch, unit]` to logits. Every layer is sown as `intermediates/layers`."""
+        x = units
         for number in range(1, self.depth + 1):
             self.sow("intermediates", "layers", x)
             x = nn.sigmoid(dense(self.width, f"layer{number}")(x))

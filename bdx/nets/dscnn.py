@@ -1,7 +1,5 @@
 """The dual-scale CNN of Kong and Wang."""
 
-import math
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -33,19 +31,15 @@ class DualScaleCNN(nn.Module):
         }
 
     @nn.compact
-    def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
-        """Map `[batch, time, channel]` to logits `[batch, classes]`.
-
-        `time` folds row by row into a square, whose side must be a multiple of 4.
-        """
-        batch, time, channels = windows.shape
+    def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
+        """Map `[batch, side, side, channel]` to logits. The side is a multiple of 4."""
+        batch, _, _, channels = images.shape
 
         def unit(name: str, size: tuple[int, int] = (3, 3), pool: bool = False) -> ConvUnit:
             inputs, outputs = self.layer_widths()[name]
             return ConvUnit(inputs or channels, outputs, size, pool, name=name)
 
-        side = math.isqrt(time)
-        x = windows.reshape(batch, side, side, channels).transpose(1, 2, 0, 3)
+        x = images.transpose(1, 2, 0, 3)
         x = unit("stem", pool=True)(x, train=train)
 
         fine, wide = side_by_side([unit("fine", pool=True), unit("wide1")], x, train=train)

@@ -1,5 +1,7 @@
 """Two classifiers of spectral features, one for clean and one for noisy windows, and their gate."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -16,37 +18,25 @@ class Experts(nn.Module):
 
     Training in noise makes a classifier lean on the few strongest bands, which shift with the load.
     The linear expert keeps using all of them, and the gate picks it wherever it can be trusted.
-    A training label is the class, plus `classes` if noise was added.
     """
 
     classes: int
     hidden: int = 128
 
     @nn.compact
-    def __call__(self, features: jax.Array, *, train: bool = False) -> jax.Array:
+    def __call__(self, features: jax.Array, *, train: bool = False) -> Any:
         """Map `[batch, feature]` to log probabilities; in training, to each part's logits."""
         # Each expert's offsets and gains are set from its data, and are not trained.
         shape = (2, 2, features.shape[1])
-        scaling = jax.lax.stop_gradient(self.param("scaling", nn.initializers.ones, shape))
+        scaling = self.variable("constants", "scaling", jnp.ones, shape).value
         for_clean, for_noisy = ((features - offset) * gain for offset, gain in scaling)
         clean = dense(self.classes, "clean")(for_clean)
         hidden = nn.relu(dense(self.hidden, "hidden")(dropout(self, for_noisy, 0.1, train=train)))
         noisy, gate = dense(self.classes, "noisy")(hidden), dense(1, "gate")(hidden)
         if train:
-            return jnp.concatenate([clean, noisy, gate], axis=-1)
+            return clean, noisy, gate[:, 0]
         gate -= _RELUCTANCE
         return jnp.logaddexp(
             nn.log_softmax(clean) + nn.log_sigmoid(-gate),
             nn.log_softmax(noisy) + nn.log_sigmoid(gate),
         )
-
-    @nn.nowrap
-    def losses(self, outputs: jax.Array, labels: jax.Array) -> jax.Array:
-        """The trainer's loss: each expert's on its own windows, and the gate's."""
-        is_noisy, classes = jnp.divmod(labels, self.classes)
-        clean, noisy = (
-            -(nn.log_softmax(logits) * nn.one_hot(classes, self.classes)).sum(-1)
-            for logits in jnp.split(outputs[:, :-1], 2, axis=-1)
-        )
-        gate = nn.softplus(outputs[:, -1]) - is_noisy * outputs[:, -1]
-        return (1 - is_noisy) * clean + noisy + gate

@@ -12,7 +12,6 @@ from bdx.kernels import winograd
 from bdx.kernels.pooling import max_along, max_pool
 from bdx.nets.layers import BatchNorm, ConvUnit, classify, relu
 from bdx.nets.noise import dropout
-from bdx.signal.images import stft_image
 
 _HE = nn.initializers.he_normal()
 _WINOGRAD_SIDE = 8  # on a smaller map, transforming the kernel costs more than it saves
@@ -95,15 +94,9 @@ class Extractor(nn.Module):
 
     classes: int
     body: type[nn.Module]
-    stft_window: int  # samples
-
-    @property
-    def rate_factor(self) -> float:
-        """Without batch norm, VGG16's units die at the learning rates that suit the others."""
-        return 0.03 if self.body is VGG16 else 1
 
     @nn.compact
-    def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
-        """Map `[batch, time, channel]` to logits `[batch, classes]`."""
-        images = jnp.moveaxis(stft_image(windows, self.stft_window), 0, -1)
+    def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
+        """Map `[batch, height, width, channel]` to logits `[batch, classes]`."""
+        images = jnp.moveaxis(images, 0, 2)
         return classify(self, self.body(name="body")(images, train), self.classes)

@@ -9,7 +9,6 @@ from jax.lax import optimization_barrier as barrier
 from bdx.kernels.depthwise import depthwise
 from bdx.kernels.pooling import max_along
 from bdx.nets.layers import BatchNorm, ConvUnit, Kernel, classify, dense, relu
-from bdx.signal.images import stft_image
 
 FEATURES = 128
 
@@ -53,12 +52,11 @@ class SeparableResNet(nn.Module):
     stem_channels: int = 16
     middle_channels: int = 96
     last_channels: int = 304
-    stft_window: int = 120  # samples
 
     @nn.compact
-    def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
-        """Map `[batch, time, channel]` to logits `[batch, classes]`."""
-        planes = barrier(stft_image(windows, self.stft_window))
+    def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
+        """Map `[batch, height, width, channel]` to logits `[batch, classes]`."""
+        planes = barrier(images.transpose(3, 1, 2, 0))
         inputs, side, _, batch = planes.shape
         padded = jnp.pad(planes, ((0, 0), (1, 0), (1, 0), (0, 0)))
         shifts = [

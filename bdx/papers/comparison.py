@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 
@@ -91,7 +90,7 @@ def run(
     """Return the row of the method, called `name`, and then fit and score each rival."""
     job = contest.job
     method = Rival(contest.title or name, lambda contest: list(contest.fits))
-    windows = job.tasks[0].held_out.windows[:_TIMED_WINDOWS]
+    windows = job.tasks[0].held_out.inputs[:_TIMED_WINDOWS]
 
     def row(rival: Rival, own: Job, fits: Sequence[Fit]) -> Row:
         tuning, training = own.journal.seconds()
@@ -107,9 +106,9 @@ def run(
     for key, rival in rivals.items():
         own = replace(job, runs=contest.budget.runs, journal=journal_of(job, key, rival))
         if rival.huge and not contest.budget.train_huge:
-            network = rival.huge(job.classes)
-            shapes = padding.traced_shapes(network, windows.shape[1:])["params"]
-            costs = _size(shapes) | {"step_ms": step_ms(network, contest._replace(job=own))}
+            family = Family(rival.huge(job.classes), front_end=rival.front_end)
+            shapes = family.shapes(family.widest, windows.shape[1:])["params"]
+            costs = _size(shapes) | {"step_ms": step_ms(family, contest._replace(job=own))}
             rows[key] = Row(rival, {}, costs)
         else:
             rows[key] = row(rival, own, rival.fit(contest._replace(job=own)))
@@ -122,13 +121,13 @@ def journal_of(job: Job, name: str, rival: Rival) -> Journal:
     return journal if rival.kept else replace(journal, folder=None)
 
 
-def step_ms(network: nn.Module, contest: Contest) -> float:
+def step_ms(family: Family, contest: Contest) -> float:
     """Return the time of one training step of one network, on the method's batches."""
     job, batch = contest.job, contest.training.batch_size
 
     def measure() -> dict[str, Any]:
         job.journal.report("timing a step", 0)
-        return {"ms": 1e3 * Population(Family(network), job.tasks[:1]).step_seconds(batch)}
+        return {"ms": 1e3 * Population(family, job.tasks[:1]).step_seconds(batch)}
 
     found = float(job.journal.once("step", measure)["ms"])
     job.journal.report("timing a step", 1)

@@ -106,9 +106,9 @@ def _search(setting: Setting, dataset: Dataset, optimizer: str) -> tuple[Search,
     found, folder = search.build(config, dataset, setting.seed), own.folder
     progress = checkpoints.restore(folder) if folder else Progress()
     for iteration in range(1, progress.iteration + 1):
-        own.mark(f"tuning {iteration}")
+        own.for_tuning().mark(f"tuning {iteration}")
     for progress in found.run(progress):  # noqa: B020
-        own.mark(f"tuning {progress.iteration}")
+        own.for_tuning().mark(f"tuning {progress.iteration}")
         if folder:
             checkpoints.save(folder, progress)
         journal.report(optimizer, progress.iteration / swarm.iterations)

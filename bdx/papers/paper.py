@@ -257,7 +257,7 @@ def _curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plot
     return {
         title: by_epoch(fit, getattr(fit, what), fit.chosen.get("epochs", epochs))
         for title, fit in firsts.values()
-        if fit.steps and not getattr(fit.classifier.network, "raw", False)
+        if fit.steps and fit.learns_features
     }
 
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +25,7 @@ from bdx.report import page, tables
 from bdx.report.page import Picture, Table
 from bdx.report.tables import Interval, Mean
 from bdx.training.journal import Journal
+from bdx.training.progress import Observer
 from bdx.tuning import workdir
 
 _OTHER_DATA = "The published figures are for other data than these, so the tables leave them out."
@@ -48,7 +49,7 @@ def run(
     inputs: Inputs,
     folder: Path | None = None,
     seed: int = 0,
-    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+    observer: Observer = Observer(),
     started: float | None = None,
     networks: Mapping[str, Network] = {},
 ) -> tuple[dict[str, Any], Path]:
@@ -90,7 +91,7 @@ def run(
     departs = variant != config
 
     with workdir.claim(folder, identity):
-        journal = Journal(folder / "journal", on_progress)
+        journal = Journal(folder / "journal", observer)
         if (folder / "journal").exists():
             _log.info("Resuming %s.", folder)
         setting = Setting(config, recordings, seed, journal, rivals, title, on_paper_data, vet)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -64,8 +65,8 @@ class Preprocessing:
             )
         return recording
 
-    def standardize(self, windows: np.ndarray) -> np.ndarray:
-        """Scale float32 `[window, time, channel]` in place, and return it."""
+    def standardize(self, windows: Any) -> Any:
+        """Scale float32 `[window, time, channel]`: a NumPy array in place, or one of JAX."""
         mean, deviation = np.array(self.mean), np.array(self.deviation)
         if self.scaling != "dataset":
             window_means, window_deviations = levels(windows)
@@ -88,22 +89,25 @@ def fit_preprocessing(
     return Preprocessing(*source, band, windows.shape[1], scaling, mean, deviation)
 
 
-def scale(windows: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+def scale(windows: Any, mean: Any, deviation: Any) -> Any:
     """Standardise `[window, time, channel]` in place. A channel that never varies becomes zero."""
     windows -= mean
-    windows /= np.where(deviation > 0, deviation, 1)
+    windows /= deviation.__array_namespace__().where(deviation > 0, deviation, 1)
     return windows
 
 
-def levels(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def levels(windows: Any) -> tuple[Any, Any]:
     """Return the mean and deviation `[window, channel]` of `[window, time, channel]`."""
-    # In pieces, so that the float64 copy stays small; time last, so that the sums run fast.
-    pieces = (
-        np.ascontiguousarray(windows[start : start + 64].swapaxes(1, 2), np.float64)
-        for start in range(0, len(windows), 64)
-    )
-    mean, deviation = np.concatenate([(piece.mean(-1), piece.std(-1)) for piece in pieces], axis=1)
-    return mean, deviation
+    means = []
+    deviations = []
+    for start in range(0, len(windows), 64):  # in pieces, so that the float64 copy stays small
+        piece = windows[start : start + 64].swapaxes(1, 2)
+        # Flattening lays time out last in memory, where the sums run fast.
+        piece = piece.ravel().astype(float).reshape(piece.shape)
+        means.append(piece.mean(-1))
+        deviations.append(piece.std(-1))
+    numpy = windows.__array_namespace__()
+    return numpy.concatenate(means), numpy.concatenate(deviations)
 
 
 def overall_levels(windows: np.ndarray, *, centred: bool = False) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """The search: ask, train, tell."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +17,10 @@ from bdx.swarm.trials import Progress, Trial
 from bdx.training import hosts
 from bdx.training.padding import Member
 from bdx.training.placement import Population
+from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Schedule
 
+STAGE = "search"
 _PACEMAKERS = 4  # candidates trained fully at the start of a race, for the rest to race against
 
 
@@ -36,8 +38,7 @@ class Search:
 
     Attributes:
         target: The search ends at the first candidate with this fitness or better.
-        should_stop: Asked between stretches of training; True ends the search early.
-        on_trial: Called with each trial of this host, as it ends.
+        observer: Gets a `TrialUpdate` for each trial of this host, and may end the search early.
     """
 
     population: Population
@@ -45,8 +46,7 @@ class Search:
     swarm: SwarmConfig
     schedule: Schedule
     target: float = 0.0
-    should_stop: Callable[[], bool] = lambda: False
-    on_trial: Callable[[Trial], None] = lambda trial: None
+    observer: Observer = Observer()
 
     @property
     def fitness(self) -> Fitness:
@@ -125,13 +125,15 @@ class Search:
             errors = known.get(candidate.member.key, ()) if self.swarm.prune else ()
             if rule.settles(candidate.slot, errors):
                 done.append(Trial(iteration, candidate.slot, candidate.position, errors, 0))
-                self.on_trial(done[-1])
+                self._report(done[-1])
             else:
                 todo.append(candidate)
 
         share = todo[jax.process_index() :: jax.process_count()]
         own = self._train(iteration, share, rule, has_result=bool(iteration or done))
-        gathered = hosts.gather(trials.pack_trials(own) | {"stop": np.array(self.should_stop())})
+        gathered = hosts.gather(
+            trials.pack_trials(own) | {"stop": np.array(self.observer.should_stop())}
+        )
         new = {t.slot: t for arrays in gathered for t in trials.unpack_trials(arrays)}
         stop = len(new) < len(todo) or any(arrays["stop"] for arrays in gathered)
         # What else had ended when the target was hit depends on timing, so it is left out.
@@ -148,31 +150,41 @@ class Search:
         own: list[Trial] = []
         last_needed = len(queue)
 
-        def keep_going(index: int, errors: tuple[int, ...]) -> bool:
+        def prune(index: int, errors: tuple[int, ...]) -> bool:
+            return index > last_needed or rule.settles(queue[index].slot, errors)
+
+        def should_stop() -> bool:
             # A stop waits until there is a best model to end with.
-            cancelled = index > last_needed or ((has_result or own) and self.should_stop())
-            return not cancelled and not rule.settles(queue[index].slot, errors)
+            return (has_result or bool(own)) and self.observer.should_stop()
 
         members = [candidate.member for candidate in queue]
-        for index, outcome in self.population.run(members, self.schedule, keep_going):
+        observer = Observer(should_stop=should_stop)
+        for index, outcome in self.population.run(
+            members, self.schedule, prune=prune, observer=observer
+        ):
             slot, position, _ = queue[index]
             if rule.settles(slot, outcome.errors):
                 steps = self.schedule.step_at(len(outcome.errors))
                 own.append(Trial(iteration, slot, position, outcome.errors, steps))
-                self.on_trial(own[-1])
+                self._report(own[-1])
                 if self.hits_target(outcome.errors):
                     last_needed = min(last_needed, index)
         return own
 
+    def _report(self, trial: Trial) -> None:
+        self.observer.report(TrialUpdate(STAGE, trial.iteration / self.swarm.iterations, trial))
 
-class Watcher:
-    """Hooks for a progress display; these do nothing."""
 
-    def on_progress(self, search: Search, progress: Progress) -> None:
-        """Called at the start, and after each checkpoint."""
+@dataclass(frozen=True)
+class TrialUpdate(Update):
+    """One of this host's candidates has ended."""
 
-    def on_trial(self, trial: Trial) -> None:
-        """Called as each of this host's candidates ends."""
+    trial: Trial
 
-    def on_search_end(self) -> None:
-        """Called before the winner's final training."""
+
+@dataclass(frozen=True)
+class SearchUpdate(Update):
+    """Where a search stands: at its start, and after each checkpoint."""
+
+    search: Search
+    progress: Progress

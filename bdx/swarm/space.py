@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from bdx.core.errors import require
-from bdx.training.padding import Family, Member
+from bdx.pipeline.front_ends import FrontEnd, Unchanged
+from bdx.training.padding import Family, LayerWidths, Member
 
 MAX_WIDTH = 512
 
@@ -52,7 +53,9 @@ class Ranges:
     """
 
     NETWORK: ClassVar[Any]  # called as `NETWORK(classes, **widths)`
-    WIDTH_STEPS: ClassVar[Mapping[str, int]]  # see `Family`
+    WIDTH_STEPS: ClassVar[Mapping[str, int]]  # see `Family`, for the next two as well
+    FRONT_END: ClassVar[FrontEnd] = Unchanged()
+    LAYER_WIDTHS: ClassVar[LayerWidths | None] = None
 
     def __post_init__(self) -> None:
         require_ranges(vars(self))
@@ -66,4 +69,9 @@ class Ranges:
     def family(self, classes: int) -> Family:
         """Return the networks that the space holds."""
         widest = {name: high for name, (_, high) in self.build().widths.items()}
-        return Family(self.NETWORK(classes, **widest), self.WIDTH_STEPS)
+        return Family(
+            self.NETWORK(classes, **widest),
+            width_steps=self.WIDTH_STEPS,
+            front_end=self.FRONT_END,
+            layer_widths=type(self).LAYER_WIDTHS,
+        )

@@ -3,18 +3,35 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
+import optax
 from scipy.special import entr, expit
 
 from bdx.nets.dbn import RBM
 from bdx.training.journal import Journal
+from bdx.training.objectives import ADAM, Objective
 from bdx.training.padding import Family, Member, Tree
 from bdx.training.placement import PlacementConfig, Population
 from bdx.training.schedule import Schedule
-from bdx.training.trainer import Examples, Task
+from bdx.training.trainer import Task
 
 WIDTH_STEP = 64
-_MOMENTUM = 0.98
+_WITH_MOMENTUM = optax.sgd(learning_rate=1.0, momentum=0.98)
+
+
+class Units(NamedTuple):
+    """The batch of an RBM, which needs no labels."""
+
+    inputs: np.ndarray  # [window, unit]
+
+
+def _as_given(outputs: jax.Array, batch: Units) -> jax.Array:
+    return outputs
+
+
+# An RBM's own outputs are its loss in training, and its entropy error otherwise.
+CONTRASTIVE_DIVERGENCE = Objective(losses=_as_given, errors=_as_given)
 
 
 class Stack(NamedTuple):
@@ -66,10 +83,12 @@ def pretrain(
             )
             for stack, units, width in zip(stacks, inputs, widths, strict=True)
         ]
-        machine = RBM(
-            visible, max(widths), 1, gaussian and level == 1, _MOMENTUM if gaussian else None
+        family = Family(
+            RBM(visible, max(widths), gaussian=gaussian and level == 1),
+            width_steps={"visible": WIDTH_STEP, "hidden": WIDTH_STEP},
+            objective=CONTRASTIVE_DIVERGENCE,
+            optimizer=_WITH_MOMENTUM if gaussian else ADAM,
         )
-        family = Family(machine, dict.fromkeys(("visible", "hidden"), WIDTH_STEP))
         population = Population(family, tasks, placement)
         outcomes = journal.train(f"RBMs of layer {level}", population, members, schedule)
         floors = [float((entr(x) + entr(1 - x)).sum(dtype=float)) for x in distinct.values()]
@@ -88,5 +107,5 @@ def as_start(layers: Sequence[Layer]) -> Tree:
 
 def _task(units: np.ndarray, visible: int) -> Task:
     padded = np.pad(units, ((0, 0), (0, visible - units.shape[1])))
-    examples = Examples(padded, np.zeros(len(units), np.int32))
+    examples = Units(padded)
     return Task(examples, examples)  # The paper takes the entropy error on the training windows.

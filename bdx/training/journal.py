@@ -1,11 +1,11 @@
-"""Training that reports its progress, and keeps each finished member so that a rerun skips it."""
+"""A job's journal, which keeps each finished result so that a rerun skips it, and times it."""
 
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,41 +13,62 @@ from bdx.core import archives, files
 from bdx.core.errors import BdxError
 from bdx.training.padding import Member
 from bdx.training.placement import Outcome, Population
+from bdx.training.progress import CancelledError, Observer, Update
 from bdx.training.schedule import Schedule
 
 Arrays = dict[str, Any]  # nested
+
+
+class Seconds(NamedTuple):
+    """The time that went into choosing settings, and the time that went into all else."""
+
+    tuning: float
+    training: float
+
+
+class _Charge(NamedTuple):
+    account: str
+    is_tuning: bool
+    seconds: float
 
 
 class _Clock:
     """Charges each result with the time since the one before, so that a resumed total is whole."""
 
     def __init__(self) -> None:
-        self.charged: dict[tuple[str, str], float] = {}  # by account and name
-        self._last, self._lock = time.monotonic(), threading.Lock()
+        self.charges: dict[str, _Charge] = {}  # by the result's full name
+        self._last = time.monotonic()
+        self._lock = threading.Lock()
 
     def lap(self) -> float:
         with self._lock:
-            before, self._last = self._last, time.monotonic()
+            before = self._last
+            self._last = time.monotonic()
             return self._last - before
 
 
 @dataclass(frozen=True)
 class Journal:
-    """Results by name. Without a `folder`, nothing is kept.
+    """Results by name.
 
     Attributes:
-        on_progress: Called from any thread with a stage's name and the share of it that is done.
+        folder: Where the results are kept. Without one, nothing is.
+        observer: Hears how far each stage is, and may cancel the job.
+
+    >>> Journal().once("answer", lambda: {"value": 42})
+    {'value': 42}
     """
 
     folder: Path | None = None
-    on_progress: Callable[[str, float], None] = lambda stage, share: None
+    observer: Observer = Observer()
     prefix: str = ""
     account: str = ""
+    is_tuning: bool = False
     clock: _Clock = field(default_factory=_Clock)
 
     def within(self, name: str) -> "Journal":
         """Return a journal whose names cannot clash with this one's."""
-        folder = self.folder and self.folder / name.replace(" ", "_")
+        folder = None if self.folder is None else self.folder / name.replace(" ", "_")
         return replace(self, folder=folder, prefix=f"{self.prefix}{name}: ")
 
     def apart(self, name: str) -> "Journal":
@@ -56,74 +77,93 @@ class Journal:
         inner = self.within(name)
         return replace(inner, account=inner.prefix)
 
-    def seconds(self) -> tuple[float, float]:
-        """Return the time of the results with "tuning" in their names, and that of the others."""
-        own = {
-            name: s for (account, name), s in self.clock.charged.items() if account == self.account
-        }
-        tuning = sum(seconds for name, seconds in own.items() if "tuning" in name)
-        return float(tuning), sum(own.values()) - tuning
+    def for_tuning(self) -> "Journal":
+        """Return the same journal, except that the time of its results counts as tuning."""
+        return replace(self, is_tuning=True)
+
+    def seconds(self) -> Seconds:
+        """Return the time of all results so far, but for those of journals set `apart`."""
+        charges = [one for one in self.clock.charges.values() if one.account == self.account]
+        total = sum(charge.seconds for charge in charges)
+        tuning = float(sum(charge.seconds for charge in charges if charge.is_tuning))
+        return Seconds(tuning=tuning, training=total - tuning)
 
     def mark(self, name: str) -> None:
         """Keep the time of work whose result is not kept here."""
         self.once(name, dict)
 
     def report(self, stage: str, share: float) -> None:
-        """Say how far a stage is."""
-        self.on_progress(self.prefix + stage, share)
+        """Tell the observer that `share` of a stage is done, and cancel the job if it says so."""
+        self.observer.report(Update(self.prefix + stage, share))
+        if self.observer.should_stop():
+            raise CancelledError(self.prefix + stage)
 
     def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         """Return the arrays kept under `name`, or compute and keep them."""
-        return (self._recall(name) or self._keep(name, compute())).get("result", {})
+        result = self._recall(name)
+        if result is None:
+            result = compute()
+            self._keep(name, result)
+        return result
 
     def train(
         self, stage: str, population: Population, members: Sequence[Member], schedule: Schedule
     ) -> list[Outcome]:
         """Train those members whose outcome is not kept yet, and return all outcomes in order."""
-        names = [f"{stage} {index}" for index in range(len(members))]
-        kept = list(map(self._recall, names))
-        todo = [index for index, arrays in enumerate(kept) if not arrays]
-        done = [float(bool(arrays)) for arrays in kept]
+        outcomes = {}
+        for index in range(len(members)):
+            kept = self._recall(f"{stage} {index}")
+            if kept is not None:
+                outcomes[index] = _as_outcome(kept)
+        missing = [index for index in range(len(members)) if index not in outcomes]
 
-        def keep_going(place: int, errors: tuple[int, ...]) -> bool:
-            done[todo[place]] = len(errors) / schedule.checkpoints
-            self.report(stage, sum(done) / len(done))
-            return True
+        def report(update: Update) -> None:
+            left = len(missing) * (1 - update.share)
+            self.observer.report(Update(self.prefix + stage, 1 - left / len(members)))
 
-        for place, outcome in population.run([members[i] for i in todo], schedule, keep_going):
-            kept[todo[place]] = self._keep(names[todo[place]], outcome._asdict())
-            done[todo[place]] = 1
+        observer = replace(self.observer, report=report)
+        to_train = [members[index] for index in missing]
+        for place, outcome in population.run(to_train, schedule, observer=observer):
+            if not outcome.is_complete(schedule):
+                raise CancelledError(self.prefix + stage)
+            self._keep(f"{stage} {missing[place]}", outcome._asdict())
+            outcomes[missing[place]] = outcome
         self.report(stage, 1)
-        return [
-            Outcome(_values(own["errors"]), own["variables"], _values(own["losses"]))
-            for own in (arrays["result"] for arrays in kept)
-        ]
+        return [outcomes[index] for index in range(len(members))]
 
     def _path(self, name: str) -> Path | None:
-        return self.folder and self.folder / f"{name.replace(' ', '_')}.npz"
+        if self.folder is None:
+            return None
+        return self.folder / f"{name.replace(' ', '_')}.npz"
 
-    def _recall(self, name: str) -> Arrays:
+    def _recall(self, name: str) -> Arrays | None:
         path = self._path(name)
+        if path is None or not path.exists():
+            return None
         try:
-            return self._charge(name, archives.read_arrays(path)) if path and path.exists() else {}
+            kept = archives.read_arrays(path)
+            self._charge(name, float(kept["seconds"]))
         except archives.READ_ERRORS as error:
             raise BdxError(
                 f"--workdir: {path} is damaged. Delete it to compute it anew."
             ) from error
+        return kept.get("result", {})
 
-    def _keep(self, name: str, arrays: Arrays) -> Arrays:
-        arrays = {"result": arrays, "seconds": self.clock.lap()}
-        if path := self._path(name):
-            files.write_atomically(path, archives.as_npz(arrays))
-        return self._charge(name, arrays)
+    def _keep(self, name: str, result: Arrays) -> None:
+        seconds = self.clock.lap()
+        path = self._path(name)
+        if path is not None:
+            files.write_atomically(path, archives.as_npz({"result": result, "seconds": seconds}))
+        self._charge(name, seconds)
 
-    def _charge(self, name: str, kept: Arrays) -> Arrays:
-        self.clock.lap()
-        self.clock.charged[self.account, self.prefix.removeprefix(self.account) + name] = float(
-            kept["seconds"]
-        )
-        return kept
+    def _charge(self, name: str, seconds: float) -> None:
+        self.clock.lap()  # Reading and writing the journal is nobody's time.
+        self.clock.charges[self.prefix + name] = _Charge(self.account, self.is_tuning, seconds)
 
 
-def _values(array: Any) -> tuple[Any, ...]:
-    return tuple(np.asarray(array).tolist())
+def _as_outcome(kept: Arrays) -> Outcome:
+    return Outcome(
+        errors=tuple(np.asarray(kept["errors"]).tolist()),
+        variables=kept["variables"],
+        losses=tuple(np.asarray(kept["losses"]).tolist()),
+    )

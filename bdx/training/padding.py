@@ -6,17 +6,24 @@ channels cannot reach the output, and the network needs no masks of its own.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
+
+from bdx.pipeline.front_ends import FrontEnd, Unchanged
+from bdx.training.objectives import ADAM, CLASSIFICATION, Objective
 
 Tree = Any
 Shape = tuple[int, ...]
+# From a network to each layer's input and output channels. None stands for a fixed size.
+LayerWidths = Callable[[Any], Mapping[str, tuple[int | None, int | None]]]
 
 
 @dataclass(frozen=True)
@@ -24,9 +31,12 @@ class Member:
     """One network of a population.
 
     Attributes:
+        learning_rate: The rate that the schedule starts from.
         widths: Overrides fields of the family's module.
+        seed: Fixes its initial weights and its dropout.
         task: The index of the data that it trains on.
         start: Parameters by layer, which replace the random ones of those layers.
+        constants: Values for the network's collection `constants`, which training leaves alone.
         rows: For a fold, the task's training windows that it may see, by index. They are repeated
             up to the task's own number, so that all folds share one array and one program.
     """
@@ -36,6 +46,7 @@ class Member:
     seed: int = 0
     task: int = 0
     start: Mapping[str, Tree] = field(default_factory=dict, compare=False)
+    constants: Mapping[str, Tree] = field(default_factory=dict, compare=False)
     rows: np.ndarray | None = field(default=None, compare=False)
 
     @property
@@ -45,70 +56,106 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Setup:
+    """All that the trainer compiles into a step. `Family` describes the fields."""
+
+    network: nn.Module
+    front_end: FrontEnd = Unchanged()
+    objective: Objective = CLASSIFICATION
+    optimizer: optax.GradientTransformation = ADAM
+
+
+@dataclass(frozen=True)
 class Family:
-    """The networks that a population draws from.
+    """The networks that a population draws from, and how they learn.
 
     Attributes:
-        widest: A Flax module called as `module(windows, train=bool) -> logits`, with every width
-            at its largest. A narrower module's arrays must be leading corners of this one's, and
-            no layer may mix channels other than through weights, as layer norm does.
-            It may offer `layer_widths() -> {layer: (inputs, outputs)}`, with None for a fixed
-            size, which saves tracing it for each new member.
+        widest: A Flax module called as `module(inputs, train=bool)`, with every width at its
+            largest. A narrower module's arrays must be leading corners of this one's, and no layer
+            may mix channels other than through weights, as layer norm does.
         width_steps: For each width field, the multiple that it is padded to on a CPU.
+        front_end: Makes the network's input from each batch's `inputs`.
+        objective: The loss to minimise, and the errors to count at each checkpoint.
+        optimizer: An optax optimiser with a learning rate of 1, since each member has its own.
+            It sees all parameters as one flat vector.
+        layer_widths: Saves tracing the network for each new member, to learn its shapes.
+
+    >>> family = Family(nn.Dense(features=64), width_steps={"features": 16})
+    >>> member = Member(learning_rate=1e-3, widths={"features": 20})
+    >>> family.narrow(member).features, family.bucket(member).features
+    (20, 32)
     """
 
     widest: nn.Module
     width_steps: Mapping[str, int] = field(default_factory=dict)
+    front_end: FrontEnd = Unchanged()
+    objective: Objective = CLASSIFICATION
+    optimizer: optax.GradientTransformation = ADAM
+    layer_widths: LayerWidths | None = None
 
     def narrow(self, member: Member) -> nn.Module:
         """Return the member's own network."""
         for name, width in member.widths.items():
-            if width > getattr(self.widest, name):
+            if width > vars(self.widest)[name]:
                 raise ValueError(f"{name}={width} is wider than the family's widest network")
-        return self._with(member.widths)
+        return self._with_widths(member.widths)
 
     def bucket(self, member: Member) -> nn.Module:
         """Return the narrowest shared network that holds the member."""
-        steps = self.width_steps
-        widths = {
-            name: min(math.ceil(width / steps[name]) * steps[name], getattr(self.widest, name))
-            for name, width in member.widths.items()
-        }
-        return self._with(widths)
+        widths = {}
+        for name, width in member.widths.items():
+            step = self.width_steps[name]
+            widths[name] = min(math.ceil(width / step) * step, vars(self.widest)[name])
+        return self._with_widths(widths)
 
-    def _with(self, widths: Mapping[str, Any]) -> nn.Module:
-        return self.widest.clone(**widths)
+    def setup(self, network: nn.Module) -> Setup:
+        """Return what the trainer needs to train one of the family's networks."""
+        return Setup(network, self.front_end, self.objective, self.optimizer)
 
     def shapes(self, network: nn.Module, window: Shape) -> Tree:
-        """Return the shapes of the variables of one of the family, for `[time, channel]` input."""
-        if not hasattr(network, "layer_widths"):
-            return traced_shapes(network, window)
-        widths = network.layer_widths()
+        """Return the shapes of the variables of one of the family, for inputs of shape `window`."""
+        if self.layer_widths is None:
+            return traced_shapes(network, window, self.front_end)
+        widths = self.layer_widths(network)
 
         def narrowed(path: Sequence[Any], wide: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
-            ends = widths.get(path[1].key, (None, None))[-wide.ndim :]
-            last = [end or size for end, size in zip(ends, wide.shape[-2:], strict=True)]
-            return jax.ShapeDtypeStruct((*wide.shape[:-2], *last), wide.dtype)
+            inputs, outputs = widths.get(path[1].key, (None, None))
+            shape = list(wide.shape)
+            if outputs:
+                shape[-1] = outputs
+            if inputs and wide.ndim > 1:
+                shape[-2] = inputs
+            return jax.ShapeDtypeStruct(tuple(shape), wide.dtype)
 
-        return jax.tree.map_with_path(narrowed, traced_shapes(self.widest, window))
+        return jax.tree.map_with_path(narrowed, traced_shapes(self.widest, window, self.front_end))
+
+    def _with_widths(self, widths: Mapping[str, Any]) -> nn.Module:
+        return self.widest.clone(**widths)
 
 
-def _init(network: nn.Module, window: Shape, key: jax.Array) -> Tree:
-    return network.init(key, np.zeros((1, *window), np.float32), train=False)
+def _init(network: nn.Module, window: Shape, front_end: FrontEnd, key: jax.Array) -> Tree:
+    inputs = front_end(jnp.zeros((1, *window), np.float32))
+    return network.init(key, inputs, train=False)
 
 
 @lru_cache(maxsize=8192)
-def traced_shapes(network: nn.Module, window: Shape) -> Tree:
-    """Return the shapes of any network's variables, at the cost of tracing it."""
-    return jax.eval_shape(lambda: _init(network, window, jax.random.key(0)))
+def traced_shapes(network: nn.Module, window: Shape, front_end: FrontEnd = Unchanged()) -> Tree:
+    """Return the shapes of any network's variables, at the cost of tracing it.
+
+    Args:
+        network: A module called as `network(inputs, train=bool)`.
+        window: The shape of one input of the front end, such as `(time, channel)`.
+        front_end: Makes the network's input.
+    """
+    return jax.eval_shape(lambda: _init(network, window, front_end, jax.random.key(0)))
 
 
-_compiled_init = jax.jit(_init, static_argnums=(0, 1))
+_compiled_init = jax.jit(_init, static_argnums=(0, 1, 2))
 
 
 @lru_cache(maxsize=64)
-def _draw(network: nn.Module, window: Shape, seed: int) -> Tree:
-    return jax.device_get(_compiled_init(network, window, jax.random.key(seed)))
+def _draw(network: nn.Module, window: Shape, front_end: FrontEnd, seed: int) -> Tree:
+    return jax.device_get(_compiled_init(network, window, front_end, jax.random.key(seed)))
 
 
 def initial_variables(family: Family, member: Member, window: Shape) -> Tree:
@@ -123,18 +170,25 @@ def initial_variables(family: Family, member: Member, window: Shape) -> Tree:
             return corner
         return corner * math.sqrt(math.prod(wide.shape[:-1]) / math.prod(like.shape[:-1]))
 
-    wide = _draw(family.widest, window, member.seed)
-    drawn = jax.tree.map_with_path(cut, wide, family.shapes(family.narrow(member), window))
-    return drawn | {"params": {**drawn["params"], **member.start}}
+    wide = _draw(family.widest, window, family.front_end, member.seed)
+    variables = jax.tree.map_with_path(cut, wide, family.shapes(family.narrow(member), window))
+    variables["params"].update(member.start)
+    if member.constants:
+        variables["constants"].update(member.constants)
+    return variables
 
 
 def count(tree: Tree) -> int:
-    """Return how many numbers a tree of arrays, or of their shapes, holds."""
+    """Return how many numbers a tree of arrays, or of their shapes, holds.
+
+    >>> count({"kernel": np.zeros((3, 4)), "bias": np.zeros(4)})
+    16
+    """
     return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(tree))
 
 
 def fit(array: np.ndarray, like: jax.ShapeDtypeStruct) -> np.ndarray:
-    """Crop or zero-pad the far end of each axis to `like.shape`."""
+    """Crop or zero-pad the far end of each axis of `array` to `like.shape`."""
     corner = tuple(slice(min(sizes)) for sizes in zip(array.shape, like.shape, strict=True))
     fitted = np.zeros(like.shape, array.dtype)
     fitted[corner] = array[corner]

@@ -14,15 +14,16 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from bdx.core import threads
 from bdx.core.errors import require, require_choice
-from bdx.training import padding, runtime, trainer
-from bdx.training.padding import Family, Member, Tree
+from bdx.kernels import compiler
+from bdx.training import padding, trainer
+from bdx.training.padding import Family, Member, Setup, Tree
+from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED, State, Task
 
@@ -30,7 +31,9 @@ _HOST_MEMORY_BYTES = 2**30  # what `vmap` may use on a device that reports no li
 _HALVINGS = 3  # a batch closes up this often at most, since each size is one more compilation
 _TIMED_STEPS = 4
 
-KeepGoing = Callable[[int, tuple[int, ...]], bool]
+# Says from a member's index and its held-out errors so far whether its training ends here.
+Prune = Callable[[int, tuple[int, ...]], bool]
+KeepGoing = Prune
 
 
 @dataclass(frozen=True)
@@ -52,18 +55,22 @@ class Outcome(NamedTuple):
     variables: Tree  # of the member's own narrow network; None if it never started
     losses: tuple[float, ...] = ()  # the training loss just before each checkpoint
 
+    def is_complete(self, schedule: Schedule) -> bool:
+        """Return whether the member trained to the end of `schedule`, or until it diverged."""
+        return len(self.errors) == schedule.checkpoints or DIVERGED in self.errors
+
 
 @cache
 def _over_members(function: Callable[..., Tree]) -> Any:
-    """Compile `function(network, state, *shared)` for states stacked along a leading axis."""
+    """Compile `function(setup, state, *shared)` for states stacked along a leading axis."""
 
-    def mapped(network: nn.Module, states: State, *shared: Tree) -> Tree:
+    def mapped(setup: Setup, states: State, *shared: Tree) -> Tree:
         if states.seed.size > 1:
-            return jax.vmap(lambda state: function(network, state, *shared))(states)
-        return jax.tree.map(lambda x: x[None], function(network, _take(states, 0), *shared))
+            return jax.vmap(lambda state: function(setup, state, *shared))(states)
+        return jax.tree.map(lambda x: x[None], function(setup, _take(states, 0), *shared))
 
     mapped.__name__ = function.__name__
-    return jax.jit(mapped, static_argnums=0, compiler_options=runtime.compiler_options())
+    return jax.jit(mapped, static_argnums=0, compiler_options=compiler.options())
 
 
 def _take(states: State, slot: int) -> State:
@@ -82,7 +89,7 @@ class Population:
         self, family: Family, tasks: Sequence[Task], config: PlacementConfig = PlacementConfig()
     ) -> None:
         """The tasks' windows must have one shape."""
-        self.family, self.config, self.window = family, config, tasks[0].train.windows.shape[1:]
+        self.family, self.config, self.window = family, config, tasks[0].train.inputs.shape[1:]
         on_cpu = jax.default_backend() == "cpu"
         self.vmap = config.mode == "vmap" or (config.mode == "auto" and not on_cpu)
         self.devices = jax.local_devices()[: None if self.vmap else 1]
@@ -93,13 +100,25 @@ class Population:
         self,
         members: Sequence[Member],
         schedule: Schedule,
-        keep_going: KeepGoing = lambda index, errors: True,
+        *,
+        prune: Prune = lambda index, errors: False,
+        observer: Observer = Observer(),
     ) -> Iterator[tuple[int, Outcome]]:
-        """Train the members, and yield each one's index and outcome as it ends.
+        """Train the members, and yield each one's index and outcome as it ends."""
+        shares = [0.0] * len(members)
 
-        `keep_going(index, errors)` gets a member's held-out errors so far, from any thread,
-        before each stretch of steps. A member stops when it returns False, or on divergence.
-        """
+        def keep_going(index: int, errors: tuple[int, ...]) -> bool:
+            shares[index] = len(errors) / schedule.checkpoints
+            observer.report(Update("training", sum(shares) / len(shares)))
+            return not observer.should_stop() and not prune(index, errors)
+
+        for index, outcome in self._place(members, schedule, keep_going):
+            shares[index] = 1.0
+            yield index, outcome
+
+    def _place(
+        self, members: Sequence[Member], schedule: Schedule, keep_going: KeepGoing
+    ) -> Iterator[tuple[int, Outcome]]:
         if self.vmap:
             for task in sorted({member.task for member in members}):
                 cohort = {i: member for i, member in enumerate(members) if member.task == task}
@@ -122,12 +141,12 @@ class Population:
 
     def step_seconds(self, batch_size: int) -> float:
         """Return the time of one training step of the widest network, once it is compiled."""
-        network, train = self.family.widest, self.tasks[0].train
+        network, train = self.family.setup(self.family.widest), self.tasks[0].train
         [(_, state)] = self._pack(
             {0: trainer.init(self.family, Member(1e-4), network, self.window)}, [1]
         )
         for steps in (1, _TIMED_STEPS):
-            [chunk] = Schedule(steps, 1, batch_size).chunks(1, len(train.labels))
+            [chunk] = Schedule(steps, 1, batch_size).chunks(1, len(train.inputs))
             started = time.perf_counter()
             state = jax.block_until_ready(
                 _over_members(trainer.advance)(network, state, train, chunk)
@@ -145,20 +164,21 @@ class Population:
         if not live:
             return
         network = self.family.widest if len(members) > 1 else self.family.bucket(members[live[0]])
-        states = {i: trainer.init(self.family, members[i], network, self.window) for i in live}
+        setup = self.family.setup(network)
+        states = {i: trainer.init(self.family, members[i], setup, self.window) for i in live}
         train, held_out = self.tasks[members[live[0]].task]
         sizes = self._batch_sizes(len(members), states[live[0]], schedule)
         batches = self._pack(states, sizes)
 
         for checkpoint in range(1, schedule.checkpoints + 1):
-            for chunk in schedule.chunks(checkpoint, len(train.labels)):
+            for chunk in schedule.chunks(checkpoint, len(train.inputs)):
                 if not any(keep_going(index, errors[index]) for index in live):
                     yield from ((index, Outcome(errors[index], None)) for index in live)
                     return
                 advance = _over_members(trainer.advance)
-                batches = [(ids, advance(network, s, train, chunk)) for ids, s in batches]
+                batches = [(ids, advance(setup, s, train, chunk)) for ids, s in batches]
             for ids, stacked in batches:
-                counts = _over_members(trainer.count_errors)(network, stacked, held_out)
+                counts = _over_members(trainer.count_errors)(setup, stacked, held_out)
                 scores = (np.asarray(own).tolist() for own in (counts, stacked.loss))
                 for index, count, loss in zip(ids, *scores, strict=False):
                     errors[index] += (count,)
@@ -194,9 +214,11 @@ class Population:
 
     def _width_by_memory(self, state: State, schedule: Schedule) -> int:
         train = self.tasks[0].train
-        chunk = next(schedule.chunks(1, len(train.labels)))
+        chunk = next(schedule.chunks(1, len(train.inputs)))
         stacked = self._pack({0: state}, [1])[0][1]
-        step = _over_members(trainer.advance).lower(self.family.widest, stacked, train, chunk)
+        step = _over_members(trainer.advance).lower(
+            self.family.setup(self.family.widest), stacked, train, chunk
+        )
         needs = step.compile().memory_analysis()
         member_bytes = needs.temp_size_in_bytes + 2 * needs.output_size_in_bytes
         return members_that_fit(self._free_bytes, member_bytes)

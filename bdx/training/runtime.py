@@ -1,11 +1,10 @@
-"""The settings of JAX and its compiler. Importing this module does not import JAX."""
+"""The cache of compiled programs on disk. Importing this module does not import JAX."""
 
 import os
 import re
 import sys
 import warnings
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -74,22 +73,3 @@ def _repair_on_failure(folder: Path) -> None:
 
     warnings.filterwarnings("always", _CACHE_FAILURE.pattern)
     warnings.showwarning = repair_or_show
-
-
-@cache
-def compiler_options() -> dict[str, object]:
-    """Return the options under which the networks run fastest on this backend."""
-    import jax
-
-    if jax.default_backend() != "cpu":
-        return {}
-    # From JAX 0.11 on, an FFT waits for threads of the pool that runs it. Several at once deadlock.
-    alone = {"xla_cpu_multi_thread_eigen": False} if jax.__version_info__ >= (0, 11) else {}
-    return alone | {
-        "xla_cpu_prefer_vector_width": 512,
-        # Level 3 unrolls the short channel loops and then vectorises across rows, with gathers.
-        "xla_backend_optimization_level": 2,
-        # The first pass would drop the layers' barriers before fusion, in JAX 0.10. The second
-        # would split each loop over cores that already have members of their own to train.
-        "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
-    }

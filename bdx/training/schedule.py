@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import jax
 import numpy as np
+import optax
 
 CHUNK_STEPS = 64
 
@@ -20,24 +22,31 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """`steps` Adam steps, scored at `checkpoints` evenly spaced points, the last at the end.
+    """The course of a training.
 
-    With `cosine`, the learning rate falls to zero along half a cosine. It is also multiplied by
-    `factor` after each `every` steps.
+    Attributes:
+        steps: How often the optimiser updates the weights.
+        checkpoints: At so many evenly spaced points the networks are scored, last at the end.
+        batch_size: The windows in each step.
+        seed: Fixes the order of the windows in each epoch.
+        decay: An optax schedule, whose value multiplies each member's learning rate.
+
+    >>> schedule = Schedule(steps=100, checkpoints=4, decay=optax.cosine_decay_schedule(1.0, 100))
+    >>> schedule.step_at(2), schedule.rates(np.array([0, 50])).tolist()
+    (50, [1.0, 0.5])
     """
 
     steps: int
     checkpoints: int
     batch_size: int = 32
     seed: int = 0
-    cosine: bool = False
-    factor: float = 1.0
-    every: float = 1.0
+    decay: optax.Schedule = optax.constant_schedule(1.0)
 
     def rates(self, steps: np.ndarray) -> np.ndarray:
         """Return the factors on the learning rate at these steps, which count from 0."""
-        wave = (1 + np.cos(np.pi * steps / self.steps * self.cosine)) / 2
-        return (wave * self.factor ** (steps // self.every)).astype(np.float32)
+        # In float32 the end of a cosine cancels to a few digits, which differ between devices.
+        with jax.enable_x64(True):
+            return np.full(steps.shape, np.asarray(self.decay(steps)), np.float32)
 
     def step_at(self, checkpoint: int) -> int:
         """Return how many steps lie before the end of checkpoint 1, 2, and so on."""
@@ -48,15 +57,19 @@ class Schedule:
         end = self.step_at(checkpoint)
         for first in range(self.step_at(checkpoint - 1), end, CHUNK_STEPS):
             steps = np.arange(first, first + CHUNK_STEPS)
-            draws = steps[:, None] * self.batch_size + np.arange(self.batch_size)
-            epochs, places = np.divmod(draws, windows)
-            orders = [
-                np.random.default_rng([self.seed, epoch]).permutation(windows)
-                for epoch in range(epochs.min(), epochs.max() + 1)
-            ]
             yield Chunk(
-                np.array(orders, np.int32)[epochs - epochs.min(), places],
-                self.rates(steps),
-                np.int32(first),
-                np.int32(min(CHUNK_STEPS, end - first)),
+                batches=self._batches(steps, windows),
+                rates=self.rates(steps),
+                first=np.int32(first),
+                steps=np.int32(min(CHUNK_STEPS, end - first)),
             )
+
+    def _batches(self, steps: np.ndarray, windows: int) -> np.ndarray:
+        """Return the windows' indices `[step, batch]`. Each epoch has an order of its own."""
+        draws = steps[:, None] * self.batch_size + np.arange(self.batch_size)
+        epochs, places = np.divmod(draws, windows)
+        orders = [
+            np.random.default_rng([self.seed, epoch]).permutation(windows)
+            for epoch in range(epochs.min(), epochs.max() + 1)
+        ]
+        return np.array(orders, np.int32)[epochs - epochs.min(), places]

@@ -1,44 +1,41 @@
 """Training and scoring of one network, as pure functions. `placement` maps them over members.
 
-A network is a classifier, unless it offers `losses` and `errors` of its own. Each of those maps
-`(outputs, labels)` to one value per example. It trains with Adam, unless it offers a `momentum`.
+The trainer knows no method. A `Setup` hands it the network, the front end, the objective and the
+optimiser.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
 from bdx.training import padding
-from bdx.training.padding import Family, Member, Shape, Tree
+from bdx.training.padding import Family, Member, Setup, Shape, Tree
 from bdx.training.schedule import Chunk
 
 SCORE_BATCH = 32
 DIVERGED = -1
 
+# A named tuple of arrays with one row for each example. The front end reads its field `inputs`.
+# Any other field is the objective's business.
+Batch = Any
+
 
 class Examples(NamedTuple):
-    """Labelled windows."""
+    """The batch of a classifier."""
 
-    windows: np.ndarray  # [window, time, channel], float32
-    labels: np.ndarray  # [window], int32
-
-    def take(self, rows: np.ndarray | None) -> "Examples":
-        """Return the examples with these indices, or all."""
-        if rows is None:
-            return self
-        return Examples(self.windows[rows], self.labels[rows])
+    inputs: np.ndarray  # float32 windows [example, time, channel], or features [example, feature]
+    labels: np.ndarray  # [example], int32
 
 
 class Task(NamedTuple):
     """What a member trains on, and what scores it at each checkpoint."""
 
-    train: Examples
-    held_out: Examples
+    train: Batch
+    held_out: Batch
 
 
 class State(NamedTuple):
@@ -53,17 +50,26 @@ class State(NamedTuple):
     rows: np.ndarray | None  # see `Member`
 
 
-def init(family: Family, member: Member, network: nn.Module, window: Shape) -> State:
-    """Return the member's starting state inside `network`, on the host."""
-    own = padding.initial_variables(family, member, window)
-    padded = family.shapes(network, window)
-    ones = jax.tree.map(lambda array: np.ones(array.shape, bool), own["params"])
+def select(batch: Batch, rows: Any) -> Batch:
+    """Return the examples of `batch` with the indices `rows`, or all of them for None.
+
+    >>> select(Examples(np.array([5.0, 6.0]), np.array([0, 1])), np.array([1]))
+    Examples(inputs=array([6.]), labels=array([1]))
+    """
+    if rows is None:
+        return batch
+    return jax.tree.map(lambda array: array[rows], batch)
+
+
+def init(family: Family, member: Member, setup: Setup, window: Shape) -> State:
+    """Return a member's starting state on the host, padded to the network of `setup`."""
+    variables = padding.initial_variables(family, member, window)
+    padded = family.shapes(setup.network, window)
+    mask = jax.tree.map(lambda array: np.ones(array.shape, bool), variables["params"])
     return State(
-        variables=jax.tree.map(padding.fit, own, padded),
-        mask=jax.tree.map(padding.fit, ones, padded["params"]),
-        optimizer=_fresh_optimizer(
-            getattr(network, "momentum", None), padding.count(padded["params"])
-        ),
+        variables=jax.tree.map(padding.fit, variables, padded),
+        mask=jax.tree.map(padding.fit, mask, padded["params"]),
+        optimizer=_optimizer_state(setup.optimizer, padding.count(padded["params"])),
         learning_rate=np.float32(member.learning_rate),
         seed=np.uint32(member.seed),
         loss=np.float32(0),
@@ -71,70 +77,73 @@ def init(family: Family, member: Member, network: nn.Module, window: Shape) -> S
     )
 
 
-def _optimizer(momentum: float | None) -> optax.GradientTransformation:
-    # One flat vector makes Adam a single loop instead of three for every array.
-    return optax.flatten(optax.scale_by_adam() if momentum is None else optax.trace(momentum))
-
-
 @cache
-def _fresh_optimizer(momentum: float | None, size: int) -> Tree:
-    like = jax.eval_shape(_optimizer(momentum).init, jax.ShapeDtypeStruct((size,), np.float32))
-    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), like)
+def _optimizer_state(optimizer: optax.GradientTransformation, parameters: int) -> Tree:
+    return jax.device_get(optimizer.init(np.zeros(parameters, np.float32)))
 
 
-def step(network: nn.Module, state: State, batch: Examples, rate: Tree, number: Tree) -> State:
-    """Take step `number`, at `rate` times the member's own. Its loss adds to the state's."""
-    dropout = jax.random.fold_in(jax.random.key(state.seed), number)
+def step(setup: Setup, state: State, batch: Batch, rate: Any, number: Any) -> State:
+    """Take one step of the optimiser, and add its loss to the state's.
 
-    def loss(params: Tree) -> tuple[jax.Array, Tree]:
-        logits, stats = network.apply(
+    Args:
+        setup: What is trained, and how.
+        state: The member before the step.
+        batch: The examples of this step.
+        rate: The schedule's factor on the member's learning rate.
+        number: The step's index, which keys its random draws.
+    """
+    inputs = setup.front_end(batch.inputs)
+    key = jax.random.fold_in(jax.random.key(state.seed), number)
+
+    def mean_loss(params: Tree) -> tuple[jax.Array, Tree]:
+        outputs, statistics = setup.network.apply(
             {**state.variables, "params": params},
-            batch.windows,
+            inputs,
             train=True,
             mutable="batch_stats",
-            rngs={"dropout": dropout},
+            rngs={"dropout": key},
         )
-        losses = getattr(network, "losses", optax.softmax_cross_entropy_with_integer_labels)
-        return losses(logits, batch.labels).mean(), stats
+        return setup.objective.losses(outputs, batch).mean(), statistics
 
     params = state.variables["params"]
-    (value, stats), gradient = jax.value_and_grad(loss, has_aux=True)(params)
-    gradient = jax.tree.map(lambda own, g: jnp.where(own, g, 0), state.mask, gradient)
-    updates, optimizer = _optimizer(getattr(network, "momentum", None)).update(
-        gradient, state.optimizer
-    )
-    params = optax.tree.add_scale(params, -rate * state.learning_rate, updates)
-    variables = {**state.variables, **stats, "params": params}
-    return state._replace(variables=variables, optimizer=optimizer, loss=state.loss + value)
+    (loss, statistics), gradient = jax.value_and_grad(mean_loss, has_aux=True)(params)
+    gradient = jax.tree.map(lambda mask, array: jnp.where(mask, array, 0), state.mask, gradient)
+    # One flat vector makes Adam a single loop instead of three for every array.
+    updates, optimizer = optax.flatten(setup.optimizer).update(gradient, state.optimizer, params)
+    params = optax.tree.add_scale(params, rate * state.learning_rate, updates)
+    variables = {**state.variables, **statistics, "params": params}
+    return state._replace(variables=variables, optimizer=optimizer, loss=state.loss + loss)
 
 
-def advance(network: nn.Module, state: State, examples: Examples, chunk: Chunk) -> State:
-    """Take a chunk's steps in one loop on the device."""
+def advance(setup: Setup, state: State, examples: Batch, chunk: Chunk) -> State:
+    """Take the steps of `chunk` on the training `examples`, in one loop on the device."""
 
-    def body(i: jax.Array, state: State) -> State:
-        rows = chunk.batches[i]
+    def take_step(index: jax.Array, state: State) -> State:
+        rows = chunk.batches[index]
         if state.rows is not None:
             rows = state.rows[rows]
-        batch = jax.tree.map(lambda array: array[rows], examples)
-        return step(network, state, batch, chunk.rates[i], chunk.first + i)
+        return step(setup, state, select(examples, rows), chunk.rates[index], chunk.first + index)
 
-    state = jax.lax.fori_loop(0, chunk.steps, body, state._replace(loss=np.float32(0)))
+    state = jax.lax.fori_loop(0, chunk.steps, take_step, state._replace(loss=np.float32(0)))
     return state._replace(loss=state.loss / chunk.steps)
 
 
-def count_errors(network: nn.Module, state: State, examples: Examples) -> jax.Array:
-    """Return how many examples the member gets wrong, or `DIVERGED`."""
-    count = len(examples.labels)
+def count_errors(setup: Setup, state: State, examples: Batch) -> jax.Array:
+    """Return the sum of the objective's errors on held-out `examples`, or `DIVERGED`."""
+
+    def forward(rows: jax.Array) -> jax.Array:
+        inputs = setup.front_end(examples.inputs[rows])
+        outputs: Any = setup.network.apply(state.variables, inputs, train=False)
+        return outputs
+
     # The last batch wraps round, so that one compiled forward pass serves every batch.
-    rows = jnp.arange(count + -count % SCORE_BATCH).reshape(-1, SCORE_BATCH) % count
-    logits = jax.lax.map(
-        lambda batch: network.apply(state.variables, examples.windows[batch], train=False), rows
-    ).reshape(rows.size, -1)[:count]
+    count = len(examples.inputs)
+    spare = -count % SCORE_BATCH
+    batches = jnp.arange(count + spare).reshape(-1, SCORE_BATCH) % count
+    outputs = jax.lax.map(forward, batches).reshape(count + spare, -1)[:count]
+    errors = setup.objective.errors(outputs, examples).sum()
+
     # ReLU and pooling can swallow a NaN, so the outputs alone are no proof of health.
-    values = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves((state.variables, logits))])
-    errors = getattr(network, "errors", _mistakes)(logits, examples.labels).sum()
+    arrays = jax.tree.leaves((state.variables, outputs))
+    values = jnp.concatenate([array.ravel() for array in arrays])
     return jnp.where(jnp.isfinite(values).all(), errors, DIVERGED)
-
-
-def _mistakes(logits: jax.Array, labels: np.ndarray) -> jax.Array:
-    return logits.argmax(-1) != labels

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 
 from bdx import methods
 from bdx.core.errors import BdxError, require_seed
@@ -19,11 +20,12 @@ from bdx.pipeline import sources
 from bdx.pipeline.windows import Dataset
 from bdx.readers.manifest import Inputs
 from bdx.swarm import trials
-from bdx.swarm.loop import Search, Watcher
+from bdx.swarm.loop import STAGE, Search, SearchUpdate
 from bdx.swarm.trials import Progress, Trial
 from bdx.training import hosts
 from bdx.training.padding import Family
 from bdx.training.placement import Population
+from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED
 from bdx.tuning import checkpoints, interrupts, results, workdir
@@ -42,7 +44,7 @@ def run(
     folder: Path | None = None,
     seed: int = 0,
     cluster: hosts.Cluster | None = None,
-    watcher: Watcher = Watcher(),
+    observer: Observer = Observer(),
     started: float | None = None,
 ) -> SearchResult | None:
     """Run or resume the search in `folder`. Hosts other than the first return None.
@@ -83,18 +85,22 @@ def run(
                 _log.info("Resuming %s after %d candidates.", folder, len(progress.trials))
 
             search = build(config, dataset, seed)
-            search = replace(
-                search,
-                should_stop=lambda: interrupted() or out_of_time(),
-                on_trial=watcher.on_trial,
-            )
-            watcher.on_progress(search, progress)
+
+            def should_stop() -> bool:
+                return interrupted() or out_of_time() or observer.should_stop()
+
+            def report(progress: Progress) -> None:
+                share = progress.iteration / config.swarm.iterations
+                observer.report(SearchUpdate(STAGE, share, search, progress))
+
+            search = replace(search, observer=replace(observer, should_stop=should_stop))
+            report(progress)
             for progress in search.run(progress):  # noqa: B020
                 if leads:
                     seconds = earlier_s + time.monotonic() - started
                     checkpoints.save(folder, progress._replace(seconds=seconds))
-                watcher.on_progress(search, progress)
-            watcher.on_search_end()
+                report(progress)
+            observer.report(Update(STAGE, 1))
         if not leads:
             return None
 
@@ -144,7 +150,8 @@ def train_winner(search: Search, winner: Trial, steps: int, job: Job) -> list[Fi
     _log.info("Training the best candidate for %d steps.", steps)
     member, population = search.member(winner.position), search.population
     batch_size, seed = search.schedule.batch_size, search.schedule.seed
-    schedule = Schedule(steps, min(steps, _CURVE_POINTS), batch_size, seed, cosine=True)
+    decay = optax.cosine_decay_schedule(1.0, steps)
+    schedule = Schedule(steps, min(steps, _CURVE_POINTS), batch_size, seed, decay)
     members = job.members(member)
     outcomes = job.journal.train("the winner", population, members, schedule)
     if any(DIVERGED in outcome.errors for outcome in outcomes):
@@ -152,6 +159,8 @@ def train_winner(search: Search, winner: Trial, steps: int, job: Job) -> list[Fi
             f"Even the best candidate diverged, at a learning rate of {member.learning_rate:g}. "
             "Lower --config.space.learning_rate."
         )
-    network, windows = population.family.narrow(member), search.fitness.windows
-    pairs = zip(members, outcomes, strict=True)
-    return [as_fit(network, own.task, schedule, outcome, windows) for own, outcome in pairs]
+    held_out = search.fitness.windows
+    return [
+        as_fit(population.family, run, outcome, schedule, held_out=held_out)
+        for run, outcome in zip(members, outcomes, strict=True)
+    ]

@@ -15,6 +15,7 @@ from bdx.pipeline.preprocessing import MAX_WINDOW
 from bdx.readers.manifest import Inputs
 from bdx.swarm import space, trials
 from bdx.training.padding import Family
+from bdx.training.progress import Observer
 from bdx.tuning import results, search
 from bdx.tuning.config import SearchConfig
 
@@ -55,7 +56,9 @@ def run(
     found = replace(
         found,
         space=replace(found.space, widths=widths),
-        should_stop=lambda: 0 < config.time_limit_s <= time.monotonic() - started,
+        observer=Observer(
+            should_stop=lambda: 0 < config.time_limit_s <= time.monotonic() - started
+        ),
     )
     *_, progress = found.run()
     winner = trials.best(progress.trials, found.fitness)

@@ -27,7 +27,7 @@ def test_the_arrays_predict_as_lightgbm_does(classes, leaves):
         boosting.BoostingConfig(20), {"num_leaves": leaves}, blobs(0, classes), 0
     )
     assert "[data_sample_strategy: goss]" in model.model_to_string()
-    own, rows = trees.from_lightgbm(model.dump_model()), blobs(1, classes).windows
+    own, rows = trees.from_lightgbm(model.dump_model()), blobs(1, classes).inputs
     np.testing.assert_allclose(own.probabilities(rows), model.predict(rows), atol=1e-9)
     assert own.fits(6, classes) and not own.fits(1, classes)
 
@@ -38,7 +38,7 @@ def test_tuning_beats_its_own_first_guess_and_repeats():
     def loss(trials):
         config = boosting.BoostingConfig(10, trials)
         fitted = boosting.fit(config, boosting.tune(config, train, held_out, 0), train, 0)
-        return reference.log_loss(held_out.labels, fitted.probabilities(held_out.windows))
+        return reference.log_loss(held_out.labels, fitted.probabilities(held_out.inputs))
 
     assert loss(10) == loss(10) < loss(1)
 

@@ -73,7 +73,7 @@ def textbook(variables, windows, train):
 
 @pytest.mark.parametrize(("channels", "train"), [(3, True), (3, False), (9, True)])
 def test_the_network_equals_the_textbook_one(channels, train):
-    network, windows = DualScaleCNN(4, 5, 7), normal(6, 256, channels) + 0.3
+    network, windows = DualScaleCNN(4, 5, 7), normal(6, 16, 16, channels) + 0.3
     like = jax.eval_shape(network.init, jax.random.key(0), windows)
     # Random scales are negative half the time, which is the hard case for pooling first.
     rng = np.random.default_rng(0)
@@ -96,7 +96,7 @@ def test_the_network_equals_the_textbook_one(channels, train):
 
 
 def test_parameter_count_of_the_papers_winner():
-    like = jax.eval_shape(DualScaleCNN(5, 24, 46).init, jax.random.key(0), normal(1, 1024, 3))
+    like = jax.eval_shape(DualScaleCNN(5, 24, 46).init, jax.random.key(0), normal(1, 32, 32, 3))
     kernels = 27 * 24 + 2 * 9 * 24 * 16 + 9 * 16 * 16 + 32 * 23 + 3 * 32 * 23 + 3 * 23 * 23
     norms = 2 * (24 + 3 * 16 + 3 * 23)
     assert sum(x.size for x in jax.tree.leaves(like["params"])) == kernels + norms + 47 * 5

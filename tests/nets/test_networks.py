@@ -14,8 +14,9 @@ from bdx.kernels import conv1d
 from bdx.kernels.depthwise import depthwise
 from bdx.kernels.pooling import max_along
 from bdx.nets import noise
-from bdx.nets.dbn import RBM, visible_units
+from bdx.nets.dbn import RBM
 from bdx.nets.layers import BatchNorm
+from bdx.pipeline.front_ends import VisibleUnits
 from bdx.signal import images
 from bdx.training import padding, trainer
 from bdx.training.padding import Member
@@ -126,7 +127,7 @@ def test_the_entropy_error_by_hand_and_under_padding():
     family = padding.Family(RBM(5, 4))
     start = {"kernel": np.zeros((2, 3), "f"), "visible_bias": np.log([3, 1], dtype="f")}
     state = trainer.init(
-        family, Member(1, {"visible": 2, "hidden": 3}, start=start), RBM(5, 4), (5,)
+        family, Member(1, {"visible": 2, "hidden": 3}, start=start), family.setup(RBM(5, 4)), (5,)
     )
     error = RBM(5, 4).apply(state.variables, np.array([[1, 0.3, 0, 0, 0]], "f"))
     assert error[0] == pytest.approx(-np.log(0.75) + np.log(2))
@@ -134,9 +135,9 @@ def test_the_entropy_error_by_hand_and_under_padding():
 
 def test_visible_units_show_a_tone():
     tone = 5 + np.sin(2 * np.pi * 9 * np.arange(64) / 64, dtype="f")[None, :, None]
-    np.testing.assert_allclose(visible_units(tone, spectrum=True)[0], np.eye(32)[8], atol=1e-5)
+    np.testing.assert_allclose(VisibleUnits(spectrum=True)(tone)[0], np.eye(32)[8], atol=1e-5)
     np.testing.assert_allclose(
-        visible_units(tone, spectrum=False)[0], (tone.ravel() - 4) / 2, atol=1e-5
+        VisibleUnits(spectrum=False)(tone)[0], (tone.ravel() - 4) / 2, atol=1e-5
     )
 
 
@@ -152,7 +153,8 @@ def test_the_stft_is_scipys():
     ("name", "classes", "low", "high"), [("gcnn", 10, 4826, 4826), ("mlzsl", 24, 877_861, 970_267)]
 )
 def test_parameter_counts(name, classes, low, high):
-    shapes = padding.traced_shapes(methods.get(name).space.NETWORK(classes), (1024, 1))
+    method = methods.get(name)
+    shapes = padding.traced_shapes(method.network(classes), (1024, 1), method.front_end())
     assert low <= sum(leaf.size for leaf in jax.tree.leaves(shapes["params"])) <= high
 
 
@@ -162,9 +164,9 @@ def test_padding_changes_no_output_of_any_search_space(name):
     widths = method.space.build().widths
     family = type(method.space)(**dict.fromkeys(widths, (2, 8))).family(3)
     own, window = Member(1, dict.fromkeys(widths, 5)), (method.min_window, 2)
-    windows = draw(4, *window)
+    windows = family.front_end(draw(4, *window))
     narrow, padded = (
-        jax.jit(net.apply)(trainer.init(family, own, net, window).variables, windows)
+        jax.jit(net.apply)(trainer.init(family, own, family.setup(net), window).variables, windows)
         for net in (family.narrow(own), family.widest)
     )
     np.testing.assert_allclose(narrow, padded, atol=1e-6)

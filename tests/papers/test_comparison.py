@@ -144,8 +144,8 @@ def test_a_resumed_journal_charges_the_time_that_the_work_first_took(tmp_path, m
 
     def run():
         own = Journal(tmp_path).apart("rival")
-        for name, seconds in (("tuning", 5), ("networks", 7)):
-            own.once(name, lambda seconds=seconds: now.append(now.pop() + seconds) or {})
+        for journal, name, seconds in ((own.for_tuning(), "rates", 5), (own, "fine-tuning", 7)):
+            journal.once(name, lambda seconds=seconds: now.append(now.pop() + seconds) or {})
         return own.seconds(), own.apart("other").seconds()
 
     assert run() == run() == ((5, 7), (0, 0)) and now == [12]

@@ -11,6 +11,7 @@ from bdx.swarm.loop import Search
 from bdx.swarm.space import Space
 from bdx.swarm.swarm import OPTIMIZERS, SwarmConfig
 from bdx.training.placement import Outcome
+from bdx.training.progress import Observer
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED, Examples, Task
 
@@ -23,12 +24,14 @@ class Formula:
     def __init__(self, floor=1, backwards=False):
         self.floor, self.backwards, self.steps = floor, backwards, 0
 
-    def run(self, members, schedule, keep_going):
+    def run(self, members, schedule, *, prune, observer):
         for index, member in list(enumerate(members))[:: -1 if self.backwards else 1]:
             distance = 6 - member.widths["width"] + abs(np.log10(member.learning_rate) + 2)
             rng = np.random.default_rng(int(member.learning_rate * 1e9))
             errors = ()
-            while len(errors) < schedule.checkpoints and keep_going(index, errors):
+            while len(errors) < schedule.checkpoints and not (
+                observer.should_stop() or prune(index, errors)
+            ):
                 errors += (int(8 * distance * rng.uniform(0.5, 1)) + self.floor,)
                 self.steps += 10
             yield index, Outcome(errors, None)
@@ -82,7 +85,7 @@ def test_a_repeated_candidate_is_not_trained_again():
 def test_a_search_stopped_anywhere_goes_on_along_the_same_path(race, after):
     seen = []
     stopping = replace(
-        search(race=race), on_trial=seen.append, should_stop=lambda: len(seen) >= after
+        search(race=race), observer=Observer(seen.append, should_stop=lambda: len(seen) >= after)
     )
     progress = last(stopping)
     assert after <= len(progress.trials) < after + 10
@@ -91,7 +94,7 @@ def test_a_search_stopped_anywhere_goes_on_along_the_same_path(race, after):
 
 
 def test_a_stop_waits_for_one_result():
-    assert len(last(replace(search(), should_stop=lambda: True)).trials) == 1
+    assert len(last(replace(search(), observer=Observer(should_stop=lambda: True))).trials) == 1
 
 
 def test_zero_ends_the_search_at_the_same_candidate_in_any_order():

@@ -1,17 +1,24 @@
 import flax.linen as nn
 import jax
 import numpy as np
+import optax
 import pytest
 
 from bdx.nets.dscnn import DualScaleCNN
+from bdx.pipeline.front_ends import Square
 from bdx.training import padding, placement, trainer
-from bdx.training.padding import Family, Member
+from bdx.training.padding import Family, Member, Setup
 from bdx.training.placement import PlacementConfig, Population
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED, Examples, Task
 
 WINDOW = (64, 2)
-FAMILY = Family(DualScaleCNN(3, 12, 16), {"stem_channels": 8, "block_channels": 8})
+FAMILY = Family(
+    DualScaleCNN(3, 12, 16),
+    {"stem_channels": 8, "block_channels": 8},
+    Square(),
+    layer_widths=DualScaleCNN.layer_widths,
+)
 SCHEDULE = Schedule(steps=4, checkpoints=2, batch_size=16)
 
 
@@ -36,7 +43,7 @@ def assert_close(a, b, tolerance):
 
 
 def test_a_member_starts_as_its_narrow_network_would():
-    own = jax.jit(DualScaleCNN(3, 5, 7).init)(jax.random.key(0), np.zeros((1, *WINDOW), "f"))
+    own = jax.jit(DualScaleCNN(3, 5, 7).init)(jax.random.key(0), np.zeros((1, 8, 8, 2), "f"))
     cut = padding.initial_variables(FAMILY, member(5, 7), WINDOW)
     assert_close(cut, own, 1e-6)
     assert np.abs(cut["params"]["fine"]["kernel"]).max() == pytest.approx(45**-0.5, rel=0.02)
@@ -45,14 +52,14 @@ def test_a_member_starts_as_its_narrow_network_would():
 @pytest.mark.parametrize("widths", [(1, 2), (5, 7), (12, 16)])
 def test_declared_widths_match_traced_shapes(widths):
     network = DualScaleCNN(3, *widths)
-    shapes = FAMILY.shapes(network, WINDOW), padding.traced_shapes(network, WINDOW)
+    shapes = FAMILY.shapes(network, WINDOW), padding.traced_shapes(network, WINDOW, Square())
     assert jax.tree.map(np.shape, shapes[0]) == jax.tree.map(np.shape, shapes[1])
 
 
 def test_padding_changes_no_output():
-    windows, own = examples(8, 2).windows, member(5, 7)
+    windows, own = Square()(examples(8, 2).inputs), member(5, 7)
     narrow, padded = (
-        jax.jit(net.apply)(trainer.init(FAMILY, own, net, WINDOW).variables, windows)
+        jax.jit(net.apply)(trainer.init(FAMILY, own, FAMILY.setup(net), WINDOW).variables, windows)
         for net in (FAMILY.narrow(own), FAMILY.widest)
     )
     np.testing.assert_allclose(narrow, padded, atol=1e-6)
@@ -60,7 +67,9 @@ def test_padding_changes_no_output():
 
 @pytest.mark.parametrize("mode", ["cores", "vmap"])
 def test_a_padded_member_trains_as_the_narrow_network(mode):
-    [(_, narrow)] = population("cores", Family(DualScaleCNN(3, 5, 7))).run([Member(1e-3)], SCHEDULE)
+    [(_, narrow)] = population("cores", Family(DualScaleCNN(3, 5, 7), front_end=Square())).run(
+        [Member(1e-3)], SCHEDULE
+    )
     padded = dict(population(mode).run([member(5, 7), member(6, 8, 1e-2)], SCHEDULE))[0]
     assert padded.errors == narrow.errors
     assert_close(padded.variables, narrow.variables, 5e-5)
@@ -112,8 +121,8 @@ PLAIN = Family(Plain(), {"hidden": 8})
 
 def test_a_step_is_adams():
     data, own = examples(16, 0), Member(0.01, {"hidden": 3})
-    state = trainer.init(PLAIN, own, Plain(), WINDOW)
-    after = trainer.step(Plain(), state, data, 0.5, 0).variables["params"]
+    state = trainer.init(PLAIN, own, Setup(Plain()), WINDOW)
+    after = trainer.step(Setup(Plain()), state, data, 0.5, 0).variables["params"]
     # Adam's first step moves each weight by the learning rate, and padding must not move at all.
     moved = np.abs(after["Dense_0"]["kernel"] - state.variables["params"]["Dense_0"]["kernel"])
     np.testing.assert_allclose(moved[:3], 0.005, rtol=1e-3)
@@ -122,17 +131,17 @@ def test_a_step_is_adams():
 
 def test_errors_are_counted_once_each():
     data = examples(37, 1)
-    state = trainer.init(PLAIN, Member(0.01), Plain(), WINDOW)
-    wrong = Plain().apply(state.variables, data.windows, False).argmax(1) != data.labels
-    assert trainer.count_errors(Plain(), state, jax.device_put(data)) == wrong.sum() > 0
+    state = trainer.init(PLAIN, Member(0.01), Setup(Plain()), WINDOW)
+    wrong = Plain().apply(state.variables, data.inputs, False).argmax(1) != data.labels
+    assert trainer.count_errors(Setup(Plain()), state, jax.device_put(data)) == wrong.sum() > 0
 
 
 def test_the_batch_closes_up_and_members_keep_their_results(monkeypatch):
     members = [Member(0.05, {"hidden": 2 + i % 6}, seed=i) for i in range(12)]
     schedule, widths, pack = Schedule(12, 4, 16), [], Population._pack
 
-    def keep_going(index, errors):
-        return len(errors) <= (3 if index == 0 else index % 3)
+    def prune(index, errors):
+        return len(errors) > (3 if index == 0 else index % 3)
 
     def spy(self, states, sizes):
         batches = pack(self, states, sizes)
@@ -140,9 +149,9 @@ def test_the_batch_closes_up_and_members_keep_their_results(monkeypatch):
         assert all(len(stacked.seed.sharding.device_set) == 2 for _, stacked in batches)
         return batches
 
-    alone = dict(population("cores", PLAIN).run(members, schedule, keep_going))
+    alone = dict(population("cores", PLAIN).run(members, schedule, prune=prune))
     monkeypatch.setattr(Population, "_pack", spy)
-    together = dict(population("vmap", PLAIN, width=6).run(members, schedule, keep_going))
+    together = dict(population("vmap", PLAIN, width=6).run(members, schedule, prune=prune))
     assert widths == [[6, 6], [6, 4], [6], [2], []]
     for index, outcome in alone.items():
         assert together[index].errors == outcome.errors
@@ -150,7 +159,7 @@ def test_the_batch_closes_up_and_members_keep_their_results(monkeypatch):
 
 
 def test_the_width_follows_the_memory(monkeypatch):
-    state, widths = trainer.init(PLAIN, Member(0.1), Plain(), WINDOW), []
+    state, widths = trainer.init(PLAIN, Member(0.1), Setup(Plain()), WINDOW), []
     for free in (2**30, 1):
         monkeypatch.setattr(placement, "_HOST_MEMORY_BYTES", free)
         widths.append(population("vmap", PLAIN)._batch_sizes(100, state, SCHEDULE)[0])
@@ -185,7 +194,9 @@ def test_each_member_trains_on_its_own_task_from_its_own_start(mode):
 
 
 def test_the_rate_falls_in_steps():
-    rates = Schedule(100, 1, factor=0.8, every=10).rates(np.array([0, 9, 10, 25]))
+    rates = Schedule(100, 1, decay=optax.exponential_decay(1.0, 10, 0.8, staircase=True)).rates(
+        np.array([0, 9, 10, 25])
+    )
     assert rates == pytest.approx([1, 1, 0.8, 0.64])
 
 
@@ -196,6 +207,6 @@ def test_a_fold_sees_its_own_rows_alone(mode):
     members = [Member(0.01, rows=rows) for rows in halves]
     folds = Population(PLAIN, [Task(train, held_out)], PlacementConfig(mode))
     for index, outcome in folds.run(members, SCHEDULE):
-        apart = Population(PLAIN, [Task(train.take(halves[index]), held_out)])
+        apart = Population(PLAIN, [Task(trainer.select(train, halves[index]), held_out)])
         [(_, alone)] = apart.run([Member(0.01)], SCHEDULE)
         assert_close(outcome.variables, alone.variables, 1e-6)

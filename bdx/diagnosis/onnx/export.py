@@ -79,22 +79,27 @@ def _probabilities(model: Model, window: jax.Array, rpm: jax.Array | float = 0.0
     if model.classifier is not None:
         speeds = jnp.reshape(rpm / (60 * steps.sample_rate_hz), 1)
         temperature: Any = jnp.where(rpm > 0, model.temperature, model.temperature_without_rpm)
-        raw = model.classifier.traced(_prepared(steps, window)[None], speeds)
+        raw = model.classifier.probabilities(_prepared(steps, window), speeds)
         chances = calibration.cooled(raw, temperature)[0]
     return jnp.where((window != window[0]).any(), chances, 0)
 
 
 def _prepared(steps: Preprocessing, window: jax.Array) -> jax.Array:
-    """Return `[time, channel]` as `steps` make it of a recording that is one window long."""
-    mean, deviation = np.array([steps.mean, steps.deviation], np.float32)
-    x = window - (mean if steps.scaling == "dataset" else window.mean(0))
+    """Return `[1, time, channel]` as `steps` make it of a recording that is one window long."""
+    # An ONNX file computes in float32, where a large offset would drown the signal in rounding.
+    offset = window.mean(0)
+    signal = window - offset
     if steps.band < 1:
-        taps = band_taps(steps.band)
-        padded = jnp.pad(x.T, ((0, 0), (len(taps) // 2,) * 2), mode="reflect")
-        size = 2 ** padded.shape[1].bit_length()
-        lines = jnp.fft.fft(padded, size) * np.fft.fft(taps, size).astype(np.complex64)
-        x = jnp.fft.ifft(lines).real[:, len(taps) - 1 : padded.shape[1]].T
-    if steps.scaling != "dataset":
-        x -= x.mean(0)
-    spread = jnp.sqrt((x * x).mean(0)) if steps.scaling == "window" else deviation
-    return x / jnp.where(spread > 0, spread, 1)
+        signal = _filtered(signal, band_taps(steps.band))
+    if steps.scaling == "dataset":
+        signal += offset
+    return steps.standardize(signal[None])
+
+
+def _filtered(signal: jax.Array, taps: np.ndarray) -> jax.Array:
+    """Convolve `[time, channel]` with centred `taps`, by FFT, after mirroring its ends."""
+    reach = len(taps) // 2
+    padded = jnp.pad(signal.T, ((0, 0), (reach, reach)), mode="reflect")
+    size = 2 ** padded.shape[1].bit_length()
+    lines = jnp.fft.fft(padded, size) * np.fft.fft(taps, size).astype(np.complex64)
+    return jnp.fft.ifft(lines).real[:, len(taps) - 1 : padded.shape[1]].T

@@ -8,6 +8,7 @@ import flax.linen as nn
 
 from bdx.core.errors import require
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig
+from bdx.pipeline.front_ends import FrontEnd, Unchanged
 
 Network = Callable[[int], nn.Module]  # from the number of classes
 
@@ -55,6 +56,7 @@ class Rival(NamedTuple):
         behind: The rows that the paper ranks above it without giving figures.
         needs: Modules of the `baselines` extra.
         huge: The network, if it is too large to train unless the budget says so.
+        front_end: That of the huge network.
         kept: Whether its results may be kept for a rerun. A user's own code may have changed.
     """
 
@@ -66,6 +68,7 @@ class Rival(NamedTuple):
     huge: Network | None = None
     kept: bool = True
     note: str = ""
+    front_end: FrontEnd = Unchanged()
 
 
 def ablation(method: Method, **changes: Any) -> Callable[[Contest], list[Fit]]:

@@ -89,7 +89,7 @@ def _described(job: Job, index: int, describe: Describe, name: str) -> tuple[Des
     task, stage = job.tasks[index], f"features {name}"
     job.journal.report(stage, 0)
     kept = job.journal.once(
-        stage, lambda: {part: describe(own.windows) for part, own in task._asdict().items()}
+        stage, lambda: {part: describe(own.inputs) for part, own in task._asdict().items()}
     )
     job.journal.report(stage, 1)
     low, middle, high = np.percentile(kept["train"], (16, 50, 84), axis=0)

@@ -37,7 +37,7 @@ def tune(task: Task, rounds: int, seed: int, first: Mapping[str, float] = {}) ->
 
     def at(position: np.ndarray) -> dict[str, float]:
         cost, width = _LOWEST * (_HIGHEST / _LOWEST) ** position
-        return {"C": cost, "gamma": width / train.windows.shape[1]}
+        return {"C": cost, "gamma": width / train.inputs.shape[1]}
 
     tried = [dict(first)] * bool(first)
     score = partial(_error, train=train, held_out=held_out)
@@ -55,7 +55,10 @@ def tune(task: Task, rounds: int, seed: int, first: Mapping[str, float] = {}) ->
 def settings(contest: Contest, task: Task, first: Mapping[str, float] = {}) -> dict[str, float]:
     """Tune on a contest's first call. The journal hands those settings to its later ones."""
     search = partial(tune, task, contest.budget.svm_rounds, contest.job.seed, first)
-    return {k: float(v) for k, v in contest.job.journal.once("tuning the SVM", search).items()}
+    return {
+        k: float(v)
+        for k, v in contest.job.journal.for_tuning().once("tuning the SVM", search).items()
+    }
 
 
 def _error(settings: Mapping[str, float], train: Examples, held_out: Examples) -> float:

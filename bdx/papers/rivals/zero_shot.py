@@ -81,7 +81,13 @@ def on_features(learn: Learn) -> Callable[[Contest], list[Fit]]:
         job.journal.mark(f"head {fit.task}")
         job.journal.report("heads", (fit.task + 1) / len(job.tasks))
         return Fit(
-            ByCode(fit.classifier.network, fit.classifier.variables, attributes=head, codes=codes),
+            ByCode(
+                fit.classifier.network,
+                fit.classifier.variables,
+                front_end=fit.classifier.front_end,
+                attributes=head,
+                codes=codes,
+            ),
             fit.task,
             (),
             (),
@@ -106,12 +112,14 @@ def autoencoder(
     wanted = codes[task.held_out.labels]
 
     def nearness(weight: float) -> float:
-        found = task.held_out.windows @ encoder(train.windows, codes[train.labels], weight)
+        found = task.held_out.inputs @ encoder(train.inputs, codes[train.labels], weight)
         return float(np.mean((attributes.unit(found) * attributes.unit(wanted)).sum(1)))
 
     train, weights = task.train, np.geomspace(1e-2, 1e4, 6 * contest.budget.svm_rounds)
-    kept = contest.job.journal.once("tuning", lambda: {"weight": max(weights, key=nearness)})
-    matrix = encoder(train.windows, codes[train.labels], float(kept["weight"]))
+    kept = contest.job.journal.for_tuning().once(
+        "tuning", lambda: {"weight": max(weights, key=nearness)}
+    )
+    matrix = encoder(train.inputs, codes[train.labels], float(kept["weight"]))
     return Head(groups, lambda x: x @ matrix, matrix.size), {"weight": float(kept["weight"])}
 
 
@@ -137,9 +145,9 @@ def _one_against_rest(settings: dict[str, float], task: Task, has: np.ndarray) -
     """Return an SVM for the classes that `has` marks, and its logistic map to a probability."""
     from sklearn.linear_model import LogisticRegression
 
-    train, held_out = (Examples(part.windows, has[part.labels] > 0) for part in task)
+    train, held_out = (Examples(part.inputs, has[part.labels] > 0) for part in task)
     machine = svm.fit(settings, train)
-    margins = machine.decision_function(held_out.windows)[:, None]
+    margins = machine.decision_function(held_out.inputs)[:, None]
     return machine, LogisticRegression().fit(margins, held_out.labels)
 
 

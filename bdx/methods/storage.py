@@ -1,0 +1,55 @@
+"""What a method's `store` and `restore` are made of. No stored name ever chooses code to run."""
+
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from bdx.pipeline.front_ends import FrontEnd, Unchanged
+from bdx.training import padding
+from bdx.training.padding import Shape, Tree
+
+MISFIT = "the weights do not fit the network"
+# The labels give the classes, and the other two are Flax's own.
+_NOT_STORED = ("classes", "parent", "name")
+
+
+class Stored(NamedTuple):
+    """A classifier as a model's folder holds it."""
+
+    description: dict[str, Any]  # its entries of model.json
+    arrays: dict[str, Any]  # nested
+
+
+def options_of(part: Any) -> dict[str, Any]:
+    """Return the fields from which a network or a front end can be built again.
+
+    >>> from bdx.pipeline.front_ends import Spectrogram
+    >>> options_of(Spectrogram(stft_window=64))
+    {'stft_window': 64}
+    """
+    names = [field.name for field in fields(part) if field.name not in _NOT_STORED]
+    return {name: vars(part)[name] for name in names}
+
+
+def built_from(kind: Any, options: dict[str, Any], **given: Any) -> Any:
+    """Build the dataclass `kind` from the `given` fields, and those of `options` that it has."""
+    names = [field.name for field in fields(kind) if field.name not in _NOT_STORED]
+    stored = {name: _as_hashable(options[name]) for name in names if name in options}
+    return kind(**given, **stored)
+
+
+def require_fitting(
+    variables: Tree, network: nn.Module, window: Shape, front_end: FrontEnd = Unchanged()
+) -> None:
+    """Raise ValueError unless `variables` have the network's shapes, for inputs of `window`."""
+    expected = padding.traced_shapes(network, window, front_end)
+    if jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, expected):
+        raise ValueError(MISFIT)
+
+
+def _as_hashable(value: Any) -> Any:
+    """JSON turns a tuple into a list, which a compiled network cannot have as a field."""
+    return tuple(map(_as_hashable, value)) if isinstance(value, list) else value
