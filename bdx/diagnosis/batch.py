@@ -157,7 +157,7 @@ def _classification(
         "recording_accuracy": _share([row.label == row.predicted for row in known]),
         "wrong_not_flagged": _share(wrong),
         "right_flagged": _share([row.flagged for row in known if row.label == row.predicted]),
-        "calibration_error": calibration.error(np.sum(tallies, 0), int(counts.sum())),
+        "calibration_error": calibration.expected_error(np.sum(tallies, 0), int(counts.sum())),
         "notes": notes,
     }
 

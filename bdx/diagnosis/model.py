@@ -165,7 +165,9 @@ class Model:
             return self.classifier.match(windows, codes)
         speeds = np.full(len(windows), speed_of(recording))
         temperature = self.temperature if recording.rpm else self.temperature_without_rpm
-        return calibration.cooled(self.classifier.probabilities(windows, speeds), temperature)
+        return calibration.with_temperature(
+            self.classifier.probabilities(windows, speeds), temperature
+        )
 
     def _evidence(self, signal: np.ndarray, by_window: np.ndarray) -> Evidence:
         seen = self.detector.look(signal)

@@ -73,10 +73,10 @@ class Attributes(NamedTuple):
 
 def by_cosine(predicted: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Map `[row, value]` to `[row, candidate]` probabilities."""
-    return softmax(_SHARPNESS * unit(predicted) @ unit(codes).T)
+    return softmax(_SHARPNESS * directions(predicted) @ directions(codes).T)
 
 
-def unit(rows: np.ndarray) -> np.ndarray:
+def directions(rows: np.ndarray) -> np.ndarray:
     """Return codes `[row, value]` as directions."""
     # A constant axis gives the all-zero code, of a class that no group applies to, a direction.
     rows = np.pad(rows.astype(np.float64), ((0, 0), (0, 1)), constant_values=0.1)

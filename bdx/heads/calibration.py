@@ -19,7 +19,7 @@ def logits_of(probabilities: Any) -> Any:
     return probabilities.__array_namespace__().log(probabilities.astype(float) + 1e-30)
 
 
-def cooled(probabilities: Any, divisor: float) -> Any:
+def with_temperature(probabilities: Any, divisor: float) -> Any:
     """Apply a temperature to `[row, class]`."""
     return softmax(logits_of(probabilities) / divisor)
 
@@ -49,6 +49,6 @@ def tally(probabilities: np.ndarray) -> np.ndarray:
     return np.bincount(bins, confidence, _BINS) - right.reshape(classes, _BINS)
 
 
-def error(tallied: np.ndarray, rows: int) -> float:
+def expected_error(tallied: np.ndarray, rows: int) -> float:
     """Return the expected calibration error of the `rows` whose tallies add up to `tallied`."""
     return float(np.abs(tallied).sum() / rows)

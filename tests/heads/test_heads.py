@@ -96,7 +96,7 @@ def test_the_temperature_undoes_overconfidence():
     errors = []
     for chances in map(calibration.softmax, (logits, 4 * logits)):
         tallies = [calibration.tally(chances[labels == true])[true] for true in range(3)]
-        errors.append(calibration.error(np.sum(tallies, 0), 20_000))
+        errors.append(calibration.expected_error(np.sum(tallies, 0), 20_000))
     assert errors[0] < 0.015 < 0.1 < errors[1]
 
 

@@ -80,7 +80,7 @@ def _probabilities(model: Model, window: jax.Array, rpm: jax.Array | float = 0.0
         speeds = jnp.reshape(rpm / (60 * steps.sample_rate_hz), 1)
         temperature: Any = jnp.where(rpm > 0, model.temperature, model.temperature_without_rpm)
         raw = model.classifier.probabilities(_prepared(steps, window), speeds)
-        chances = calibration.cooled(raw, temperature)[0]
+        chances = calibration.with_temperature(raw, temperature)[0]
     return jnp.where((window != window[0]).any(), chances, 0)
 
 

@@ -113,7 +113,7 @@ def autoencoder(
 
     def nearness(weight: float) -> float:
         found = task.held_out.inputs @ encoder(train.inputs, codes[train.labels], weight)
-        return float(np.mean((attributes.unit(found) * attributes.unit(wanted)).sum(1)))
+        return float(np.mean((attributes.directions(found) * attributes.directions(wanted)).sum(1)))
 
     train, weights = task.train, np.geomspace(1e-2, 1e4, 6 * contest.budget.svm_rounds)
     kept = contest.job.journal.for_tuning().once(
