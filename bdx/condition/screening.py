@@ -84,7 +84,14 @@ def screen(
         )
     signal = signal[: round(_MOST_TURNS * rate / shaft_hz)]
     found = [
-        _weigh(envelope_spectra(values, rate, shaft_hz, highest, whiten=whiten), orders, name, cost)
+        _weigh(
+            envelope_spectra(
+                values, rate_hz=rate, shaft_hz=shaft_hz, highest_order=highest, whiten=whiten
+            ),
+            orders,
+            name,
+            cost,
+        )
         for name, values, flat in zip(
             recording.channels, signal.T, flat_channels(signal), strict=True
         )

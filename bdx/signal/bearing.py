@@ -16,7 +16,17 @@ def fault_orders(
 ) -> dict[str, float]:
     """Return each defect's rate as a multiple of the shaft's, for a fixed outer race.
 
-    The diameters share any unit. A ball's defect strikes both races, so twice per spin.
+    A ball's defect strikes both races, and so twice per spin.
+
+    Args:
+        balls: The number of rolling elements.
+        ball_diameter: Theirs, in any unit.
+        pitch_diameter: That of the circle through their centres, in the same unit.
+        angle_deg: The contact angle.
+
+    Example:
+        >>> fault_orders(balls=8, ball_diameter=10, pitch_diameter=40)
+        {'inner': 5.0, 'outer': 3.0, 'cage': 0.375, 'ball': 3.75}
     """
     ratio = ball_diameter / pitch_diameter * math.cos(math.radians(angle_deg))
     return {
@@ -30,24 +40,38 @@ def fault_orders(
 def orders_of(
     bearing: str | int | None, geometry: Sequence[float] | None = None
 ) -> dict[str, float]:
-    """Return the fault orders of a known bearing, or of `(balls, ball, pitch[, angle])`."""
+    """Return the `fault_orders` that a user's flags stand for. Exactly one must be given.
+
+    Args:
+        bearing: A name in `BEARINGS`, with or without a maker's prefix and suffix.
+        geometry: The number of balls, their diameter, the pitch diameter, and any angle in °.
+
+    Example:
+        >>> round(orders_of("SKF 6205-2RS")["outer"], 4), orders_of(None, (8, 10, 40))["outer"]
+        (3.5848, 3.0)
+    """
     if (bearing is None) == (geometry is None):
         raise BdxError(
             f"Give either --bearing={'|'.join(BEARINGS)} or "
             "--geometry=BALLS,BALL_DIAMETER,PITCH_DIAMETER[,ANGLE]."
         )
     if geometry is None:
-        # A maker's name and the suffixes for seals and clearance leave the geometry as it is.
-        name = re.sub(r"^\D*(\d+)(\D.*)?$", r"\1", str(bearing))
-        if name not in BEARINGS:
-            raise BdxError(
-                f"--bearing: bdx knows {' and '.join(BEARINGS)}, not {bearing!r}. Take the "
-                f"dimensions from its data sheet, as --geometry.{nearest(name, BEARINGS)}"
-            )
-        geometry = BEARINGS[name]
+        geometry = _known_geometry(bearing)
     wanted = "3 to 100 balls, their diameter, a larger pitch diameter, and any angle from 0 to 90"
     require(len(geometry) in (3, 4), "--geometry", geometry, wanted)
-    balls, ball, pitch, angle = (*geometry, 0)[:4]
-    sound = balls in range(3, 101) and 0 < ball < pitch <= 100 * ball and 0 <= angle <= 90
-    require(sound, "--geometry", geometry, wanted)
+    balls, ball, pitch = geometry[:3]
+    angle = geometry[3] if len(geometry) == 4 else 0
+    is_possible = balls in range(3, 101) and 0 < ball < pitch <= 100 * ball and 0 <= angle <= 90
+    require(is_possible, "--geometry", geometry, wanted)
     return fault_orders(balls=balls, ball_diameter=ball, pitch_diameter=pitch, angle_deg=angle)
+
+
+def _known_geometry(bearing: str | int | None) -> Sequence[float]:
+    # A maker's name and the suffixes for seals and clearance leave the geometry as it is.
+    name = re.sub(r"^\D*(\d+)(\D.*)?$", r"\1", str(bearing))
+    if name not in BEARINGS:
+        raise BdxError(
+            f"--bearing: bdx knows {' and '.join(BEARINGS)}, not {bearing!r}. Take the "
+            f"dimensions from its data sheet, as --geometry.{nearest(name, BEARINGS)}"
+        )
+    return BEARINGS[name]

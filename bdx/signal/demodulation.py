@@ -7,9 +7,12 @@ import scipy.fft
 import scipy.ndimage
 import scipy.signal
 
+from bdx.signal.envelope import squared_envelope, whitened
+
 _SEGMENT_TURNS = 48  # long enough to part a bearing's lines from the shaft's harmonics
-_LEVELS = 4  # each halves the bands of the one before
+_BAND_WIDTHS = 4  # each is half of the one before
 _FLOOR_ORDERS = 1.5  # the width over which the noise floor is taken
+_ZERO_PADDING = 4  # spectral lines for each one that a segment resolves
 
 
 class EnvelopeSpectra(NamedTuple):
@@ -24,50 +27,85 @@ class EnvelopeSpectra(NamedTuple):
     def at(self, orders: np.ndarray, *, absolute: bool = False) -> np.ndarray:
         """Return the levels `[band, ...]` of the nearest lines; if `absolute`, with their floor."""
         lines = np.round(np.abs(orders) / self.orders[1]).astype(int)
-        return self.levels[:, lines] + absolute * self.floors[:, lines]
+        if absolute:
+            return self.levels[:, lines] + self.floors[:, lines]
+        return self.levels[:, lines]
 
 
 def envelope_spectra(
-    values: np.ndarray, rate_hz: float, shaft_hz: float, highest_order: float, *, whiten: bool
+    values: np.ndarray, *, rate_hz: float, shaft_hz: float, highest_order: float, whiten: bool
 ) -> EnvelopeSpectra:
-    """Demodulate `[time]` in overlapping bands of several widths.
+    """Demodulate one channel in overlapping bands of several widths.
 
-    Whitening gives every line of the spectrum one height. That removes gear tones and the beats
-    between them, and leaves the timing of impacts. It also removes impacts that hardly slip.
+    Args:
+        values: `[time]`.
+        rate_hz: The sample rate.
+        shaft_hz: The shaft's turns per second.
+        highest_order: The spectra reach at least this multiple of `shaft_hz`.
+        whiten: Apply `envelope.whitened` first.
+
+    Example:
+        >>> strikes = np.arange(8000) % 100 < 10  # 80 a second, which is 4 a turn
+        >>> values = strikes * np.random.default_rng(0).normal(size=8000)
+        >>> found = envelope_spectra(
+        ...     values, rate_hz=8000, shaft_hz=20, highest_order=5, whiten=False
+        ... )
+        >>> round(found.orders[found.levels[0].argmax()])
+        4
     """
-    seconds, values = len(values) / rate_hz, values.astype(np.float64)
+    seconds = len(values) / rate_hz
+    values = values.astype(np.float64)
     lines = scipy.fft.rfft(values - values.mean())
-    lines = (lines / (np.abs(lines) if whiten else np.abs(lines).mean()).clip(1e-300)).astype(
-        np.complex64
-    )
+    mean_magnitude = np.abs(lines).mean().clip(1e-300)
+    lines = whitened(lines) if whiten else lines / mean_magnitude
+
     segment_s = min(seconds, _SEGMENT_TURNS / shaft_hz)
-    step = 1 / (4 * segment_s * shaft_hz)
-    orders = np.arange(0, highest_order + _FLOOR_ORDERS, step)
-    kept = scipy.fft.next_fast_len(int(1.2 * orders[-1] * shaft_hz * seconds) + 1)
-    bands, envelopes = [], []
-    for level in range(_LEVELS):
-        width = len(lines) >> level
-        if level and width < kept:  # too narrow to carry the highest order
-            break
-        size = scipy.fft.next_fast_len(max(width, kept) + kept)
-        for first in range(0, len(lines) - width + 1, max(1, width // 2)):
-            band = scipy.fft.ifft(lines[first : first + width], size)
-            squared = scipy.fft.rfft(band.real**2 + band.imag**2)[:kept]
-            envelopes.append(scipy.fft.irfft(squared, 2 * kept))
-            bands.append((first, first + width))
-    size = round(2 * kept * segment_s / seconds)
-    options = {
-        "nperseg": size,
-        "noverlap": 3 * size // 4,
-        "nfft": scipy.fft.next_fast_len(4 * size),
-    }
-    hz, power = scipy.signal.welch(np.array(envelopes, float), 2 * kept / seconds, **options)
-    power = np.log10(
-        [np.interp(orders * shaft_hz, hz, row) + 1e-8 * row.max() + 1e-300 for row in power]
+    order_step = 1 / (_ZERO_PADDING * segment_s * shaft_hz)
+    orders = np.arange(0, highest_order + _FLOOR_ORDERS, order_step)
+    kept_lines = scipy.fft.next_fast_len(int(1.2 * orders[-1] * shaft_hz * seconds) + 1)
+    bands, envelopes = _slow_envelopes(lines.astype(np.complex64), kept_lines)
+
+    segment = round(2 * kept_lines * segment_s / seconds)
+    hz, power = scipy.signal.welch(
+        envelopes,
+        fs=2 * kept_lines / seconds,
+        nperseg=segment,
+        noverlap=3 * segment // 4,
+        nfft=scipy.fft.next_fast_len(_ZERO_PADDING * segment),
     )
-    span = 2 * int(_FLOOR_ORDERS / step / 2) + 1
-    floor = [scipy.ndimage.median_filter(row, span, mode="mirror") for row in power]
-    averages = max(1.0, 2 * seconds / segment_s - 1)
+    log_power = np.log10(
+        [np.interp(orders * shaft_hz, hz, band) + 1e-8 * band.max() + 1e-300 for band in power]
+    )
+    span = 2 * int(_FLOOR_ORDERS / order_step / 2) + 1
+    floors = np.array(
+        [scipy.ndimage.median_filter(band, span, mode="mirror") for band in log_power]
+    )
     return EnvelopeSpectra(
-        orders, power - floor, np.array(floor), np.array(bands) / seconds, averages
+        orders=orders,
+        levels=log_power - floors,
+        floors=floors,
+        bands_hz=bands / seconds,
+        averages=max(1.0, 2 * seconds / segment_s - 1),
     )
+
+
+def _slow_envelopes(lines: np.ndarray, kept_lines: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cut a spectrum into bands that overlap by half, and decimate each one's squared envelope.
+
+    Returns:
+        Each band's first line and the one after its last, `[band, 2]`, and its envelope
+        `[band, 2 * kept_lines]`, which holds only the lowest `kept_lines` frequencies.
+    """
+    bands = []
+    envelopes = []
+    for halvings in range(_BAND_WIDTHS):
+        width = len(lines) // 2**halvings
+        if halvings and width < kept_lines:  # too narrow to carry the highest order
+            break
+        # With this many points, squaring folds nothing back into the lines that are kept.
+        size = scipy.fft.next_fast_len(max(width, kept_lines) + kept_lines)
+        for first in range(0, len(lines) - width + 1, max(1, width // 2)):
+            envelope = squared_envelope(lines[first : first + width], size)
+            envelopes.append(scipy.fft.irfft(scipy.fft.rfft(envelope)[:kept_lines], 2 * kept_lines))
+            bands.append((first, first + width))
+    return np.array(bands), np.array(envelopes, float)

@@ -1,13 +1,16 @@
 """Spectral, envelope and order features of windows `[batch, time, channel]`, in JAX.
 
-None of them depends on a window's offset or gain.
+None of them depends on a window's offset or gain. Stored models were trained on these very
+numbers, so a change to any of them needs a new format of model.
 """
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.signal.stretches import power_of
+from bdx.signal import frames
+from bdx.signal.envelope import squared_envelope
+from bdx.signal.frames import power_of
 
 BANDS = 256
 ORDERS = np.arange(0.625, 17, 0.25)  # the edges of the bins that hold a bearing's first harmonics
@@ -20,45 +23,51 @@ KINDS = np.repeat(
 )
 MIN_WINDOW = 128
 _FINE_LINES = 512
+_NEIGHBOURS = 7  # on either side of a fine line
 
 
-def _normalized(windows: jax.Array) -> jax.Array:
-    """Return `[batch, channel, time]` with zero mean and unit variance."""
-    x = windows.swapaxes(1, 2)
-    x -= x.mean(-1, keepdims=True)
-    return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-30)
+def describe(windows: jax.Array, speeds: jax.Array, top_order: float) -> jax.Array:
+    """Return `[batch, channel * feature]`: for each channel, the features that `KINDS` names.
 
+    Args:
+        windows: `[batch, time, channel]`, of at least `MIN_WINDOW` samples.
+        speeds: `[batch]`, in turns of the shaft per sample.
+        top_order: The highest shaft order of the envelope's spectrum that is used.
 
-def _frames(x: jax.Array, lines: int) -> jax.Array:
-    """Return the power `[batch, channel, frame, line]` of Hann frames; 1 for white noise."""
-    x = jnp.pad(x, ((0, 0), (0, 0), (0, max(0, 2 * lines - x.shape[-1]))))
-    parts = 4 if x.shape[-1] <= 16 * lines else 2  # Few frames are worth more overlap.
-    hop = 2 * lines // parts
-    hops = x[..., : x.shape[-1] // hop * hop].reshape(*x.shape[:2], -1, hop)
-    count, taper = hops.shape[2] - parts + 1, np.hanning(2 * lines + 2)[1:-1].astype(np.float32)
-    frames = jnp.concatenate([hops[:, :, i : i + count] for i in range(parts)], axis=-1)
-    return power_of(jnp.fft.rfft(frames * (taper / np.linalg.norm(taper))))[..., 1:]
+    Example:
+        >>> windows, speeds = jnp.zeros((5, 1024, 2)), jnp.full(5, 30 / 12_000)
+        >>> jax.eval_shape(lambda: describe(windows, speeds, top_order=50)).shape, len(KINDS)
+        ((5, 756), 378)
+    """
+    parts = spectrum(windows), bursts(windows), envelope_orders(windows, speeds, top_order)
+    return jnp.concatenate(parts, axis=-1).reshape(len(windows), -1)
 
 
 def spectrum(windows: jax.Array) -> jax.Array:
     """Return the log power in `BANDS` bands, `[batch, channel, band]`: the machine's resonances."""
-    return jnp.log(_frames(_normalized(windows), BANDS).mean(2) + 1e-6)
+    return jnp.log(_frame_power(windows, lines=BANDS).mean(2) + 1e-6)
 
 
 def bursts(windows: jax.Array) -> jax.Array:
-    """Return two measures of how unevenly each of a few bands is excited, `[batch, channel, n]`."""
-    power = _frames(_normalized(windows), _BURST_BANDS) + 1e-9
+    """Return how unevenly a few bands are excited over time, `[batch, channel, 2 * band]`.
+
+    The first half is the log of each band's spectral kurtosis. The second half rests on the mean
+    magnitude instead, which one loud frame moves less.
+    """
+    power = _frame_power(windows, lines=_BURST_BANDS) + 1e-9
     power /= power.mean(2, keepdims=True)
-    return jnp.concatenate(
-        [jnp.log((power * power).mean(2)), jnp.log(jnp.sqrt(power).mean(2)) * 8], -1
-    )
+    by_squares = jnp.log((power * power).mean(2))
+    by_roots = jnp.log(jnp.sqrt(power).mean(2)) * 8
+    return jnp.concatenate([by_squares, by_roots], axis=-1)
 
 
 def fine_lines(windows: jax.Array) -> jax.Array:
     """Return the log of each line over its neighbours, `[batch, channel, line]`: the tones."""
-    power = _frames(_normalized(windows), min(_FINE_LINES, windows.shape[1] // 4 * 2)).mean(2)
-    padded = jnp.pad(power, ((0, 0), (0, 0), (7, 7)), mode="symmetric")
-    around = sum(padded[..., i : i + power.shape[-1]] for i in range(15)) / 15
+    lines = min(_FINE_LINES, windows.shape[1] // 4 * 2)
+    power = _frame_power(windows, lines=lines).mean(2)
+    mirrored = jnp.pad(power, ((0, 0), (0, 0), (_NEIGHBOURS, _NEIGHBOURS)), mode="symmetric")
+    width = 2 * _NEIGHBOURS + 1
+    around = sum(mirrored[..., shift : shift + lines] for shift in range(width)) / width
     return jnp.log(power / (around + 1e-12) + 0.3)
 
 
@@ -67,40 +76,69 @@ def envelope_orders(windows: jax.Array, speeds: jax.Array, top_order: float) -> 
 
     First come the peaks between `ORDERS` and their floor, which tell how often impacts come. The
     last `SHAPE_BINS` reach up to `top_order`, and tell one impact's shape, and so a defect's size.
-
-    Args:
-        speeds: `[batch]`, in turns of the shaft per sample.
+    `describe` explains the arguments.
     """
-    time = windows.shape[1] // 4 * 4
-    lines = jnp.fft.rfft(_normalized(windows[:, :time]))[..., 1:]
-    envelope = power_of(jnp.fft.ifft(lines * jax.lax.rsqrt(power_of(lines) + 1e-12)))
-    ramp = np.minimum(np.arange(time // 2) + 0.5, np.arange(time // 2)[::-1] + 0.5) * 16 / time
-    taper = np.sin(np.pi / 2 * np.minimum(ramp, 1), dtype=np.float32) ** 2
-    power = power_of(jnp.fft.rfft((envelope * (time / 2) - 1) * taper)) * (2 / time)
+    samples = windows.shape[1] // 4 * 4
+    power = _envelope_power(windows[:, :samples])
     totals = jnp.pad(jnp.cumsum(power, -1), ((0, 0), (0, 0), (1, 0)))
 
     def pooled(orders: np.ndarray) -> jax.Array:
-        # Line k covers k ± 0.5. A bin past the last line takes that line's value.
-        edges = (speeds * time)[:, None, None] * orders.astype(np.float32) + 0.5
-        high = jnp.minimum(edges[..., 1:], power.shape[-1] - 0.01)
-        low = jnp.minimum(edges[..., :-1], power.shape[-1] - 1)
+        turns = speeds * samples  # An order of 1 lies at this line.
+        return _mean_between(power, totals, turns[:, None, None] * orders.astype(np.float32))
 
-        def total(edge: jax.Array) -> jax.Array:
-            line = edge.astype(jnp.int32)
-            below, own = (jnp.take_along_axis(a, line, -1, mode="clip") for a in (totals, power))
-            return below + (edge - line) * own
-
-        return jnp.maximum(total(high) - total(low), 0) / (high - low)
-
-    shape = jnp.log(pooled(np.geomspace(min(8, top_order / 4), top_order, SHAPE_BINS + 1)) + 1e-3)
-    low = jnp.log1p(pooled(ORDERS))
-    floor = low.mean(-1, keepdims=True)
-    return jnp.concatenate(
-        [jnp.maximum(low - floor, 0), floor, shape - shape.mean(-1, keepdims=True)], -1
-    )
+    shape_orders = np.geomspace(min(8, top_order / 4), top_order, SHAPE_BINS + 1)
+    shape = jnp.log(pooled(shape_orders) + 1e-3)
+    levels = jnp.log1p(pooled(ORDERS))
+    floor = levels.mean(-1, keepdims=True)
+    peaks = jnp.maximum(levels - floor, 0)
+    return jnp.concatenate([peaks, floor, shape - shape.mean(-1, keepdims=True)], axis=-1)
 
 
-def describe(windows: jax.Array, speeds: jax.Array, top_order: float) -> jax.Array:
-    """Return `[batch, channel * feature]`: for each channel, the features that `KINDS` names."""
-    parts = spectrum(windows), bursts(windows), envelope_orders(windows, speeds, top_order)
-    return jnp.concatenate(parts, axis=-1).reshape(len(windows), -1)
+def _normalized_channels(windows: jax.Array) -> jax.Array:
+    """Return `[batch, channel, time]` with zero mean and unit variance."""
+    values = windows.swapaxes(1, 2)
+    values = values - values.mean(-1, keepdims=True)
+    return values * jax.lax.rsqrt((values * values).mean(-1, keepdims=True) + 1e-30)
+
+
+def _frame_power(windows: jax.Array, *, lines: int) -> jax.Array:
+    """Return the power `[batch, channel, frame, line]` of Hann frames; 1 for white noise."""
+    size = 2 * lines
+    values = frames.padded(_normalized_channels(windows), size)
+    is_short = values.shape[-1] <= 8 * size
+    hop = size // 4 if is_short else size // 2  # Few frames are worth more overlap.
+    hann = np.hanning(size + 2)[1:-1].astype(np.float32)
+    tapered = frames.cut(values, size=size, hop=hop) * (hann / np.linalg.norm(hann))
+    return power_of(jnp.fft.rfft(tapered))[..., 1:]
+
+
+def _envelope_power(windows: jax.Array) -> jax.Array:
+    """Return the power spectrum `[batch, channel, line]` of the whitened signal's envelope."""
+    samples = windows.shape[1]
+    lines = jnp.fft.rfft(_normalized_channels(windows))[..., 1:]
+    # Unlike `envelope.whitened`, this floor keeps down the lines that hold only rounding errors.
+    envelope = squared_envelope(lines * jax.lax.rsqrt(power_of(lines) + 1e-12))
+    fluctuation = envelope * (samples / 2) - 1
+    # A Tukey window fades in over the first eighth, and out over the last.
+    places = np.arange(samples // 2) + 0.5
+    ramp = np.minimum(places, places[::-1]) * 16 / samples
+    taper = np.sin(np.pi / 2 * np.minimum(ramp, 1), dtype=np.float32) ** 2
+    return power_of(jnp.fft.rfft(fluctuation * taper)) * (2 / samples)
+
+
+def _mean_between(power: jax.Array, totals: jax.Array, edges: jax.Array) -> jax.Array:
+    """Return the mean of `power [..., line]` between neighbouring `edges`, which may part a line.
+
+    `totals` is the power below each line. A bin past the last line takes that line's value.
+    """
+    edges = edges + 0.5  # Line k covers k ± 0.5.
+    high = jnp.minimum(edges[..., 1:], power.shape[-1] - 0.01)
+    low = jnp.minimum(edges[..., :-1], power.shape[-1] - 1)
+
+    def total_below(edge: jax.Array) -> jax.Array:
+        line = edge.astype(jnp.int32)
+        whole_lines = jnp.take_along_axis(totals, line, -1, mode="clip")
+        parted_line = jnp.take_along_axis(power, line, -1, mode="clip")
+        return whole_lines + (edge - line) * parted_line
+
+    return jnp.maximum(total_below(high) - total_below(low), 0) / (high - low)

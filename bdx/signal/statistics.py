@@ -7,20 +7,22 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from bdx.signal.indicators import Moments
+
 STATISTICS = ("rms", "mean", "deviation", "peak", "crest_factor", "kurtosis")
 
 _CLIPPED_AT_LEAST = 5  # samples
 _PIECE = 2**16  # samples, whose float64 copies stay in the cache
 
 
-def pieces(values: np.ndarray) -> Iterator[np.ndarray]:
+def _pieces(values: np.ndarray) -> Iterator[np.ndarray]:
     """Yield `[time]` in short contiguous pieces."""
     for start in range(0, len(values), _PIECE):
         yield np.ascontiguousarray(values[start : start + _PIECE])
 
 
 def _known_pieces(values: np.ndarray) -> Iterator[np.ndarray]:
-    for piece in pieces(values):
+    for piece in _pieces(values):
         known = np.isfinite(piece)
         if known.all():
             yield piece
@@ -29,80 +31,126 @@ def _known_pieces(values: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def describe(values: np.ndarray) -> dict[str, float | None]:
-    """Return the statistics of `[time]`, without its missing samples. The RMS keeps the mean."""
-    count, total, low, high = 0, 0.0, np.inf, -np.inf
+    """Return the `STATISTICS` of `[time]` without its missing samples, as `Moments` defines them.
+
+    A figure is None where the signal has no values, or is too flat to have that figure.
+
+    Example:
+        >>> figures = describe(np.array([-1, 7, np.nan, -1, 7]))
+        >>> figures["mean"], figures["rms"], figures["crest_factor"]
+        (3.0, 5.0, 1.0)
+    """
+    figures: dict[str, float | None] = dict.fromkeys(STATISTICS)
+    moments = _moments(values)
+    if moments is None:
+        return figures
+    figures |= {name: float(getattr(moments, name)) for name in STATISTICS}
+    if moments.lowest == moments.highest:
+        figures |= {"crest_factor": None, "kurtosis": None}
+    return figures
+
+
+def _moments(values: np.ndarray) -> Moments | None:
+    count = 0
+    total = 0.0
+    lowest, highest = np.inf, -np.inf
     for piece in _known_pieces(values):
         count += len(piece)
         total += float(piece.sum(dtype=np.float64))
-        low, high = min(low, float(piece.min())), max(high, float(piece.max()))
+        lowest = min(lowest, float(piece.min()))
+        highest = max(highest, float(piece.max()))
     if not count:
-        return dict.fromkeys(STATISTICS)
+        return None
     mean = total / count
-    variance = fourth_moment = 0.0
+    variance = fourth = 0.0
     for piece in _known_pieces(values):
         squares = np.square(piece.astype(np.float64) - mean)
         variance += float(squares.sum()) / count
-        fourth_moment += float(np.square(squares).sum()) / count
-    peak = max(high - mean, mean - low)
-    return {
-        "rms": (variance + mean**2) ** 0.5,
-        "mean": mean,
-        "deviation": variance**0.5,
-        "peak": peak,
-        "crest_factor": None if low == high else peak / variance**0.5,
-        "kurtosis": None if low == high else fourth_moment / variance**2,
-    }
+        fourth += float(np.square(squares).sum()) / count
+    return Moments(mean=mean, variance=variance, fourth=fourth, lowest=lowest, highest=highest)
 
 
 def clipped(values: np.ndarray) -> int:
-    """Return how many samples of `[time]` pile up at its highest or lowest value."""
+    """Return how many samples of `[time]` pile up at its highest or lowest value.
+
+    Example:
+        >>> clipped(np.arange(100.0)), clipped(np.arange(100.0).clip(max=90))
+        (0, 10)
+    """
     extremes = [(piece.max(), piece.min()) for piece in _known_pieces(values)]
     if not extremes:
         return 0
     total = 0
-    for extreme, limit in ((np.max, np.max(extremes)), (np.min, np.min(extremes))):
+    for extreme_of in (np.max, np.min):
+        limit = extreme_of(extremes)
         count = _count(values, limit)
         if count < _CLIPPED_AT_LEAST:
             continue
         # A coarse or periodic signal repeats its extreme too, but as often as the next level.
         others = (piece[piece != limit] for piece in _known_pieces(values))
-        next_levels = [extreme(piece) for piece in others if len(piece)]
-        if next_levels and count >= 4 * _count(values, extreme(next_levels)):
+        next_levels = [extreme_of(piece) for piece in others if len(piece)]
+        if next_levels and count >= 4 * _count(values, extreme_of(next_levels)):
             total += count
     return total
 
 
 def _count(values: np.ndarray, level: float) -> int:
-    return sum(int(np.count_nonzero(piece == level)) for piece in pieces(values))
+    return sum(int(np.count_nonzero(piece == level)) for piece in _pieces(values))
 
 
 def missing(values: np.ndarray) -> tuple[int, int]:
-    """Return how many samples of `[time]` are missing, and the most of them in a row."""
+    """Return how many samples of `[time]` are missing, and the most of them in a row.
+
+    Example:
+        >>> missing(np.array([np.nan, 1, np.nan, np.inf]))
+        (3, 2)
+    """
     count = len(values) - sum(map(len, _known_pieces(values)))
     if not count:
         return 0, 0
-    return count, _longest_run_over(~np.isfinite(piece) for piece in pieces(values))
+    return count, _longest_run_over(~np.isfinite(piece) for piece in _pieces(values))
 
 
 def longest_repeat(values: np.ndarray) -> int:
-    """Return the most equal samples in a row in `[time]`."""
+    """Return the most equal samples in a row in `[time]`.
+
+    Example:
+        >>> longest_repeat(np.array([1, 2, 2, 2, 1]))
+        3
+    """
     starts = range(0, len(values) - 1, _PIECE)
     overlapping = (values[start : start + _PIECE + 1] for start in starts)
     return 1 + _longest_run_over(piece[1:] == piece[:-1] for piece in overlapping)
 
 
 def longest_run(flags: np.ndarray) -> int:
-    """Return the most True values in a row in `[time]`."""
-    return _longest_run_over(pieces(flags))
+    """Return the most True values in a row in `[time]`.
+
+    Example:
+        >>> longest_run(np.array([True, False, True, True]))
+        2
+    """
+    return _longest_run_over(_pieces(flags))
+
+
+def runs(flags: np.ndarray) -> np.ndarray:
+    """Return the start and the stop of each run of True in `[time]`, as `[run, 2]`.
+
+    Example:
+        >>> runs(np.array([True, False, True, True])).tolist()
+        [[0, 1], [2, 4]]
+    """
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _longest_run_over(flag_pieces: Iterable[np.ndarray]) -> int:
-    longest = carried = 0  # the run that the last piece ended with
+    longest = 0
+    carried = 0  # the run that the last piece ended with
     for flags in flag_pieces:
-        edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-        runs = edges[1::2] - edges[::2]
+        starts, stops = runs(flags).T
+        lengths = stops - starts
         if flags[0]:
-            runs[0] += carried
-        longest = max(longest, int(runs.max(initial=0)))
-        carried = int(runs[-1]) if flags[-1] else 0
+            lengths[0] += carried
+        longest = max(longest, int(lengths.max(initial=0)))
+        carried = int(lengths[-1]) if flags[-1] else 0
     return longest
