@@ -1,16 +1,88 @@
 """What a file holds, and what is wrong with the measurement."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
 from bdx import readers
 from bdx.core.recording import FileColumn, Recording, Role
+from bdx.core.results import Result
 from bdx.signal import statistics
 
 _STUCK = 256  # equal samples in a row
+
+Figures = Mapping[str, float | None]  # one channel's statistics by name
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectedColumn(Result):
+    """One of a file's columns or arrays.
+
+    Attributes:
+        name: What `--channels` calls it.
+        role: What it holds, such as "signal", "time" or "speed".
+        unit: None where it is not known.
+        sample_rate_hz: None where it is not known.
+        left_out: Why it is no channel, or None if it is one.
+    """
+
+    name: str
+    role: str
+    unit: str | None
+    sample_rate_hz: float | None
+    left_out: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection(Result):
+    """What `inspect` found. It is also the dict that `bdx inspect --json` prints.
+
+    `units` and the six statistics have one entry for each channel. None stands for what is not
+    known, or not defined.
+
+    Attributes:
+        file: The recording's path or name.
+        channels: Their names.
+        units: Such as "g".
+        samples: In each channel.
+        sample_rate_hz: The rate.
+        sample_rate_source: Where the rate comes from, in words.
+        sample_rate_precision: The share by which the true rate may differ, since the file rounds.
+        seconds: The length.
+        start_time: When the first sample was taken, in ISO 8601.
+        rpm: The shaft's speed, or its mean.
+        rpm_range: The lowest and the highest speed, where the file logs it.
+        rms: The root mean square, which includes the mean.
+        mean: The offset.
+        deviation: The standard deviation.
+        peak: The largest distance from the mean.
+        crest_factor: The peak over the deviation.
+        kurtosis: 3 for Gaussian noise, and more where there are impacts.
+        columns: Everything that the file holds.
+        warnings: The flaws of the measurement and of the file, in words.
+    """
+
+    file: str
+    channels: list[str]
+    units: list[str | None]
+    samples: int
+    sample_rate_hz: float | None
+    sample_rate_source: str
+    sample_rate_precision: float | None
+    seconds: float | None
+    start_time: str | None
+    rpm: float | None
+    rpm_range: list[float] | None
+    rms: list[float | None]
+    mean: list[float | None]
+    deviation: list[float | None]
+    peak: list[float | None]
+    crest_factor: list[float | None]
+    kurtosis: list[float | None]
+    columns: list[InspectedColumn]
+    warnings: list[str]
 
 
 def inspect(
@@ -20,69 +92,98 @@ def inspect(
     sample_rate_hz: float | None = None,
     rpm: float | None = None,
     signal_unit: str | None = None,
-) -> dict[str, Any]:
-    """Return a recording's channels, rate, length and statistics, and `warnings` in words.
+) -> Inspection:
+    """Describe a recording, and warn of clipping, gaps and dead channels, as `bdx inspect` does.
 
-    Each statistic is a list with one value per channel. `columns` lists all that the file holds,
-    each with its `role`, and with the reason if it is `left_out`. See `read` for the keywords.
+    Args:
+        recording: A recording, or a file.
+        channels: The channels to describe; all by default.
+        sample_rate_hz: For a recording that does not state its rate.
+        rpm: For a recording that does not state the shaft's speed.
+        signal_unit: Such as "g", for a recording that states no unit.
+
+    Example:
+        >>> signal = np.stack([np.sin(np.arange(2000)), np.zeros(2000)], axis=1)
+        >>> found = inspect(Recording(signal, sample_rate_hz=1000, channels=("x", "y")))
+        >>> found.seconds, round(found.crest_factor[0], 2)
+        (2.0, 1.41)
+        >>> found["warnings"]
+        ['Channel y is dead: it is flat.']
     """
-    if not isinstance(recording, Recording):
-        recording = readers.read(recording, channels=channels, warn=False)
-    else:
+    if isinstance(recording, Recording):
         recording = recording.select(channels)
+    else:
+        recording = readers.read(recording, channels=channels, warn=False)
     recording = readers.supply(recording, sample_rate_hz, rpm, signal_unit)
-    rate, start = recording.sample_rate_hz, recording.start_time
+    rate_hz = recording.sample_rate_hz
     units = recording.units or ("",) * len(recording.channels)
-    described = [statistics.describe(values) for values in recording.signal.T]
-    return {
-        "file": recording.source,
-        "channels": list(recording.channels),
-        "units": [unit or None for unit in units],
-        "samples": len(recording.signal),
-        "sample_rate_hz": rate,
-        "sample_rate_source": recording.sample_rate_source,
-        "sample_rate_precision": recording.sample_rate_precision if rate else None,
-        "seconds": len(recording.signal) / rate if rate else None,
-        "start_time": start.isoformat() if start else None,
-        "rpm": recording.rpm,
-        "rpm_range": _speed_range(recording),
-        **{name: [figures[name] for figures in described] for name in statistics.STATISTICS},
-        "columns": _columns(recording, dict(zip(recording.channels, units, strict=True))),
-        "warnings": _warnings(recording, described),
-    }
+    by_channel = [statistics.describe(values) for values in recording.signal.T]
+
+    def of_each_channel(statistic: str) -> list[float | None]:
+        return [figures[statistic] for figures in by_channel]
+
+    return Inspection(
+        file=recording.source,
+        channels=list(recording.channels),
+        units=[unit or None for unit in units],
+        samples=len(recording.signal),
+        sample_rate_hz=rate_hz,
+        sample_rate_source=recording.sample_rate_source,
+        sample_rate_precision=recording.sample_rate_precision if rate_hz else None,
+        seconds=len(recording.signal) / rate_hz if rate_hz else None,
+        start_time=recording.start_time.isoformat() if recording.start_time else None,
+        rpm=recording.rpm,
+        rpm_range=_speed_range(recording),
+        rms=of_each_channel("rms"),
+        mean=of_each_channel("mean"),
+        deviation=of_each_channel("deviation"),
+        peak=of_each_channel("peak"),
+        crest_factor=of_each_channel("crest_factor"),
+        kurtosis=of_each_channel("kurtosis"),
+        columns=_columns(recording, dict(zip(recording.channels, units, strict=True))),
+        warnings=_warnings(recording, by_channel),
+    )
 
 
 def _speed_range(recording: Recording) -> list[float] | None:
     if recording.speed is None:
         return None
     known = recording.speed.values[np.isfinite(recording.speed.values)]
-    return [float(f"{end:.7g}") for end in (known.min(), known.max())] if len(known) else None
+    if not len(known):
+        return None
+    # float32 holds seven digits, and JSON would show its rounding in the further ones.
+    return [float(f"{end:.7g}") for end in (known.min(), known.max())]
 
 
-def _columns(recording: Recording, channel_units: dict[str, str]) -> list[dict[str, Any]]:
+def _columns(recording: Recording, channel_units: Mapping[str, str]) -> list[InspectedColumn]:
     columns = recording.columns or [FileColumn(name, Role.SIGNAL) for name in recording.channels]
-    described = []
+    inspected = []
     for column in columns:
-        is_channel = not column.left_out and column.name in channel_units
-        unit = channel_units[column.name] if is_channel else column.unit
-        described.append(
-            {
-                "name": column.name,
-                "role": column.role.value,
-                "unit": unit or None,
-                "sample_rate_hz": recording.sample_rate_hz if is_channel else column.sample_rate_hz,
-                "left_out": None if is_channel else column.left_out or "it was not chosen",
-            }
+        if column.name in channel_units and not column.left_out:
+            unit = channel_units[column.name]
+            rate_hz = recording.sample_rate_hz
+            left_out = None
+        else:
+            unit = column.unit
+            rate_hz = column.sample_rate_hz
+            left_out = column.left_out or "it was not chosen"
+        inspected.append(
+            InspectedColumn(
+                name=column.name,
+                role=column.role.value,
+                unit=unit or None,
+                sample_rate_hz=rate_hz,
+                left_out=left_out,
+            )
         )
-    return described
+    return inspected
 
 
-def _warnings(recording: Recording, described: Sequence[dict[str, float | None]]) -> list[str]:
+def _warnings(recording: Recording, by_channel: Sequence[Figures]) -> list[str]:
     warnings = []
-    for name, values, figures in zip(
-        recording.channels, recording.signal.T, described, strict=True
-    ):
-        warnings += [f"Channel {name} {flaw}" for flaw in _flaws(values, figures)]
+    for place, name in enumerate(recording.channels):
+        flaws = _flaws(recording.signal[:, place], by_channel[place])
+        warnings += [f"Channel {name} {flaw}" for flaw in flaws]
     if pauses := recording.pauses:
         count = "1 gap or restart" if len(pauses) == 1 else f"{len(pauses)} gaps or restarts"
         warnings.append(
@@ -94,18 +195,20 @@ def _warnings(recording: Recording, described: Sequence[dict[str, float | None]]
     return [*warnings, *readers.doubts(recording)]
 
 
-def _flaws(values: np.ndarray, figures: dict[str, float | None]) -> list[str]:
+def _flaws(values: np.ndarray, figures: Figures) -> list[str]:
+    """Return what is wrong with `[time]`, each as the rest of a sentence about the channel."""
     if figures["mean"] is None:
         return ["is dead: it has no values."]
     if figures["kurtosis"] is None:
         return ["is dead: it is flat."]
     flaws = []
     missing, in_a_row = statistics.missing(values)
-    if count := statistics.clipped(values):
-        share = count / (len(values) - missing)
-        flaws.append(f"is clipped: {count} samples ({share:.2%}) lie at a limit.")
+    if clipped := statistics.clipped(values):
+        share = clipped / (len(values) - missing)
+        flaws.append(f"is clipped: {clipped} samples ({share:.2%}) lie at a limit.")
     if missing:
         flaws.append(f"has gaps: it lacks {missing} of its values, up to {in_a_row} in a row.")
-    if (run := statistics.longest_repeat(values)) >= _STUCK:
-        flaws.append(f"has a gap or is stuck: one value repeats for {run} samples.")
+    repeats = statistics.longest_repeat(values)
+    if repeats >= _STUCK:
+        flaws.append(f"has a gap or is stuck: one value repeats for {repeats} samples.")
     return flaws

@@ -1,1 +1,1 @@
-"""What every part shares: recordings, units, errors, settings, files and threads."""
+"""What every part shares: recordings, units, errors, results, settings, files and threads."""

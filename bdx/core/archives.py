@@ -23,16 +23,24 @@ READ_ERRORS = (
 
 
 def as_npz(arrays: dict[str, Any]) -> bytes:
-    """Return a nested dict of arrays as the content of an NPZ file."""
+    """Return a nested dict of arrays as the content of an NPZ file.
+
+    Example:
+        >>> content = as_npz({"layer": {"bias": np.zeros(3)}})
+        >>> np.load(io.BytesIO(content)).files
+        ['layer/bias']
+    """
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **traverse_util.flatten_dict(arrays, sep="/"))
     return buffer.getvalue()
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
-    """Undo `as_npz`."""
+    """Return the nested dict of arrays in a file of `as_npz`, or raise one of `READ_ERRORS`."""
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
-            raise ValueError("the arrays are packed, which bdx never does")
+        unpacked_bytes = sum(member.file_size for member in archive.infolist())
+    # A small compressed file could unpack to more than the memory holds.
+    if unpacked_bytes > path.stat().st_size:
+        raise ValueError("the arrays are packed, which bdx never does")
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         return traverse_util.unflatten_dict(dict(arrays), sep="/")

@@ -1,4 +1,4 @@
-"""The one error that a user's mistake raises."""
+"""The one error that a user's mistake raises, and the checks that raise it."""
 
 import difflib
 import importlib.util
@@ -14,13 +14,31 @@ class BdxError(ValueError):
 
 
 def require(holds: bool, name: str, value: object, wanted: str) -> None:
-    """Refuse the setting `name` unless `holds`."""
+    """Raise BdxError unless a setting meets its condition.
+
+    Args:
+        holds: Whether it does.
+        name: What the user calls the setting.
+        value: What the user gave.
+        wanted: The condition, as the words that follow "must be".
+
+    Example:
+        >>> require(-1 > 0, "--rpm", -1, "positive")
+        Traceback (most recent call last):
+        bdx.core.errors.BdxError: --rpm is -1, but must be positive.
+    """
     if not holds:
         raise BdxError(f"{name} is {value!r}, but must be {wanted}.")
 
 
 def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
-    """Refuse the setting `name` unless it is one of `choices`."""
+    """Raise BdxError unless the `value` of the setting `name` is one of `choices`.
+
+    Example:
+        >>> require_choice("scale", "slow", ["quick", "paper"])
+        Traceback (most recent call last):
+        bdx.core.errors.BdxError: scale is 'slow', but must be one of quick, paper.
+    """
     known = [str(choice) for choice in choices]
     if str(value) not in known:
         hint = nearest(str(value), known)
@@ -28,7 +46,13 @@ def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
 
 
 def require_extra(user: str, extra: str, *modules: str) -> None:
-    """Refuse the flag or command `user` unless these modules of an extra are installed."""
+    """Raise BdxError unless some optional modules are installed.
+
+    Args:
+        user: The flag or the command that needs them.
+        extra: The extra of pyproject.toml that installs them.
+        modules: The names by which they are imported.
+    """
     if missing := sorted({name for name in modules if importlib.util.find_spec(name) is None}):
         raise BdxError(
             f"{user} needs {' and '.join(missing)}. Install bdx with its extra: "
@@ -37,13 +61,24 @@ def require_extra(user: str, extra: str, *modules: str) -> None:
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """Return a sentence that offers the closest of `known`, or nothing."""
+    """Return a sentence, to append to a message, that offers what is closest to `word`; or "".
+
+    Example:
+        >>> nearest("widow", ["window", "seed"])
+        ' Did you mean window?'
+    """
     close = difflib.get_close_matches(word, list(known))
     return f" Did you mean {' or '.join(close)}?" if close else ""
 
 
 def plain(value: Any) -> Any:
-    """Return NumPy's or JAX's numbers as Python's, also within a list. JSON takes no others."""
+    """Return NumPy's or JAX's numbers as Python's, which JSON takes. A sequence becomes a tuple.
+
+    Example:
+        >>> import numpy as np
+        >>> plain([np.int64(1), np.arange(2)])
+        (1, (0, 1))
+    """
     if isinstance(value, list | tuple):
         return tuple(plain(item) for item in value)
     if hasattr(value, "tolist"):

@@ -17,6 +17,7 @@ import platformdirs
 _log = logging.getLogger(__name__)
 
 DRAFT = f".*.{'[0-9a-f]' * 8}.partial"  # matches the names that `staged` gives
+_USUAL_WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
 
 class WriteError(OSError):
@@ -30,7 +31,16 @@ def cache_dir() -> Path:
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """Yield an unused path to make a file or folder at; on success it becomes `target`."""
+    """Yield an unused path at which to make a file or a folder. On success it becomes `target`.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with staged(Path(folder, "model")) as draft:
+        ...         draft.mkdir()
+        ...     os.listdir(folder)
+        ['model']
+    """
     draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +51,10 @@ def staged(target: Path) -> Iterator[Path]:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Delete what `staged` left in a folder when a process was killed. None may be writing."""
+    """Delete what `staged` left in a folder when a process was killed.
+
+    No process may be writing to the folder meanwhile.
+    """
     for draft in list(folder.rglob(DRAFT)):
         _remove(draft)
 
@@ -54,15 +67,31 @@ def _remove(draft: Path) -> None:
 
 @contextmanager
 def writing(target: Path, kind: type[Exception] = OSError) -> Iterator[None]:
-    """Turn a failure to write into an OSError that names `target`, the cause and the cure."""
+    """Turn a failure to write into a WriteError that names the file, the cause and the cure.
+
+    Args:
+        target: The file or folder that the user knows of.
+        kind: A further kind of error, by which a library reports that it could not write.
+    """
     try:
         yield
     except (OSError, kind) as error:
-        first = error.__cause__ if isinstance(error, WriteError) else error
-        cause = getattr(first, "strerror", None) or str(first)[:200]
+        # Where these blocks are nested, the outermost names the target.
+        original = error.__cause__ if isinstance(error, WriteError) else error
         raise WriteError(
-            f"cannot write {target} ({cause}). Make room or choose another place, and run again."
-        ) from first
+            f"cannot write {target} ({_system_cause(original)}). Make room or choose another "
+            "place, and run again."
+        ) from original
+
+
+def _system_cause(error: BaseException | None) -> str:
+    """Return the operating system's words for a failure, without those of a library around them."""
+    for code in _USUAL_WRITE_FAILURES:
+        if os.strerror(code) in str(error):
+            return os.strerror(code)
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno)
+    return "the write failed"
 
 
 def write_atomically(target: Path, content: str | bytes) -> None:
@@ -74,11 +103,16 @@ def write_atomically(target: Path, content: str | bytes) -> None:
 
 
 def natural_order(path: Path) -> tuple[list[list[str | int]], Path]:
-    """Return the key that sorts paths as people count: m1, m2, m10, in any letter case."""
+    """Return the key that sorts paths as people count, in any letter case.
+
+    Example:
+        >>> [path.name for path in sorted(map(Path, ["m10", "M2", "m1"]), key=natural_order)]
+        ['m1', 'M2', 'm10']
+    """
     parts = []
     for part in path.parts:
-        pieces = re.split(r"([0-9]+)", part.casefold())
-        parts.append([int(piece) if i % 2 else piece for i, piece in enumerate(pieces)])
+        pieces = re.split(r"([0-9]+)", part.casefold())  # Every second piece is a number.
+        parts.append([int(piece) if place % 2 else piece for place, piece in enumerate(pieces)])
     return parts, path
 
 

@@ -7,64 +7,111 @@ import numpy as np
 
 
 def confusion(true: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Count the pairs of class indices."""
+    """Return the counts `[true, predicted]` of windows.
+
+    Args:
+        true: `[window]`, class indices.
+        predicted: The same.
+        classes: How many classes there are.
+
+    Example:
+        >>> confusion(np.array([0, 0, 1]), np.array([0, 1, 1]), classes=2).tolist()
+        [[1, 1], [0, 1]]
+    """
     return np.bincount(true * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def accuracy(counts: np.ndarray) -> float:
-    """Return the share that is right."""
+    """Return the share of windows that is right.
+
+    Example:
+        >>> accuracy(np.array([[2, 1], [0, 1]]))
+        0.75
+    """
     return float(counts.trace() / counts.sum())
 
 
 def interval(
     right: np.ndarray, *, independent: int, clusterings: Sequence[np.ndarray] = ()
 ) -> tuple[float, float]:
-    """Return a 95% interval for the share of `right [window]` that is True.
+    """Return a 95% interval for the accuracy.
 
     It is Wilson's interval, for the effective number of windows (Korn and Graubard, 1998). That is
     at most `independent`, and less where whole clusters of windows tend to be right or wrong.
 
     Args:
+        right: `[window]`, whether each is classified rightly.
+        independent: How many windows the test would hold without overlap.
         clusterings: Each numbers the windows' clusters, such as their folds or their recordings.
+
+    Example:
+        >>> [round(end, 3) for end in interval(np.arange(100) < 90, independent=100)]
+        [0.826, 0.945]
     """
     from scipy.special import ndtri, stdtrit  # slow to load, and only training needs it
 
-    share, normal = float(right.mean()), float(ndtri(0.975))
+    share = float(right.mean())
+    normal_quantile = float(ndtri(0.975))
     effective = float(independent)
     for clusters in clusterings:
-        _, numbers = np.unique(clusters, return_inverse=True)
-        residuals = np.bincount(numbers, right - share) / len(right)
-        count, spread = len(residuals), float(np.square(residuals).sum())
+        _, cluster_of_window = np.unique(clusters, return_inverse=True)
+        residuals = np.bincount(cluster_of_window, weights=right - share) / len(right)
+        count = len(residuals)
+        spread = float(np.square(residuals).sum())
         if count > 1 and spread > 0:
-            variance = spread * count / (count - 1) * (stdtrit(count - 1, 0.975) / normal) ** 2
+            # Few clusters tell their variance only roughly, which Student's t allows for.
+            widening = (stdtrit(count - 1, 0.975) / normal_quantile) ** 2
+            variance = spread * count / (count - 1) * widening
             effective = min(effective, share * (1 - share) / float(variance))
-    weight = normal**2 / effective
+    weight = normal_quantile**2 / effective
     middle = (share + weight / 2) / (1 + weight)
-    half = (weight * share * (1 - share) + weight**2 / 4) ** 0.5 / (1 + weight)
-    return max(0.0, min(share, middle - half)), min(1.0, max(share, middle + half))
+    half_width = (weight * share * (1 - share) + weight**2 / 4) ** 0.5 / (1 + weight)
+    lowest = max(0.0, min(share, middle - half_width))
+    highest = min(1.0, max(share, middle + half_width))
+    return lowest, highest
 
 
 def kappa(counts: np.ndarray) -> float:
-    """Return Cohen's kappa. It is 1 when all is right, even if only one class occurs."""
-    chance = float((counts.sum(0) / counts.sum()) @ (counts.sum(1) / counts.sum()))
-    return (accuracy(counts) - chance) / (1 - chance) if chance < 1 else 1.0
+    """Return Cohen's kappa. It is 1 when all is right, even if only one class occurs.
+
+    Example:
+        >>> kappa(np.array([[2, 1], [0, 1]]))
+        0.5
+    """
+    predicted_shares = counts.sum(0) / counts.sum()
+    true_shares = counts.sum(1) / counts.sum()
+    by_chance = float(predicted_shares @ true_shares)
+    if by_chance < 1:
+        return (accuracy(counts) - by_chance) / (1 - by_chance)
+    return 1.0
 
 
 def summarize(counts: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
-    """Return the overall figures, and those of each class that occurs or is predicted."""
-    right, true, predicted = counts.diagonal(), counts.sum(1), counts.sum(0)
+    """Return the overall figures, and those of each class that occurs or is predicted.
+
+    Args:
+        counts: The `confusion` matrix.
+        labels: The name of each of its rows.
+
+    Example:
+        >>> summarize(np.array([[1, 1], [0, 1]]), ["good", "worn"])["per_class"]["good"]["recall"]
+        0.5
+    """
+    right = counts.diagonal()
+    true = counts.sum(1)
+    predicted = counts.sum(0)
     per_class = {
-        labels[i]: {
-            "precision": float(right[i] / max(predicted[i], 1)),
-            "recall": float(right[i] / max(true[i], 1)),
-            "f1": float(2 * right[i] / (true[i] + predicted[i])),
-            "windows": int(true[i]),
+        labels[index]: {
+            "precision": float(right[index] / max(predicted[index], 1)),
+            "recall": float(right[index] / max(true[index], 1)),
+            "f1": float(2 * right[index] / (true[index] + predicted[index])),
+            "windows": int(true[index]),
         }
-        for i in np.flatnonzero(true + predicted).tolist()
+        for index in np.flatnonzero(true + predicted).tolist()
     }
     return {
         "accuracy": accuracy(counts),
-        "macro_f1": float(np.mean([own["f1"] for own in per_class.values()])),
+        "macro_f1": float(np.mean([figures["f1"] for figures in per_class.values()])),
         "kappa": kappa(counts),
         "labels": list(labels),
         "confusion": counts.tolist(),

@@ -10,7 +10,15 @@ Config = TypeVar("Config")
 
 
 def flatten(config: Any) -> dict[str, Any]:
-    """Return every setting by its dotted name."""
+    """Return every setting of a dataclass, and of the dataclasses in it, by its dotted name.
+
+    Example:
+        >>> from dataclasses import make_dataclass
+        >>> Swarm = make_dataclass("Swarm", ["size"])
+        >>> Search = make_dataclass("Search", ["swarm", "limit_s"])
+        >>> flatten(Search(Swarm(size=8), limit_s=60.0))
+        {'swarm.size': 8, 'limit_s': 60.0}
+    """
     flat: dict[str, Any] = {}
     for name, value in vars(config).items():
         if is_dataclass(value):
@@ -21,7 +29,22 @@ def flatten(config: Any) -> dict[str, Any]:
 
 
 def override(config: Config, settings: Mapping[str, Any]) -> Config:
-    """Return `config` with settings replaced by dotted name, as in `{"swarm.size": 4}`."""
+    """Return a config with some settings replaced.
+
+    Args:
+        config: A dataclass, which may hold others.
+        settings: The new values by dotted name. Each takes the type of the one that it replaces.
+
+    Raises:
+        BdxError: If a name is not known, or a value is of another kind.
+
+    Example:
+        >>> from dataclasses import make_dataclass
+        >>> Swarm = make_dataclass("Swarm", ["size"])
+        >>> Search = make_dataclass("Search", ["swarm", "limit_s"])
+        >>> override(Search(Swarm(size=8), limit_s=60.0), {"swarm.size": 4, "limit_s": 5})
+        Search(swarm=Swarm(size=4), limit_s=5.0)
+    """
     known = flatten(config)
     settings = {name: plain(value) for name, value in settings.items()}
     for name, value in settings.items():
@@ -31,18 +54,30 @@ def override(config: Config, settings: Mapping[str, Any]) -> Config:
     changes: dict[str, Any] = {}
     for name, value in vars(config).items():
         if is_dataclass(value):
-            prefix = f"{name}."
-            inner = {k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)}
-            changes[name] = override(value, inner)
+            changes[name] = override(value, _below(settings, prefix=f"{name}."))
         elif name in settings:
-            new = settings[name]
-            changes[name] = (
-                tuple(map(type(value[0]), new)) if type(value) is tuple else type(value)(new)
-            )
+            changes[name] = _converted(settings[name], example=value)
     return replace(config, **changes)  # type: ignore[type-var]
+
+
+def _below(settings: Mapping[str, Any], *, prefix: str) -> dict[str, Any]:
+    return {
+        name.removeprefix(prefix): value
+        for name, value in settings.items()
+        if name.startswith(prefix)
+    }
 
 
 def _is_like(value: Any, example: Any) -> bool:
     if isinstance(example, tuple):
-        return isinstance(value, tuple) and all(_is_like(v, example[0]) for v in value)
-    return isinstance(value, int | float if isinstance(example, float) else type(example))
+        return isinstance(value, tuple) and all(_is_like(item, example[0]) for item in value)
+    if isinstance(example, float):
+        return isinstance(value, int | float)
+    return isinstance(value, type(example))
+
+
+def _converted(value: Any, *, example: Any) -> Any:
+    if type(example) is tuple:
+        item_type = type(example[0])
+        return tuple(item_type(item) for item in value)
+    return type(example)(value)

@@ -1,4 +1,4 @@
-"""The cores, and mapping over them."""
+"""Running a function on many items, with one thread for each core."""
 
 import os
 from collections import deque
@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 def cores() -> int:
@@ -17,22 +17,34 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Map a function that releases the interpreter's lock, with one thread for each core."""
+def on_all_cores(function: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
+    """Return the function's output for each item, in order.
+
+    The threads gain time only if the function releases the interpreter's lock, as NumPy does.
+
+    Example:
+        >>> on_all_cores(abs, [-1, 2, -3])
+        [1, 2, 3]
+    """
     items = list(items)
     if len(items) < 2:
         return list(map(function, items))
     pool = ThreadPoolExecutor(cores())
     try:
         return list(pool.map(function, items))
-    finally:
+    finally:  # After an error or an interrupt, the caller does not wait for the rest.
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map as `on_all_cores` does, but only a few items ahead of the caller, to bound memory."""
+def ahead(function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    """Map as `on_all_cores` does, but only a few items ahead of the caller, to bound memory.
+
+    Example:
+        >>> next(ahead(abs, range(-5, 10**12)))
+        5
+    """
     with ThreadPoolExecutor(cores()) as pool:
-        pending = deque[Future[Result]]()
+        pending = deque[Future[Output]]()
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * cores():

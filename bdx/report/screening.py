@@ -1,60 +1,77 @@
 """The report of a screening."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from bdx.report import page, plots
 from bdx.report.page import Picture, Table
 
+if TYPE_CHECKING:
+    from bdx.condition.screening import Screening
 
-def render(source: str, found: Any) -> str:
-    """Return the page of a `Screening`, with the strongest evidence first."""
+_PLOTTED_FAULTS = 2
+_HARMONICS = (1, 2, 3)
+
+
+def render(source: str, found: "Screening") -> str:
+    """Return the HTML page of a screening, with the strongest evidence first.
+
+    Args:
+        source: What to call the recording.
+        found: What `screen` returned for it.
+    """
     ranked = sorted(found.scores, key=lambda fault: -found.scores[fault])
-    rows = [
-        (
-            fault,
-            f"{found.frequencies_hz[fault]:.2f}",
-            f"{found.scores[fault]:.2f}",
-            own.channel,
-            "{:.0f} to {:.0f}".format(*own.band_hz),
-            f"{own.slip - 1:+.2%}",
-        )
-        for fault, own in zip(ranked, map(found.evidence.get, ranked), strict=True)
-    ]
     header = ("Fault", "Frequency (Hz)", "Score", "Channel", "Band (Hz)", "Slip")
+    rows = [_row(found, fault) for fault in ranked]
     sections: list[Picture | Table] = [
-        Table("Evidence", header, rows, "A score of 1 is enough for a verdict."),
-        *(
-            Picture(
-                f"Envelope spectrum in the best band for the {fault} fault",
-                "Lines mark three harmonics of each fault; those of this one are solid.",
-                _spectrum(found, fault),
-                wide=True,
-            )
-            for fault in ranked[:2]
-        ),
+        Table("Evidence", header, rows, "A score of 1 is enough for a verdict.")
     ]
+    caption = "Lines mark three harmonics of each fault; those of this one are solid."
+    for fault in ranked[:_PLOTTED_FAULTS]:
+        title = f"Envelope spectrum in the best band for the {fault} fault"
+        sections.append(Picture(title, caption, _spectrum(found, fault), wide=True))
     headlines = {"verdict": found.verdict, "rpm": f"{found.rpm:g}"}
-    notes = ["A verdict of none means weak evidence, not a healthy bearing."] * (
-        found.verdict == "none"
-    )
+    notes = []
+    if found.verdict == "none":
+        notes.append("A verdict of none means weak evidence, not a healthy bearing.")
     return page.render(f"Screening of {source}", headlines, notes, sections)
 
 
+def _row(found: "Screening", fault: str) -> tuple[str, ...]:
+    evidence = found.evidence[fault]
+    lowest_hz, highest_hz = evidence.band_hz
+    return (
+        fault,
+        f"{found.frequencies_hz[fault]:.2f}",
+        f"{found.scores[fault]:.2f}",
+        evidence.channel,
+        f"{lowest_hz:.0f} to {highest_hz:.0f}",
+        f"{evidence.slip - 1:+.2%}",
+    )
+
+
 @page.styled
-def _spectrum(found: Any, shown: str) -> Figure:
-    own, figure = found.evidence[shown], Figure(figsize=(11.4, 3.2))
+def _spectrum(found: "Screening", shown: str) -> Figure:
+    """Draw the envelope spectrum in which the fault `shown` is strongest."""
+    evidence = found.evidence[shown]
+    figure = Figure(figsize=(11.4, 3.2))
     axes = figure.add_subplot(xlabel="Hz", ylabel="amplitude over the noise floor")
     marks = []
     for index, (fault, hz) in enumerate(found.frequencies_hz.items()):
-        style: Any = {"color": plots.colour(index), "ls": "-" if fault == shown else ":", "lw": 1.4}
-        slip = own.slip if fault == shown else 1
-        across = axes.get_xaxis_transform()
-        marks.append(
-            axes.vlines([n * hz * slip for n in (1, 2, 3)], 0, 1, transform=across, **style)
+        slip = evidence.slip if fault == shown else 1
+        lines = axes.vlines(
+            [harmonic * hz * slip for harmonic in _HARMONICS],
+            ymin=0,
+            ymax=1,
+            transform=axes.get_xaxis_transform(),
+            color=plots.colour(index),
+            linestyle="-" if fault == shown else ":",
+            linewidth=1.4,
         )
-    axes.plot(own.orders * found.rpm / 60, 10 ** (own.levels / 2), c="0.15", lw=0.7)
+        marks.append(lines)
+    amplitudes = 10 ** (evidence.levels / 2)
+    axes.plot(evidence.orders * found.rpm / 60, amplitudes, color="0.15", linewidth=0.7)
     axes.set(xlim=(0, 3.2 * max(found.frequencies_hz.values())), ylim=(0, None))
     plots.legend(figure, marks, list(found.frequencies_hz))
     return figure
