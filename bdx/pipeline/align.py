@@ -14,6 +14,7 @@ from bdx.signal.resample import keep_band, resample, same_rate
 from bdx.signal.statistics import longest_run
 
 MAX_GAP = 8  # samples
+_LEAST_KNOWN = 0.9  # share of a channel's samples
 _MAX_DECIMATION = 500
 LARGEST = 1e15  # Sums of squares must stay within float32.
 # Resampling leaves its filter's edge in the spectrum, and a file's rate may follow its label.
@@ -23,27 +24,42 @@ _log = logging.getLogger(__name__)
 
 
 def align(recordings: Sequence[Recording]) -> tuple[list[Recording], float]:
-    """Match the first recording's channels, each channel's first stated unit, and the lowest rate.
+    """Bring recordings to the first one's channels, to one unit a channel, and to the lowest rate.
 
     Returns:
-        The recordings, and the share of the band that they keep.
+        The recordings, and the share of the Nyquist frequency that they keep.
+
+    Example:
+        >>> signal = np.random.default_rng(0).normal(size=(1000, 2))
+        >>> slow, fast = Recording(signal, 1000, ("x", "y")), Recording(signal, 2000, ("y", "x"))
+        >>> (_, aligned), band = align([slow, fast])
+        >>> aligned.channels, aligned.sample_rate_hz, band
+        (('x', 'y'), 1000, 0.85)
     """
-    rates = _shared_rates(recordings)
-    band = 1.0 if same_rate(min(rates), max(rates)) else MIXED_RATE_BAND
-    if band < 1:
-        _log.info("The sample rates differ, so all recordings are brought to %g Hz.", min(rates))
-    names = recordings[0].channels
-    ordered = [_order_channels(recording, names) for recording in recordings]
-    stated = zip(*(r.units or [""] * len(names) for r in ordered), strict=True)
-    wanted = list(map(_first_unit, stated))
-    return [conform(recording, min(rates), names, band, wanted) for recording in ordered], band
+    rates_hz = _shared_rates(recordings)
+    lowest_hz = min(rates_hz)
+    band = 1.0
+    if not same_rate(lowest_hz, max(rates_hz)):
+        band = MIXED_RATE_BAND
+        _log.info("The sample rates differ, so all recordings are brought to %g Hz.", lowest_hz)
+    channels = recordings[0].channels
+    ordered = [_order_channels(recording, channels) for recording in recordings]
+    stated_units = [recording.units for recording in ordered if recording.units]
+    wanted_units = [
+        _first_unit([stated[place] for stated in stated_units]) for place in range(len(channels))
+    ]
+    aligned = [conform(recording, lowest_hz, channels, band, wanted_units) for recording in ordered]
+    return aligned, band
 
 
 def _shared_rates(recordings: Sequence[Recording]) -> list[float]:
     """Return each rate. One that a file rounds gives way to a more exact one that it fits."""
     exact_first = sorted(recordings, key=lambda recording: recording.sample_rate_precision)
-    known = list(dict.fromkeys(map(_rate, exact_first)))
-    return [next(hz for hz in known if _may_be_at(recording, hz)) for recording in recordings]
+    known_hz = list(dict.fromkeys(map(_rate, exact_first)))
+    rates_hz = []
+    for recording in recordings:
+        rates_hz.append(next(hz for hz in known_hz if _may_be_at(recording, hz)))
+    return rates_hz
 
 
 def _may_be_at(recording: Recording, hz: float) -> bool:
@@ -52,7 +68,9 @@ def _may_be_at(recording: Recording, hz: float) -> bool:
 
 def _first_unit(stated: Sequence[str]) -> str:
     """Return the first unit that can be converted, or else the first that is stated."""
-    return next(filter(units.parse, stated), "") or next(filter(None, stated), "")
+    convertible = [unit for unit in stated if units.parse(unit)]
+    candidates = convertible or [unit for unit in stated if unit]
+    return candidates[0] if candidates else ""
 
 
 def conform(
@@ -62,7 +80,22 @@ def conform(
     band: float,
     wanted_units: Sequence[str],
 ) -> Recording:
-    """Return the recording with these channels and units, at this rate, within this band."""
+    """Return a recording in the form that a model expects, with short gaps bridged.
+
+    Args:
+        recording: Its rate must be at least `rate_hz`, and some channel must move.
+        rate_hz: The wanted rate.
+        channels: The wanted channels, in order.
+        band: The share of the Nyquist frequency to keep; 1 for all.
+        wanted_units: One for each channel. Without one, a channel stays as it is.
+
+    Example:
+        >>> signal = np.arange(20.0)[:, None]
+        >>> signal[1] = np.nan
+        >>> recording = Recording(signal, 100, ("x",), units=("m/s",))
+        >>> conform(recording, 100, ["x"], band=1, wanted_units=["mm/s"]).signal[:3, 0].tolist()
+        [0.0, 1000.0, 2000.0]
+    """
     from_hz = rate_hz if _may_be_at(recording, rate_hz) else _rate(recording)
     if from_hz < rate_hz and not same_rate(from_hz, rate_hz):
         raise BdxError(
@@ -85,12 +118,13 @@ def conform(
             f"{recording.source}: it has values beyond {LARGEST:g}, which no sensor gives. They "
             "may mark overload or missing samples. Replace them with NaN."
         )
-    level, signal = signal[0, flat], resample(signal, from_hz=from_hz, to_hz=rate_hz)
+    flat_levels = signal[0, flat]
+    signal = resample(signal, from_hz=from_hz, to_hz=rate_hz)
     if band < 1:
         signal = keep_band(signal, share=band)
     if flat.any():  # The filters' rounding must not bring a dead channel to life.
         signal = signal.copy()
-        signal[:, flat] = level
+        signal[:, flat] = flat_levels
     return replace(
         recording,
         signal=signal,
@@ -120,13 +154,15 @@ def _order_channels(recording: Recording, channels: Sequence[str]) -> Recording:
     want = [name.casefold() for name in channels]
     if have == want:
         return recording
-    if len(set(have)) == len(have) == len(want) and set(have) == set(want):
+    same_count = len(have) == len(want)
+    same_names = set(have) == set(want)
+    if same_count and same_names and len(set(have)) == len(have):
         return recording.select(channels)
     if found := _by_other_names(recording, channels):
         return found
     # A bare number is only a column's place in one file, which a time axis shifts.
     names_say_nothing = not set(have) & set(want) or all(map(str.isdecimal, have + want))
-    if len(have) == len(want) and names_say_nothing and set(have) != set(want):
+    if same_count and names_say_nothing and not same_names:
         return recording
     raise BdxError(
         f"{recording.source}: it has the channels {', '.join(recording.channels)}, where "
@@ -148,8 +184,9 @@ def _by_other_names(recording: Recording, channels: Sequence[str]) -> Recording 
     if any(len(found) != 1 for found in places):
         return None
     names = [offered[place] for (place,) in places]
-    is_plain_choice = all(places_of(recording.channels, name, {}) for name in channels)
-    if is_plain_choice or len(set(names)) < len(names):
+    needs_no_other_name = all(places_of(recording.channels, name, {}) for name in channels)
+    takes_one_twice = len(set(names)) < len(names)
+    if needs_no_other_name or takes_one_twice:
         return None
     # A number is only a place, so it must not pick some channels out of more.
     leaves_some_out = not set(recording.channels) <= set(names)
@@ -175,19 +212,24 @@ def _convert(recording: Recording, wanted_units: Sequence[str]) -> np.ndarray:
 
 
 def _factor(unit: str, wanted: str, where: str) -> float:
-    have, want = units.parse(unit), units.parse(wanted)
+    """Return what turns values in `unit` into values in `wanted`. `where` begins a message."""
+    have = units.parse(unit)
+    want = units.parse(wanted)
     if have is None or want is None:
-        unknown, cure = (unit, "Say which it is") if have is None else (wanted, "Train again")
+        unknown = unit if have is None else wanted
+        cure = "Say which it is" if have is None else "Train again"
         raise BdxError(
             f"{where} is in {unit}, where {wanted} is expected, and {unknown!r} is no unit that is "
             f"known. {cure} with --signal_unit or the manifest's signal_unit column."
         )
-    if have[0] != want[0]:
+    quantity, size = have
+    wanted_quantity, wanted_size = want
+    if quantity != wanted_quantity:
         raise BdxError(
-            f"{where} holds {have[0]} ({unit}), where {want[0]} ({wanted}) is expected. Export "
-            f"{want[0]} instead."
+            f"{where} holds {quantity} ({unit}), where {wanted_quantity} ({wanted}) is expected. "
+            f"Export {wanted_quantity} instead."
         )
-    return have[1] / want[1]
+    return size / wanted_size
 
 
 def _fill_gaps(signal: np.ndarray, source: str) -> np.ndarray:
@@ -199,7 +241,7 @@ def _fill_gaps(signal: np.ndarray, source: str) -> np.ndarray:
     for channel in np.flatnonzero(~known.all(0)):
         places = np.flatnonzero(known[:, channel])
         longest = longest_run(~known[:, channel])
-        if longest > MAX_GAP or len(places) < 0.9 * len(signal):
+        if longest > MAX_GAP or len(places) < _LEAST_KNOWN * len(signal):
             raise BdxError(
                 f"{source}: channel {channel + 1} lacks {len(signal) - len(places)} values, up to "
                 f"{longest} in a row. Cut the gaps out, or leave the channel out with --channels."

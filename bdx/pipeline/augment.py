@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_LEVEL_BELOW = 1e-3  # of the rate. If the power kept rising there, a long signal would only drift.
+
 
 def noise(shape: tuple[int, ...], rng: np.random.Generator, slope: float = 0) -> np.ndarray:
     """Return float32 `[..., time, channel]` of unit variance, whose power falls as 1 / f^slope."""
@@ -10,17 +12,29 @@ def noise(shape: tuple[int, ...], rng: np.random.Generator, slope: float = 0) ->
         return white
     import scipy.fft
 
-    # Below a thousandth of the rate the power stays level, or a long signal would only drift.
-    gains = np.maximum(scipy.fft.rfftfreq(shape[-2]), 1e-3)[:, None] ** (-slope / 2)
+    samples = shape[-2]
+    gains = np.maximum(scipy.fft.rfftfreq(samples), _LEVEL_BELOW)[:, None] ** (-slope / 2)
     gains = (gains / np.sqrt(np.mean(gains**2))).astype(np.float32)
-    return scipy.fft.irfft(scipy.fft.rfft(white, axis=-2) * gains, shape[-2], axis=-2)
+    return scipy.fft.irfft(scipy.fft.rfft(white, axis=-2) * gains, samples, axis=-2)
 
 
 def with_noise(
     signal: np.ndarray, snr_db: float | np.ndarray, rng: np.random.Generator, slope: float = 0
 ) -> np.ndarray:
-    """Add noise to `[..., time, channel]`, at `snr_db [...]` below each channel's variance."""
-    level = signal.std(-2, np.float64, keepdims=True) * 10 ** (
-        -np.asarray(snr_db)[..., None, None] / 20
-    )
-    return signal + noise(signal.shape, rng, slope) * level.astype(np.float32)
+    """Return a signal with Gaussian noise added.
+
+    Args:
+        signal: `[..., time, channel]`.
+        snr_db: How far the noise lies below each channel's variance: one number, or `[...]`.
+        rng: Draws the noise.
+        slope: 0 for white noise, 1 for pink and 2 for brown.
+
+    Example:
+        >>> signal = (-1.0) ** np.arange(10_000)[:, None]
+        >>> added = with_noise(signal, snr_db=20, rng=np.random.default_rng(0)) - signal
+        >>> round(float(added.std()), 2)
+        0.1
+    """
+    deviation = signal.std(axis=-2, dtype=np.float64, keepdims=True)
+    ratio = 10 ** (-np.asarray(snr_db)[..., None, None] / 20)
+    return signal + noise(signal.shape, rng, slope) * (deviation * ratio).astype(np.float32)

@@ -38,25 +38,40 @@ def draw(
     Every fold trains on every label.
 
     Args:
+        pieces: What the windows were cut from.
         places: `[window, 2]`, each window's piece and first sample.
         labels: `[window]`, class indices.
+        window: Samples per window.
+        most: The largest number of folds.
+
+    Example:
+        >>> from bdx.datasets.simulate import simulate
+        >>> from bdx.pipeline.windows import pool
+        >>> runs = [simulate(fault, 2000, seed=n) for fault in ("ball", "inner") for n in (0, 1)]
+        >>> data = pool(runs, window=100, windows_per_class=20, scaling="centred")
+        >>> drawn = draw(data.pieces, data.part.places, data.part.labels, window=100, most=5)
+        >>> drawn.split, [len(fold.test) for fold in drawn.folds]
+        ('recordings', [12, 12])
     """
     split, fold_of_piece = deal_pieces(pieces, most=most)
     if fold_of_piece is None:
-        fold_of_window = _blocks(pieces, places, labels, window, min(most, _BLOCK_FOLDS))
+        fold_of_window = _blocks(
+            pieces, places, labels, window=window, count=min(most, _BLOCK_FOLDS)
+        )
     else:
         fold_of_window = fold_of_piece[places[:, 0]]
-    folds, untested = [], set(labels.tolist())
+    folds = []
+    untested = set(labels.tolist())
     for number in np.unique(fold_of_window):
         test = np.flatnonzero(fold_of_window == number)
         train = np.flatnonzero(~pieces.touching(places, places[test], window))
         if missing := set(labels.tolist()) - set(labels[train].tolist()):
-            lacking = min(missing)
-        else:
-            folds.append(Fold(train, test))
-            untested -= set(labels[test].tolist())
+            too_short = min(missing)
+            continue
+        folds.append(Fold(train, test))
+        untested -= set(labels[test].tolist())
     if untested:
-        piece = pieces.recordings[places[labels == lacking][0, 0]]
+        piece = pieces.recordings[places[labels == too_short][0, 0]]
         raise BdxError(
             f"Class {piece.label!r}: it is too short to both train and test on windows of {window} "
             f"samples. Give one recording of at least {3 * window} samples, or several of "
@@ -68,7 +83,17 @@ def draw(
 def deal_pieces(
     pieces: Pieces, *, most: int, by_condition: bool = True
 ) -> tuple[str, np.ndarray | None]:
-    """Return what can be held out whole, and each piece's fold; None if only blocks can."""
+    """Deal whole pieces to folds, by the strictest grouping that gives each label two folds.
+
+    Args:
+        pieces: The training recordings.
+        most: The largest number of folds.
+        by_condition: Whether operating conditions may be held out.
+
+    Returns:
+        The key in `splits.MEANINGS`, and each piece's fold. That is None if only blocks of time
+        can be held out.
+    """
     labels = [recording.label for recording in pieces.recordings]
     for split, names in _groupings(pieces.recordings):
         if split == "conditions" and not by_condition:
@@ -85,18 +110,23 @@ def set_aside(
 ) -> tuple[list[Fold], np.ndarray]:
     """Take validation windows from the first fold's training, for a method that chooses settings.
 
+    They are the last fifth of each label's windows in time. `draw` explains the arguments.
+
     Returns:
         The folds, none of which tests on a sample of those windows, and the windows.
     """
     first = folds[0]
-    order = _share_of_time(pieces, places[first.train], labels[first.train])
-    validation = first.train[order >= 1 - _VALIDATION_SHARE]
+    train_labels = labels[first.train]
+    lateness = _share_of_time(pieces, places[first.train], train_labels)
+    validation = first.train[lateness >= 1 - _VALIDATION_SHARE]
     for label in np.setdiff1d(labels, labels[validation]):
-        validation = np.append(validation, first.train[labels[first.train] == label][-1])
+        validation = np.append(validation, first.train[train_labels == label][-1])
+
     spent = pieces.touching(places, places[validation], window)
+    is_free = ~spent[first.train]
     # A label with hardly any windows keeps them for training. That harms only the choice.
-    has_others = np.isin(labels[first.train], labels[first.train[~spent[first.train]]])
-    narrowed = [Fold(first.train[~(spent[first.train] & has_others)], first.test)]
+    is_needed = ~np.isin(train_labels, train_labels[is_free])
+    narrowed = [Fold(first.train[is_free | is_needed], first.test)]
     narrowed += [Fold(fold.train, fold.test[~spent[fold.test]]) for fold in folds[1:]]
     return [fold for fold in narrowed if len(fold.test)], np.sort(validation)
 
@@ -128,34 +158,36 @@ def _deal_groups(labels: Sequence[Hashable], groups: np.ndarray, most: int) -> n
     Groups go in their given order. So the first recordings of all labels, which were often made
     under the same condition, are held out together.
     """
-    labels_in: dict[int, set[Hashable]] = {}
-    for label, group in zip(labels, groups.tolist(), strict=True):
-        labels_in.setdefault(group, set()).add(label)
-    groups_with = Counter(label for held in labels_in.values() for label in held)
-    counts = [Counter[Hashable]() for _ in range(min(most, max(groups_with.values())))]
+    labels_in, groups_with = splits.labels_by_group(labels, groups.tolist())
+    fold_count = min(most, max(groups_with.values()))
+    dealt = [Counter[Hashable]() for _ in range(fold_count)]  # each fold's groups, by label
+
+    def share_in(fold: Counter[Hashable], held: set[Hashable]) -> float:
+        return sum(fold[label] / groups_with[label] for label in held)
+
     fold_of_group = {}
     for group, held in labels_in.items():
-        loads = [sum(count[label] / groups_with[label] for label in held) for count in counts]
-        fold_of_group[group] = int(np.argmin(loads))
-        counts[fold_of_group[group]].update(held)
+        emptiest = int(np.argmin([share_in(fold, held) for fold in dealt]))
+        fold_of_group[group] = emptiest
+        dealt[emptiest].update(held)
     for label in groups_with:
-        if sum(count[label] > 0 for count in counts) < 2:
+        if sum(fold[label] > 0 for fold in dealt) < 2:
             return None
     return np.array([fold_of_group[group] for group in groups.tolist()])
 
 
 def _blocks(
-    pieces: Pieces, places: np.ndarray, labels: np.ndarray, window: int, count: int
+    pieces: Pieces, places: np.ndarray, labels: np.ndarray, *, window: int, count: int
 ) -> np.ndarray:
     """Cut each timeline into `count` blocks. One that is too short goes whole to the next fold."""
     fold_of_window = (_share_of_time(pieces, places, labels) * count).astype(int)
     positions = pieces.positions(places)
-    turns = Counter[int]()
+    short_ones = Counter[int]()  # dealt so far, by label
     for rows in _series(pieces, places, labels):
         label = int(labels[rows[0]])
         if np.ptp(positions[rows]) < (count - 1) * window:
-            fold_of_window[rows] = turns[label] % count
-            turns[label] += 1
+            fold_of_window[rows] = short_ones[label] % count
+            short_ones[label] += 1
     return fold_of_window
 
 
@@ -164,7 +196,8 @@ def _share_of_time(pieces: Pieces, places: np.ndarray, labels: np.ndarray) -> np
     positions = pieces.positions(places)
     shares = np.zeros(len(places))
     for rows in _series(pieces, places, labels):
-        shares[rows[np.argsort(positions[rows])]] = (np.arange(len(rows)) + 0.5) / len(rows)
+        in_time_order = rows[np.argsort(positions[rows])]
+        shares[in_time_order] = (np.arange(len(rows)) + 0.5) / len(rows)
     return shares
 
 

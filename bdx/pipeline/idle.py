@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bdx.core.recording import Recording
+from bdx.signal import frames
+from bdx.signal.statistics import runs
 
 Span = tuple[int, int]  # samples: the first, and the one after the last
 
@@ -28,22 +30,28 @@ def running_spans(recordings: Sequence[Recording], *, window: int) -> list[list[
 
     A stretch is idle where a channel is flat, or has a fifth of its running level for a quarter of
     a second, or a thirtieth of the level that is usual for the label.
+
+    Example:
+        >>> signal = np.random.default_rng(0).normal(size=(4096, 1))
+        >>> signal[1024:2048] = 0
+        >>> running_spans([Recording(signal, 1000, ("x",))], window=256)
+        [[(0, 896), (2176, 4096)]]
     """
     cells = [_cell_deviations(recording.signal) for recording in recordings]
     rate_hz = recordings[0].sample_rate_hz or 0
     levels = np.array([_running_level(deviations, rate_hz) for deviations in cells])
     labels = np.array([str(recording.label) for recording in recordings])
-    usual = {
+    usual_level = {
         label: np.percentile(levels[labels == label], 50, axis=0, method="higher")
         for label in set(labels)
     }
+    faint_cells = max(_FLAT_CELLS, round(_FAINT_S * rate_hz / _CELL))
     spans = []
     for recording, deviations, level in zip(recordings, cells, levels, strict=True):
-        limit = np.maximum(_FAINT_SHARE * level, _LABEL_SHARE * usual[str(recording.label)])
+        limit = np.maximum(_FAINT_SHARE * level, _LABEL_SHARE * usual_level[str(recording.label)])
         vibrating = _vibrating_channels(recording.signal, deviations)
         flat = (deviations < _FLAT_SHARE * level)[:, vibrating].any(1)
         faint = (deviations < limit)[:, vibrating].any(1)
-        faint_cells = max(_FLAT_CELLS, round(_FAINT_S * rate_hz / _CELL))
         idle = _long_runs(flat, _FLAT_CELLS) | _long_runs(faint, min(faint_cells, len(faint)))
         spans.append(_spans_between(idle, len(recording.signal), window))
     return spans
@@ -52,16 +60,17 @@ def running_spans(recordings: Sequence[Recording], *, window: int) -> list[list[
 def _cell_deviations(signal: np.ndarray) -> np.ndarray:
     """Map `[time, channel]` to the deviation in each cell, `[cell, channel]`."""
     size = min(_CELL, len(signal))
-    whole = signal[: len(signal) // size * size]
-    return np.stack([channel.reshape(-1, size).std(1) for channel in whole.T], axis=1)
+    deviations = [frames.cut(values, size=size, hop=size).std(1) for values in signal.T]
+    return np.stack(deviations, axis=1)
 
 
 def _running_level(deviations: np.ndarray, rate_hz: float) -> np.ndarray:
     """Return each channel's deviation while the machine runs, `[channel]`."""
     size = int(np.clip(_LEVEL_S * rate_hz / _CELL, 1, len(deviations)))
     blocks = deviations[: len(deviations) // size * size].reshape(-1, size, deviations.shape[1])
+    block_levels = np.sqrt(np.square(blocks, dtype=float).mean(1))
     levels = np.zeros(deviations.shape[1])
-    for channel, series in enumerate(np.sqrt(np.square(blocks, dtype=float).mean(1)).T):
+    for channel, series in enumerate(block_levels.T):
         moving = series[series > _FLAT_SHARE * series.max()]
         if len(moving):
             levels[channel] = np.percentile(moving, _LEVEL_PERCENTILE)
@@ -77,24 +86,19 @@ def _vibrating_channels(signal: np.ndarray, deviations: np.ndarray) -> np.ndarra
     return np.array(vibrating)
 
 
-def _runs(flags: np.ndarray) -> np.ndarray:
-    """Return the start and stop of each run of True, `[run, 2]`."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-
-
 def _long_runs(flags: np.ndarray, shortest: int) -> np.ndarray:
     """Keep the runs of at least `shortest` cells, with the partly idle cell at either end."""
     kept = np.zeros_like(flags)
-    runs = _runs(flags)
-    for start, stop in runs[runs[:, 1] - runs[:, 0] >= shortest]:
-        kept[max(0, start - 1) : stop + 1] = True
+    for start, stop in runs(flags).tolist():
+        if stop - start >= shortest:
+            kept[max(0, start - 1) : stop + 1] = True
     return kept
 
 
 def _spans_between(idle: np.ndarray, samples: int, window: int) -> list[Span]:
     """Return the spans between the `idle` cells that hold a window."""
     edges = np.append(np.arange(len(idle)) * _CELL, samples)
-    spans = edges[_runs(~idle)]
+    spans = edges[runs(~idle)]
     lengths = spans[:, 1] - spans[:, 0]
     fits = lengths >= window
     # Pauses that leave little room for a window are the machine's own rhythm, as in a slow press.

@@ -11,14 +11,16 @@ Each channel is searched in three steps.
    part, so a match counts only if they also share the part that could not have been predicted.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.cluster.hierarchy import DisjointSet
+
+from bdx.signal import frames
 
 
 class _Scale(NamedTuple):
@@ -116,6 +118,7 @@ def find(signals: Sequence[np.ndarray]) -> list[Overlap]:
 def _candidates(series: Sequence[np.ndarray]) -> Iterator[_Candidate]:
     """Yield the shifts that equal hashes vote for, those with the most votes first."""
     votes = np.concatenate([part for scale in _SCALES for part in _votes(series, scale)], axis=1)
+    # After sorting, the votes for one shift between one pair lie side by side.
     votes = votes[:, np.lexsort(votes[::-1])]
     changes = np.diff(votes[:3], prepend=-1).any(axis=0)
     starts = np.flatnonzero(changes)
@@ -159,27 +162,27 @@ def _anchors(
     for start in range(0, len(samples) - scale.frame, _BATCH_SAMPLES):
         batch = samples[start : start + _BATCH_SAMPLES + scale.frame]
         batch = np.ascontiguousarray(batch, dtype=np.float32)
-        frames = sliding_window_view(batch, scale.frame)[:-1]
-        slopes = frames[:, half + scale.slope] - frames[:, half]
-        steepness = np.zeros(len(slopes) + -len(slopes) % scale.block, np.float32)
+        framed = frames.cut(batch, size=scale.frame, hop=1)[:-1]
+        slopes = framed[:, half + scale.slope] - framed[:, half]
+        steepness = np.zeros(_rounded_up(len(slopes), scale.block), np.float32)
         np.abs(slopes, out=steepness[: len(slopes)])
         steepest = steepness.reshape(-1, scale.block).argmax(axis=1)
         steepest += scale.block * np.arange(len(steepest))
         steepest = steepest[slopes[steepest] != 0]
 
-        hashes.append(_hash(frames[steepest], slopes[steepest], taper))
+        hashes.append(_hash(framed[steepest], slopes[steepest], taper))
         places.append((start + half + steepest).astype(np.int32))
     return np.concatenate(places), np.concatenate(hashes)
 
 
-def _hash(frames: np.ndarray, slopes: np.ndarray, taper: np.ndarray) -> np.ndarray:
+def _hash(framed: np.ndarray, slopes: np.ndarray, taper: np.ndarray) -> np.ndarray:
     """Return `[frame, hash]`. Taken relative to the anchor's slope, they are free of any gain."""
     # The fine detail of four steps tells one period of a very steady signal from the next.
     centre = len(taper) // 2
-    steps = np.diff(frames[:, centre - 4 : centre + 1].astype(np.float64)) / slopes[:, None]
+    steps = np.diff(framed[:, centre - 4 : centre + 1].astype(np.float64)) / slopes[:, None]
     detail = (np.rint(512 * steps) % 256).astype(np.uint8)
 
-    spectra = fft.rfft(frames * taper)[:, _HASHED_BINS]
+    spectra = fft.rfft(framed * taper)[:, _HASHED_BINS]
     signs = (spectra.view(np.float32) > 0) ^ (slopes[:, None] > 0)
     return np.hstack([detail, np.packbits(signs, axis=1)]).view(np.uint32)
 
@@ -253,7 +256,7 @@ class _Copy:
 def _fit_copy(source: np.ndarray, target: np.ndarray, seed: slice) -> _Copy | None:
     """Return the copy that fits the seed, or None if the two are not alike there."""
     wanted = target[seed].astype(np.float64)
-    neighbours = sliding_window_view(_widen(source, seed, _COPY_REACH), 2 * _COPY_REACH + 1)
+    neighbours = _neighbours(_widen(source, seed, _COPY_REACH), _COPY_REACH)
     taps, residual = _regress(wanted, neighbours)
     variance = wanted.var()
     if residual.var() >= variance / 4:
@@ -262,7 +265,9 @@ def _fit_copy(source: np.ndarray, target: np.ndarray, seed: slice) -> _Copy | No
     centre = neighbours[:, _COPY_REACH, None]
     gain, gain_residual = _regress(wanted, centre)
     if gain_residual.var() < 2 * residual.var() + 1e-6 * variance:
-        neighbours, taps, residual = centre, gain, gain_residual
+        neighbours = centre
+        taps = gain
+        residual = gain_residual
     offset = wanted.mean() - neighbours.mean(axis=0) @ taps
     return _Copy(taps, offset, tolerance=9 * residual.var() + 1e-3 * variance)
 
@@ -321,7 +326,7 @@ def _is_faithful(source: np.ndarray, target: np.ndarray) -> bool:
     """
     smooth_source = np.convolve(source, _SMOOTHING, mode="valid")
     smooth_target = np.convolve(target, _SMOOTHING, mode="valid")
-    neighbours = sliding_window_view(smooth_source, 2 * _COPY_REACH + 1)
+    neighbours = _neighbours(smooth_source, _COPY_REACH)
     _, residual = _regress(smooth_target[_COPY_REACH:-_COPY_REACH], neighbours)
     rounding = sum(
         _resolution(samples) ** 2 / 12 * (_SMOOTHING @ _SMOOTHING) / smooth.var()
@@ -362,7 +367,7 @@ def _share_surprises(match: _Match, *, stride: int) -> bool:
     if counted.sum() < _SHORTEST // 2:
         return False
 
-    rows = sliding_window_view(original, order + 1)
+    rows = frames.cut(original, size=order + 1, hop=1)
     weights, surprises = _regress_robustly(rows[:, -1], rows[:, :-1])
     copied_surprises = copied[order:] - np.correlate(copied[:-1], weights)
     surprises, copied_surprises = surprises[counted], copied_surprises[counted]
@@ -397,7 +402,7 @@ def _repeats_itself(match: _Match, samples: np.ndarray, start: int) -> bool:
     best = int(np.argmax(likeness))
 
     repeat = _widen(context, slice(best, best + length - half), _REPEAT_REACH)
-    neighbours = sliding_window_view(repeat, 2 * _REPEAT_REACH + 1)
+    neighbours = _neighbours(repeat, _REPEAT_REACH)
     _, residual = _regress_robustly(match.original[half:], neighbours)
     counted = match.moving[half:]
     if not counted.any():
@@ -414,12 +419,21 @@ def _widen(samples: np.ndarray, stretch: slice, reach: int) -> np.ndarray:
     return samples[np.clip(np.arange(begin, end), 0, len(samples) - 1)].astype(np.float64)
 
 
+def _neighbours(samples: np.ndarray, reach: int) -> np.ndarray:
+    """Return `[time, 2 * reach + 1]`: each inner sample, with `reach` others on either side."""
+    return frames.cut(samples, size=2 * reach + 1, hop=1)
+
+
+def _rounded_up(count: int, multiple: int) -> int:
+    return math.ceil(count / multiple) * multiple
+
+
 def _regress(wanted: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the least-squares weights of `inputs` `[time, input]`, and what they leave over."""
     wanted = wanted - wanted.mean()
     inputs = inputs - inputs.mean(axis=0)
     # One large product would wake BLAS's threads, which is 20 times slower on a busy machine.
-    padded = np.zeros((len(inputs) + -len(inputs) % _PRODUCT_ROWS, inputs.shape[1]))
+    padded = np.zeros((_rounded_up(len(inputs), _PRODUCT_ROWS), inputs.shape[1]))
     padded[: len(inputs)] = inputs
     blocks = padded.reshape(-1, _PRODUCT_ROWS, inputs.shape[1])
     gram = (blocks.mT @ blocks).sum(axis=0)

@@ -39,6 +39,7 @@ class Pieces:
         digests: A hash of each recording, as it was given.
         groups: `[piece]`. Pieces of one recording, or that share samples, have the same number.
         starts: `[piece]`, where each begins on the common axis.
+        echoes: Shared samples that could not be laid over each other.
         notes: What was left out or kept together, for the user.
     """
 
@@ -67,7 +68,7 @@ class Pieces:
     def touching(self, places: np.ndarray, others: np.ndarray, window: int) -> np.ndarray:
         """Tell which windows at `places` share a sample with any of the windows at `others`."""
         taken = self.positions(others)
-        repeated = [taken]
+        repeated = [taken]  # and the places at which an echo repeats them
         for start, other_start, length in self.echoes:
             for here, there in ((start, other_start), (other_start, start)):
                 inside = (taken > here - window) & (taken < here + length)
@@ -85,25 +86,45 @@ class Pieces:
 
 
 def whole(given: Sequence[Recording], window: int) -> Pieces:
-    """Return each recording as one piece, for data that is known to be clean."""
+    """Return each recording, aligned, as one piece. This suits data that is known to be clean.
+
+    Args:
+        given: Labelled recordings. An exact copy of another one is refused.
+        window: The samples that each must at least have.
+    """
     recordings, band = align(given)
     _refuse_copies(recordings)
     for recording in recordings:
         require_window(recording, window)
     numbers = np.arange(len(recordings))
     digests = tuple(map(digest, given))
-    return Pieces(recordings, band, digests, groups=numbers, starts=numbers * _TIMELINE)
+    return Pieces(
+        recordings, band=band, digests=digests, groups=numbers, starts=numbers * _TIMELINE
+    )
 
 
 def vetted(given: Sequence[Recording], window: int) -> Pieces:
-    """Return a user's recordings without their idle stretches, and find the samples they share."""
+    """Return a user's recordings without their idle stretches, and find the samples they share.
+
+    Args:
+        given: Labelled recordings.
+        window: The samples that a piece must at least have.
+
+    Example:
+        >>> noise = np.random.default_rng(0).normal(size=(5000, 1))
+        >>> parts = noise[:2000], noise[1500:3000], noise[3000:]
+        >>> vetted([Recording(part, 1000, ("x",), "good") for part in parts], 100).groups.tolist()
+        [0, 0, 2]
+    """
     aligned = whole(given, window)
     recordings = aligned.recordings
     spans = idle.running_spans(recordings, window=window)
     shared = _shared(given, recordings)
     starts, echoes = _lay_out(len(recordings), shared)
     sharing = {index for found in shared for index in (found.first, found.second)}
-    pieces, sources, piece_starts = list[Recording](), list[int](), list[int]()
+    pieces: list[Recording] = []
+    recording_of_piece = []
+    piece_starts = []
     for index, recording in enumerate(recordings):
         for start, stop in spans[index]:
             if index in sharing:
@@ -111,7 +132,7 @@ def vetted(given: Sequence[Recording], window: int) -> Pieces:
             else:  # On a timeline of its own, it is cut into blocks by itself.
                 piece_starts.append((len(recordings) + len(pieces)) * _TIMELINE)
             pieces.append(replace(recording, signal=recording.signal[start:stop]))
-            sources.append(index)
+            recording_of_piece.append(index)
     _require_every_label(recordings, pieces, window)
     notes = _idle_notes(recordings, spans)
     if shared:
@@ -123,7 +144,7 @@ def vetted(given: Sequence[Recording], window: int) -> Pieces:
     return replace(
         aligned,
         recordings=pieces,
-        groups=_timelines(starts[sources]),
+        groups=_timelines(starts[recording_of_piece]),
         starts=np.array(piece_starts),
         echoes=echoes,
         notes=tuple(notes),
@@ -136,7 +157,7 @@ def digest(recording: Recording) -> str:
 
 
 def _refuse_copies(recordings: Sequence[Recording]) -> None:
-    """An exact copy adds nothing, and is most often a file that was listed under two labels."""
+    """Refuse an exact copy, which is most often a file that was listed under two labels."""
     seen: dict[str, Recording] = {}
     for recording in recordings:
         key = digest(recording)
@@ -173,13 +194,19 @@ def _shared(given: Sequence[Recording], aligned: Sequence[Recording]) -> list[Ov
             continue
         originals, _ = align([given[index] for index in indices])
         for found in overlap.find([recording.signal for recording in originals]):
-            places = found.first_start, found.second_start, found.length
-            scaled = (round(samples * rate_hz / faster_hz) for samples in places)
-            shared.append(Overlap(indices[found.first], indices[found.second], *scaled))
+            at_aligned_rate = Overlap(
+                first=indices[found.first],
+                second=indices[found.second],
+                first_start=round(found.first_start * rate_hz / faster_hz),
+                second_start=round(found.second_start * rate_hz / faster_hz),
+                length=round(found.length * rate_hz / faster_hz),
+            )
+            shared.append(at_aligned_rate)
     return shared
 
 
 def _timelines(starts: np.ndarray) -> np.ndarray:
+    """Return the nearest timeline's number. A piece may begin before its timeline's origin."""
     return (starts + _TIMELINE // 2) // _TIMELINE
 
 

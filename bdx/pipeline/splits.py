@@ -37,11 +37,18 @@ class Stretch(NamedTuple):
     stop: int
 
 
-class Part(NamedTuple):
-    """One class's windows in one part."""
+class Places(NamedTuple):
+    """Where one class's windows in one part lie."""
 
     places: np.ndarray  # [window, 2]: the recording and the first sample
     without_overlap: int  # how many windows its stretches would hold end to end
+
+
+class _Timeline(NamedTuple):
+    """Recordings that lie over each other where they share samples."""
+
+    length: int
+    offsets: dict[int, int]  # where each recording begins, by its index
 
 
 def blocked(
@@ -50,7 +57,7 @@ def blocked(
     count: int,
     shares: Sequence[float] = SHARES,
     pieces: Pieces | None = None,
-) -> list[Part]:
+) -> list[Places]:
     """Cut one class's recordings in time, then place windows. No two parts share a sample.
 
     Recordings that share samples are cut as the one timeline that they lie on. A timeline too
@@ -62,19 +69,23 @@ def blocked(
         count: Windows wanted in all. They overlap within a part as far as that needs.
         shares: Of each part, in order of time. The first is the largest.
         pieces: Says where the recordings lie. Without it, they share nothing.
+
+    Example:
+        >>> [part.places[:, 1].tolist() for part in blocked({0: 100}, window=20, count=5)]
+        [[0, 20, 40], [60], [80]]
     """
     parts: list[list[Stretch]] = [[] for _ in shares]
     filled = np.zeros(len(shares))
-    for length, offsets in sorted(_timelines(lengths, pieces), key=lambda item: -item[0]):
-        if length >= len(shares) * window:
-            held = [max(window, int(share * length)) for share in shares[1:]]
-            edges = itertools.accumulate((0, length - sum(held), *held))
-            cuts = dict(enumerate(itertools.pairwise(edges)))
+    for timeline in sorted(_timelines(lengths, pieces), key=lambda timeline: -timeline.length):
+        if timeline.length >= len(shares) * window:
+            span_of_part = dict(enumerate(_spans(timeline.length, shares, window)))
         else:
-            cuts = {int((filled / shares).argmin()): (0, length)}
-        for part, (start, stop) in cuts.items():
-            for recording, offset in offsets.items():
-                first, last = max(start - offset, 0), min(stop - offset, lengths[recording])
+            emptiest = int((filled / shares).argmin())
+            span_of_part = {emptiest: (0, timeline.length)}
+        for part, (start, stop) in span_of_part.items():
+            for recording, offset in timeline.offsets.items():
+                first = max(start - offset, 0)
+                last = min(stop - offset, lengths[recording])
                 if last - first >= window:
                     parts[part].append(Stretch(recording, first, last))
                     filled[part] += last - first
@@ -88,19 +99,48 @@ def blocked(
     return [_place(part, window, wanted) for part, wanted in zip(parts, counts, strict=True)]
 
 
-def _timelines(lengths: dict[int, int], pieces: Pieces | None) -> list[tuple[int, dict[int, int]]]:
-    """Return each timeline's length, and where each of its recordings begins on it."""
+def _spans(length: int, shares: Sequence[float], window: int) -> list[tuple[int, int]]:
+    """Return each part's start and stop. Each later part gets a window, and the first the rest."""
+    later = [max(window, int(share * length)) for share in shares[1:]]
+    edges = itertools.accumulate([0, length - sum(later), *later])
+    return list(itertools.pairwise(edges))
+
+
+def _timelines(lengths: dict[int, int], pieces: Pieces | None) -> list[_Timeline]:
     if pieces is None:
-        return [(length, {recording: 0}) for recording, length in lengths.items()]
+        return [_Timeline(length, {recording: 0}) for recording, length in lengths.items()]
     members: dict[int, list[int]] = {}
     for recording, timeline in zip(lengths, pieces.timelines[list(lengths)], strict=True):
         members.setdefault(timeline, []).append(recording)
     timelines = []
     for recordings in members.values():
-        offsets = (pieces.starts[recordings] - pieces.starts[recordings].min()).tolist()
-        offset_of = dict(zip(recordings, offsets, strict=True))
-        timelines.append((max(offset_of[i] + lengths[i] for i in recordings), offset_of))
+        starts = pieces.starts[recordings]
+        offsets = dict(zip(recordings, (starts - starts.min()).tolist(), strict=True))
+        length = max(offsets[recording] + lengths[recording] for recording in recordings)
+        timelines.append(_Timeline(length, offsets))
     return timelines
+
+
+def grouped(
+    lengths: dict[int, int],
+    window: int,
+    count: int,
+    shares: Sequence[float],
+    pieces: Pieces,
+    *,
+    tested: set[int],
+) -> list[Places]:
+    """Test on the whole recordings in `tested`, and cut a class's others in time.
+
+    `blocked` explains the other arguments.
+    """
+    held = {index: length for index, length in lengths.items() if index in tested}
+    kept = {index: length for index, length in lengths.items() if index not in tested}
+    train_share, validation_share, test_share = shares
+    kept_share = train_share + validation_share
+    inner_shares = (train_share / kept_share, validation_share / kept_share)
+    train, validation = blocked(kept, window, round(kept_share * count), inner_shares, pieces)
+    return [train, validation, spread(held, window, round(test_share * count))]
 
 
 def shuffled(
@@ -109,23 +149,32 @@ def shuffled(
     count: int,
     rng: np.random.Generator,
     shares: Sequence[float] = SHARES,
-) -> list[Part]:
-    """The papers' protocol: place windows, then deal them at random. Overlap makes it leak."""
+) -> list[Places]:
+    """Place one class's windows, then deal them at random, as the papers do.
+
+    Overlapping windows end in different parts, so this leaks. `blocked` explains the arguments.
+    """
     whole = spread(lengths, window, count)
     if len(whole.places) < 3:
         raise BdxError(f"it is too short for three windows of {window} samples. Record for longer.")
-    ends = np.cumsum(1 + _apportion(len(whole.places) - 3, shares))
-    parts = np.split(rng.permutation(whole.places), ends[:-1])
-    return list(map(Part, parts, _apportion(whole.without_overlap, shares).tolist()))
+    counts = 1 + _apportion(len(whole.places) - 3, shares)  # at least one for each part
+    parts = np.split(rng.permutation(whole.places), np.cumsum(counts)[:-1])
+    separate = _apportion(whole.without_overlap, shares).tolist()
+    return [Places(places, fitting) for places, fitting in zip(parts, separate, strict=True)]
 
 
-def spread(lengths: dict[int, int], window: int, count: int) -> Part:
-    """Place about `count` windows evenly over whole recordings."""
+def spread(lengths: dict[int, int], window: int, count: int) -> Places:
+    """Place about `count` windows evenly over whole recordings.
+
+    Example:
+        >>> spread({0: 30, 1: 10}, window=10, count=4).places.tolist()
+        [[0, 0], [0, 10], [0, 20], [1, 0]]
+    """
     return _place([Stretch(index, 0, length) for index, length in lengths.items()], window, count)
 
 
 def held_out(
-    labels: Sequence[object],
+    labels: Sequence[Hashable],
     units: Sequence[str | None],
     groups: np.ndarray,
     rng: np.random.Generator,
@@ -133,7 +182,10 @@ def held_out(
     """Choose whole units to test on, else whole recordings, else none.
 
     Args:
+        labels: Each recording's label.
+        units: Each one's physical bearing or machine, or None.
         groups: `[recording]`. Recordings with one number stay on one side.
+        rng: Draws the choice.
 
     Returns:
         The key in `MEANINGS`, and the indices of the test recordings.
@@ -149,8 +201,13 @@ def held_out(
 
 
 def joined(*groupings: Iterable[Hashable]) -> np.ndarray:
-    """Number items so that those which share a name in any of the groupings have one number."""
-    listed = list(map(list, groupings))
+    """Number items so that those which share a name in any of the groupings have one number.
+
+    Example:
+        >>> joined("aabc", "wxxy").tolist()
+        [0, 0, 0, 3]
+    """
+    listed = [list(names) for names in groupings]
     sets = DisjointSet(range(len(listed[0])))
     for names in listed:
         first_with: dict[Hashable, int] = {}
@@ -159,37 +216,46 @@ def joined(*groupings: Iterable[Hashable]) -> np.ndarray:
     return np.array([sets[index] for index in range(len(listed[0]))])
 
 
-def _draw_groups(
-    labels: Sequence[object], groups: Sequence[object], rng: np.random.Generator
-) -> set[object]:
-    """Return about a fifth of each label's groups, or none if a label would lack a part.
+def labels_by_group(
+    labels: Sequence[Hashable], groups: Sequence[int]
+) -> tuple[dict[int, set[Hashable]], Counter[Hashable]]:
+    """Return the labels in each group, and how many groups hold each label.
 
     A group may hold several labels, as a machine does before and after a fault.
     """
-    holds: dict[object, set[object]] = {}
+    labels_in: dict[int, set[Hashable]] = {}
     for label, group in zip(labels, groups, strict=True):
-        holds.setdefault(group, set()).add(label)
-    total = Counter(label for own in holds.values() for label in own)
-    taken: Counter[object] = Counter()
-    chosen, names = set(), list(holds)
-    for group in (names[i] for i in rng.permutation(len(names))):
-        wanted = any(taken[k] < max(1, round(SHARES[2] * total[k])) for k in holds[group])
-        if wanted and all(taken[k] + 1 < total[k] for k in holds[group]):
-            taken.update(holds[group])
+        labels_in.setdefault(group, set()).add(label)
+    return labels_in, Counter(itertools.chain.from_iterable(labels_in.values()))
+
+
+def _draw_groups(
+    labels: Sequence[Hashable], groups: Sequence[int], rng: np.random.Generator
+) -> set[int]:
+    """Return about a fifth of each label's groups, or none if a label would lack a part."""
+    labels_in, groups_with = labels_by_group(labels, groups)
+    wanted = {label: max(1, round(SHARES[-1] * count)) for label, count in groups_with.items()}
+    taken: Counter[Hashable] = Counter()
+    chosen = set()
+    for group in rng.permutation(list(labels_in)).tolist():
+        held = labels_in[group]
+        is_wanted = any(taken[label] < wanted[label] for label in held)
+        leaves_some = all(taken[label] + 1 < groups_with[label] for label in held)
+        if is_wanted and leaves_some:
+            taken.update(held)
             chosen.add(group)
-    return chosen if len(taken) == len(total) else set()
+    return chosen if len(taken) == len(groups_with) else set()
 
 
-def _place(stretches: Sequence[Stretch], window: int, count: int) -> Part:
+def _place(stretches: Sequence[Stretch], window: int, count: int) -> Places:
     """Spread about `count` distinct windows evenly over the stretches, at least one on each."""
     sizes = np.array([stretch.stop - stretch.start for stretch in stretches])
     counts = _apportion(count, sizes / sizes.sum()).clip(1, sizes - window + 1)
-    places = [
-        (recording, first)
-        for (recording, start, stop), wanted in zip(stretches, counts, strict=True)
-        for first in np.linspace(start, stop - window, wanted).round().astype(int)
-    ]
-    return Part(np.array(places), int((sizes // window).sum()))
+    places = []
+    for stretch, wanted in zip(stretches, counts, strict=True):
+        starts = np.linspace(stretch.start, stretch.stop - window, wanted).round().astype(int)
+        places += [(stretch.recording, start) for start in starts]
+    return Places(np.array(places), without_overlap=int((sizes // window).sum()))
 
 
 def _apportion(total: int, shares: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Part(NamedTuple):
     labels: np.ndarray  # [window], int32
     speeds: np.ndarray  # [window], the shaft's turns per sample, or NaN
     places: np.ndarray  # [window, 2]: the piece and the first sample
-    without_overlap: int
+    without_overlap: int  # how many windows its samples would hold end to end
 
     def sample(self, count: int) -> "Part":
         """Return at most `count` windows, spread evenly over the classes and over time."""
@@ -35,8 +35,13 @@ class Part(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Part":
         """Return the windows with these indices."""
-        arrays = self.windows[rows], self.labels[rows], self.speeds[rows], self.places[rows]
-        return Part(*arrays, without_overlap=min(self.without_overlap, len(rows)))
+        return Part(
+            windows=self.windows[rows],
+            labels=self.labels[rows],
+            speeds=self.speeds[rows],
+            places=self.places[rows],
+            without_overlap=min(self.without_overlap, len(rows)),
+        )
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,11 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """Return a hash that differs for other data, wherever its files lie."""
-        whole = hashlib.sha256(repr((self.classes, self.preprocessing)).encode())
+        digest = hashlib.sha256(repr((self.classes, self.preprocessing)).encode())
         for part in (self.train, self.validation, self.test):
-            whole.update(part.windows.data)
-            whole.update(part.labels.data)
-        return whole.hexdigest()
+            digest.update(part.windows.data)
+            digest.update(part.labels.data)
+        return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -82,67 +87,118 @@ def build(
     seed: int = 0,
     shares: Sequence[float] = splits.SHARES,
 ) -> Dataset:
-    """Split by one of `PROTOCOLS`, and standardise by the training part alone.
+    """Split labelled recordings into three parts of windows, standardised by the training part.
 
-    With `vet`, idle stretches are left out, and shared samples stay within one part.
+    Args:
+        recordings: Those of at least two classes.
+        protocol: "grouped" tests on whole units or recordings, where each class has several.
+            "blocked" cuts each recording in time. "paper" deals windows at random, which leaks.
+        window: Samples per window.
+        windows_per_class: In the three parts together.
+        scaling: One of `preprocessing.SCALINGS`.
+        vet: Leave idle stretches out, and keep the samples that recordings share in one part.
+        seed: Fixes what is held out or dealt at random.
+        shares: Of training, validation and test.
+
+    Example:
+        >>> from bdx.datasets.simulate import simulate
+        >>> runs = [simulate(fault, 5000, seed=0) for fault in ("healthy", "outer")]
+        >>> dataset = build(runs, protocol="blocked", window=256, windows_per_class=10)
+        >>> dataset.split, dataset.train.windows.shape, dataset.test.labels.tolist()
+        ('blocks', (12, 256, 3), [0, 0, 1, 1])
     """
     classes = _classes(recordings)
     _require_room(recordings, len(classes) * windows_per_class * window)
     pieces = vetted(recordings, window) if vet else whole(recordings, window)
-    rng, count = np.random.default_rng(seed), windows_per_class
-    split, tested = "shuffled" if protocol == "paper" else "blocks", set[int]()
-    if protocol == "grouped":
-        labels, units = zip(*((r.label, r.unit) for r in pieces.recordings), strict=True)
-        split, tested = splits.held_out(labels, units, pieces.groups, rng)
+    rng = np.random.default_rng(seed)
+    split, tested = _choose_split(protocol, pieces, rng)
 
-    def place(lengths: dict[int, int]) -> list[splits.Part]:
+    def place(label: str) -> list[splits.Places]:
+        lengths = pieces.lengths(label)
         if split == "shuffled":
-            return splits.shuffled(lengths, window, count, rng, shares)
-        if not tested:
-            return splits.blocked(lengths, window, count, shares, pieces)
-        kept, held = ({i: n for i, n in lengths.items() if (i in tested) == t} for t in (0, 1))
-        inner = [share / sum(shares[:2]) for share in shares[:2]]
-        test = splits.spread(held, window, round(shares[2] * count))
-        return [*splits.blocked(kept, window, round(sum(shares[:2]) * count), inner, pieces), test]
+            return splits.shuffled(lengths, window, windows_per_class, rng, shares)
+        if split == "blocks":
+            return splits.blocked(lengths, window, windows_per_class, shares, pieces)
+        return splits.grouped(lengths, window, windows_per_class, shares, pieces, tested=tested)
 
     by_class = []
     for label in classes:
         try:
-            by_class.append(place(pieces.lengths(label)))
+            by_class.append(place(label))
         except BdxError as error:
             raise BdxError(f"Class {label!r}: {error}") from None
     by_part = [list(placed) for placed in zip(*by_class, strict=True)]
-    if split != "shuffled" and len(set(pieces.timelines)) < len(pieces.recordings):
+    some_share_samples = len(set(pieces.timelines)) < len(pieces.recordings)
+    if some_share_samples and split != "shuffled":
         by_part = _without_shared_samples(pieces, by_part, classes, window)
+
+    train, validation, test = (_cut(pieces.recordings, placed, window) for placed in by_part)
+    preprocessing = fit_preprocessing(pieces.recordings, pieces.band, train.windows, scaling)
+    for part in (train, validation, test):
+        preprocessing.standardize(part.windows)
+    everything = None
     if protocol == "grouped":
-        by_part.append(_spread(pieces, classes, window, round(shares[0] * count)))
-    parts = [_cut(pieces.recordings, placed, window) for placed in by_part]
-    steps = fit_preprocessing(pieces.recordings, pieces.band, parts[0].windows, scaling)
-    for part in parts:
-        steps.standardize(part.windows)
-    return Dataset(classes, steps, split, pieces, *parts)
+        count = round(shares[0] * windows_per_class)
+        everything = _spread_over_all(pieces, classes, window=window, count=count)
+        preprocessing.standardize(everything.windows)
+    return Dataset(
+        classes=classes,
+        preprocessing=preprocessing,
+        split=split,
+        pieces=pieces,
+        train=train,
+        validation=validation,
+        test=test,
+        everything=everything,
+    )
 
 
 def pool(
     recordings: Sequence[Recording], *, window: int, windows_per_class: int, scaling: str
 ) -> Pool:
-    """Spread as many windows over the vetted recordings as `build` would give to training."""
+    """Spread as many windows over the vetted recordings as `build` would give to training.
+
+    `build` explains the arguments.
+
+    Example:
+        >>> from bdx.datasets.simulate import simulate
+        >>> runs = [simulate(fault, 5000, seed=0) for fault in ("healthy", "outer")]
+        >>> pool(runs, window=256, windows_per_class=10, scaling="centred").part.windows.shape
+        (12, 256, 3)
+    """
     classes = _classes(recordings)
     _require_room(recordings, len(classes) * windows_per_class * window)
     pieces = vetted(recordings, window)
-    placed = _spread(pieces, classes, window, round(splits.SHARES[0] * windows_per_class))
-    part = _cut(pieces.recordings, placed, window)
-    steps = fit_preprocessing(pieces.recordings, pieces.band, part.windows, scaling)
-    steps.standardize(part.windows)
-    return Pool(classes, steps, pieces, part)
+    count = round(splits.SHARES[0] * windows_per_class)
+    part = _spread_over_all(pieces, classes, window=window, count=count)
+    preprocessing = fit_preprocessing(pieces.recordings, pieces.band, part.windows, scaling)
+    preprocessing.standardize(part.windows)
+    return Pool(classes, preprocessing, pieces, part)
 
 
-def cover(recordings: Sequence[Recording], steps: Preprocessing, count: int) -> np.ndarray:
-    """Return about `count` standardised windows, spread over recordings that are in no part."""
-    recordings = [steps.prepare(recording) for recording in recordings]
-    lengths = {i: len(recording.signal) for i, recording in enumerate(recordings)}
-    part = _cut(recordings, [splits.spread(lengths, steps.window, count)], steps.window)
-    return steps.standardize(part.windows)
+def cover(recordings: Sequence[Recording], preprocessing: Preprocessing, count: int) -> np.ndarray:
+    """Return standardised windows `[window, time, channel]` of recordings that are in no part.
+
+    Args:
+        recordings: The windows are spread evenly over them.
+        preprocessing: That of the data set whose windows these must resemble.
+        count: About how many windows are wanted.
+    """
+    prepared = [preprocessing.prepare(recording) for recording in recordings]
+    lengths = {index: len(recording.signal) for index, recording in enumerate(prepared)}
+    placed = splits.spread(lengths, preprocessing.window, count)
+    return preprocessing.standardize(_cut(prepared, [placed], preprocessing.window).windows)
+
+
+def _choose_split(protocol: str, pieces: Pieces, rng: np.random.Generator) -> tuple[str, set[int]]:
+    """Return the key in `splits.MEANINGS`, and the pieces that go whole to the test part."""
+    if protocol == "paper":
+        return "shuffled", set()
+    if protocol == "grouped":
+        labels = [piece.label for piece in pieces.recordings]
+        units = [piece.unit for piece in pieces.recordings]
+        return splits.held_out(labels, units, pieces.groups, rng)
+    return "blocks", set()
 
 
 def _classes(recordings: Sequence[Recording]) -> tuple[str, ...]:
@@ -168,16 +224,18 @@ def _require_room(recordings: Sequence[Recording], samples: int) -> None:
         )
 
 
-def _spread(pieces: Pieces, classes: Sequence[str], window: int, count: int) -> list[splits.Part]:
-    return [splits.spread(pieces.lengths(label), window, count) for label in classes]
+def _spread_over_all(pieces: Pieces, classes: Sequence[str], *, window: int, count: int) -> Part:
+    """Cut about `count` windows of each class from all its pieces."""
+    by_class = [splits.spread(pieces.lengths(label), window, count) for label in classes]
+    return _cut(pieces.recordings, by_class, window)
 
 
 def _without_shared_samples(
-    pieces: Pieces, by_part: list[list[splits.Part]], classes: Sequence[str], window: int
-) -> list[list[splits.Part]]:
+    pieces: Pieces, by_part: list[list[splits.Places]], classes: Sequence[str], window: int
+) -> list[list[splits.Places]]:
     """Drop the windows that touch a later part, as those of two classes on one timeline can."""
     later = np.empty((0, 2), int)
-    cleared: list[list[splits.Part]] = []
+    cleared: list[list[splits.Places]] = []
     for placed in reversed(by_part):
         kept = []
         for label, part in zip(classes, placed, strict=True):
@@ -187,17 +245,25 @@ def _without_shared_samples(
                     f"Class {label!r}: its recordings share so many samples with others that no "
                     "test could be held out. Give recordings that do not overlap."
                 )
-            kept.append(splits.Part(places, pieces.separate_windows(places, window)))
+            kept.append(splits.Places(places, pieces.separate_windows(places, window)))
         later = np.concatenate([later, *(part.places for part in kept)])
         cleared.insert(0, kept)
     return cleared
 
 
-def _cut(recordings: Sequence[Recording], by_class: Sequence[splits.Part], window: int) -> Part:
+def _cut(recordings: Sequence[Recording], by_class: Sequence[splits.Places], window: int) -> Part:
+    """Copy the windows of one part out of the recordings."""
     places = np.concatenate([part.places for part in by_class])
-    windows = np.stack([recordings[i].signal[start : start + window] for i, start in places])
+    windows = np.stack(
+        [recordings[piece].signal[start : start + window] for piece, start in places]
+    )
     counts = [len(part.places) for part in by_class]
     labels = np.repeat(np.arange(len(by_class), dtype=np.int32), counts)
-    speeds = np.array(list(map(speed_of, recordings)), np.float32)[places[:, 0]]
-    separate = sum(part.without_overlap for part in by_class)
-    return Part(np.ascontiguousarray(windows), labels, speeds, places, separate)
+    speeds = np.array([speed_of(recording) for recording in recordings], np.float32)
+    return Part(
+        windows=np.ascontiguousarray(windows),
+        labels=labels,
+        speeds=speeds[places[:, 0]],
+        places=places,
+        without_overlap=sum(part.without_overlap for part in by_class),
+    )
