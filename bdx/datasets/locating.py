@@ -68,7 +68,7 @@ def fetch(
     for done, name in enumerate(missing):
         _log.info("Downloading %s (%d of %d)", name, done + 1, len(missing))
         try:
-            with files.staged(folder / name) as draft:
+            with files.writing(folder / name), files.staged(folder / name) as draft:
                 _retrieve(f"{url}/{name}", draft, sha256=hashes[name])
                 check(draft, name)
         except BdxError as cause:

@@ -101,7 +101,8 @@ def recordings(
     """
     is_public = inputs.data is None and config.source in datasets.PUBLIC
     if inputs.data_dir and not is_public:
-        public = " and ".join(datasets.PUBLIC)
+        *others, last = datasets.PUBLIC
+        public = f"{', '.join(others)} and {last}"
         raise BdxError(f"--data_dir is for the public sets, {public}. Give your own as --data.")
     if inputs.data is not None:
         return manifest.load(inputs.data, inputs.given)

@@ -1,8 +1,8 @@
 """Descriptions of stretches of signal, by which a diagnosis tells what is unfamiliar.
 
-Diagnosis runs them in NumPy, and an export traces the same code in JAX. Each treats every channel
-by itself, and takes `values [stretch, channel, time]` that are `centred`. Each also takes `full`,
-the usual length of a stretch in samples. A shorter stretch gets the same features.
+Diagnosis runs them in NumPy, and an export traces the same code in JAX. Each description
+treats every channel by itself, and takes `values [..., time]` that are `centred`. It also takes
+`full`, the usual length of a stretch in samples. A shorter stretch gets the same features.
 """
 
 import numpy as np
@@ -57,7 +57,7 @@ def centred(values: Array) -> Array:
 
 
 def liveliness(values: Array) -> Array:
-    """Return the share of each stretch, `[stretch]`, in which any channel moves.
+    """Map `[stretch, channel, time]` to the share of each stretch in which any channel moves.
 
     Example:
         >>> liveliness(np.arange(512.0).clip(max=256).reshape(1, 1, -1)).tolist()
@@ -70,7 +70,7 @@ def liveliness(values: Array) -> Array:
 
 
 def timbre(values: Array, full: int) -> Array:
-    """Return `[stretch, channel, feature]`: the log spectrum's shape, the level and the kurtosis.
+    """Return `[..., feature]`: the log spectrum's shape, the level and the kurtosis.
 
     Example:
         >>> timbre(np.zeros((5, 2, 1024)), full=1024).shape
@@ -86,13 +86,13 @@ def timbre(values: Array, full: int) -> Array:
     size = min(FRAME, full)
     hop = size // 2
     framed = frames.cut(frames.padded(values, size), size=2 * hop, hop=hop)
-    power = power_of(xp.fft.rfft(framed * _hann(2 * hop))[..., 1:]).mean(2)
+    power = power_of(xp.fft.rfft(framed * _hann(2 * hop))[..., 1:]).mean(-2)
     moments = xp.concat([level, xp.log(kurtosis + 1e-3)], axis=-1)
     return xp.concat([xp.log(power + 1e-6), _MOMENT_WEIGHT * moments], axis=-1)
 
 
 def rhythm(values: Array, full: int) -> Array:
-    """Return `[stretch, channel, band]`: the whitened signal's log envelope spectrum.
+    """Return `[..., band]`: the whitened signal's log envelope spectrum.
 
     It tells apart faults that ring the same resonance at different rates. Higher bands are wider.
 
@@ -109,7 +109,7 @@ def rhythm(values: Array, full: int) -> Array:
 
 
 def fine_spectrum(values: Array, full: int) -> Array:
-    """Return the power density `[stretch, channel, band]` in the bands of `band_edges`.
+    """Return the power density `[..., band]` in the bands of `band_edges`.
 
     `full` must be a power of two.
 
@@ -122,7 +122,7 @@ def fine_spectrum(values: Array, full: int) -> Array:
     tapered = values * _hann(values.shape[-1]) / np.float32(full)
     power = power_of(xp.fft.rfft(frames.padded(tapered, full)))
     octaves = [
-        power[..., start:stop].reshape(*values.shape[:2], -1, width).mean(-1)
+        power[..., start:stop].reshape(*values.shape[:-1], -1, width).mean(-1)
         for start, stop, width in _octaves(full)
     ]
     return xp.concat(octaves, axis=-1)
