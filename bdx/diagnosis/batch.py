@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bdx.core import metrics
 from bdx.core.errors import BdxError, nearest, plain, require
 from bdx.core.recording import Recording
+from bdx.diagnosis.figures import (
+    ClassifierEvaluation,
+    DetectorEvaluation,
+    Evaluation,
+    ScoredRecording,
+)
 from bdx.diagnosis.model import Model
 from bdx.diagnosis.result import Diagnosis
 from bdx.heads import calibration
@@ -25,19 +31,6 @@ class Verdict(NamedTuple):
 
     file: str
     diagnosis: Diagnosis
-
-
-class _Scored(NamedTuple):
-    """One labelled recording's diagnosis, without what only a report needs."""
-
-    file: str
-    label: str
-    verdict: str
-    predicted: str
-    confidence: float
-    unfamiliar: bool
-    novelty: float
-    flagged: bool
 
 
 def refuse(error: BdxError) -> None:
@@ -70,8 +63,8 @@ def evaluate(
     snr_db: float | None = None,
     seed: int = 0,
     on_error: OnError = refuse,
-) -> dict[str, Any]:
-    """Return the figures of labelled recordings; none if every one is bad.
+) -> Evaluation:
+    """Return the figures of labelled recordings. Each bad one goes to `on_error`.
 
     A classifier is scored on all windows, and recordings with a label that is no candidate count
     only towards `unknown_flagged`. A model of one label is scored on which recordings it flags.
@@ -80,7 +73,9 @@ def evaluate(
     require(snr_db is None or abs(snr_db) <= 200, "--snr_db", snr_db, "from -200 to 200")
     labels, rng = model.candidates(classes)[0], np.random.default_rng(seed)
     counts = np.zeros((len(labels), len(labels)), int)
-    rows, tallies, trained_on, without_rpm = list[_Scored](), [], 0, 0
+    rows: list[ScoredRecording] = []
+    tallies = []
+    trained_on = without_rpm = 0
     for item in items:
         try:
             recording = model.preprocessing.select(given.read(item))
@@ -97,29 +92,34 @@ def evaluate(
         if label in labels:
             counts[labels.index(label)] += list(found.votes.values())
             tallies.append(found.miscalibration[labels.index(label)])
-        shown = found.confidence, found.unfamiliar, found.novelty, found.flagged
-        rows.append(_Scored(recording.source, label, found.verdict, found.label, *shown))
+        rows.append(
+            ScoredRecording(
+                file=recording.source,
+                label=label,
+                verdict=found.verdict,
+                predicted=found.label,
+                confidence=found.confidence,
+                unfamiliar=found.unfamiliar,
+                novelty=found.novelty,
+                flagged=found.flagged,
+            )
+        )
     if not rows:
-        return {}
-    known = [row for row in rows if row.label in labels]
-    unknown = [row for row in rows if row.label not in labels]
+        raise BdxError(
+            "No recording could be evaluated. Give labelled ones that the model can read."
+        )
     if model.classifier is None:
-        figures = _detection(model, known, unknown)
+        figures: Evaluation = _detection(labels[0], rows)
     else:
-        figures = _classification(labels, known, unknown, counts, tallies)
+        figures = _classification(labels, rows, counts, tallies)
+    notes = figures.notes + cautions(model, without_rpm=without_rpm)
     if trained_on:
-        figures["notes"].insert(
+        notes.insert(
             0,
             f"The model was trained on {trained_on} of these {len(rows)} recordings, so the "
             "figures are too high. Its training report has the held-out accuracy.",
         )
-    return figures | {
-        "known_flagged": _share([row.flagged for row in known]),
-        "unknown_flagged": _share([row.flagged for row in unknown]),
-        "recordings": [row._asdict() for row in rows],
-        "snr_db": snr_db,
-        "notes": figures["notes"] + cautions(model, without_rpm=without_rpm),
-    }
+    return replace(figures, snr_db=snr_db, notes=notes)
 
 
 def cautions(model: Model, *, without_rpm: int) -> list[str]:
@@ -136,58 +136,67 @@ def cautions(model: Model, *, without_rpm: int) -> list[str]:
 
 def _classification(
     labels: Sequence[str],
-    known: Sequence[_Scored],
-    unknown: Sequence[_Scored],
+    rows: list[ScoredRecording],
     counts: np.ndarray,
     tallies: Sequence[np.ndarray],
-) -> dict[str, Any]:
-    strangers, notes = sorted({row.label for row in unknown}), []
+) -> ClassifierEvaluation:
+    """Return the figures of the windows' confusion `counts`, and those of the recordings."""
+    known = [row for row in rows if row.label in labels]
+    unknown = [row for row in rows if row.label not in labels]
+    strangers = sorted({row.label for row in unknown})
     if not known:
         raise BdxError(
             f"No recording has one of the labels {', '.join(labels)}; they have "
             f"{', '.join(strangers)}.{nearest(strangers[0], labels) or ' Use diagnose on them.'}"
         )
+    notes = []
     if unknown:
         notes.append(
             f"{len(unknown)} recordings are in no accuracy, since the model lacks their labels: "
             f"{', '.join(strangers)}. It flags {sum(row.flagged for row in unknown)} of them."
         )
-    wrong = [row.label != row.predicted and not row.flagged for row in known]
-    return metrics.summarize(counts, labels) | {
-        "recording_accuracy": _share([row.label == row.predicted for row in known]),
-        "wrong_not_flagged": _share(wrong),
-        "right_flagged": _share([row.flagged for row in known if row.label == row.predicted]),
-        "calibration_error": calibration.expected_error(np.sum(tallies, 0), int(counts.sum())),
-        "notes": notes,
-    }
+    return ClassifierEvaluation(
+        **metrics.summarize(counts, labels),
+        recording_accuracy=_share([row.label == row.predicted for row in known]),
+        calibration_error=calibration.expected_error(np.sum(tallies, 0), int(counts.sum())),
+        known_flagged=_share([row.flagged for row in known]),
+        unknown_flagged=_share([row.flagged for row in unknown]),
+        wrong_not_flagged=_share([row.label != row.predicted and not row.flagged for row in known]),
+        right_flagged=_share([row.flagged for row in known if row.label == row.predicted]),
+        recordings=rows,
+        snr_db=None,
+        notes=notes,
+    )
 
 
-def _detection(
-    model: Model, normal: Sequence[_Scored], faulty: Sequence[_Scored]
-) -> dict[str, Any]:
-    """Count recordings. A flag is right for any label but the model's own."""
-    [label] = model.labels
-    is_faulty = np.repeat([0, 1], [len(normal), len(faulty)])
-    flagged = np.array([row.flagged for row in (*normal, *faulty)], int)
-    figures = metrics.summarize(metrics.confusion(is_faulty, flagged, 2), (label, f"not {label}"))
+def _detection(label: str, rows: list[ScoredRecording]) -> DetectorEvaluation:
+    """Count recordings. A flag is right for any label but the model's one."""
+    is_faulty = np.array([row.label != label for row in rows], int)
+    flagged = np.array([row.flagged for row in rows], int)
+    counts = metrics.confusion(is_faulty, flagged, 2)
     notes = [
         f"The model has one label, so these figures count recordings: one that is {label} should "
         "pass, and any other should be flagged."
     ]
-    if not faulty:
-        notes.append(
-            f"All are {label}, so the figures do not show whether a fault would be flagged."
-        )
-    if not normal:
-        others = sorted({row.label for row in faulty})
+    if not is_faulty.any():
+        notes.append(f"All are {label}, so the figures do not show whether a fault is flagged.")
+    if is_faulty.all():
+        others = sorted({row.label for row in rows})
         notes.append(f"None is {label}, so false alarms are not measured.{nearest(label, others)}")
-    return figures | {
-        "recording_accuracy": figures["accuracy"],
-        "detection_rate": _share([row.flagged for row in faulty]),
-        "false_alarm_rate": _share([row.flagged for row in normal]),
-        "calibration_error": None,
-        "notes": notes,
-    }
+    false_alarm_rate = _share([row.flagged for row in rows if row.label == label])
+    detection_rate = _share([row.flagged for row in rows if row.label != label])
+    return DetectorEvaluation(
+        **metrics.summarize(counts, (label, f"not {label}")),
+        recording_accuracy=metrics.accuracy(counts),
+        calibration_error=None,
+        known_flagged=false_alarm_rate,
+        unknown_flagged=detection_rate,
+        detection_rate=detection_rate,
+        false_alarm_rate=false_alarm_rate,
+        recordings=rows,
+        snr_db=None,
+        notes=notes,
+    )
 
 
 def _share(flags: Sequence[bool]) -> float | None:

@@ -38,7 +38,7 @@ def on_folds(pool: Pool, found: Validated, *, sees_level: bool) -> list[str]:
     """Say the same of a cross-validated model."""
     notes = [
         *pool.pieces.notes,
-        splits.MEANINGS[found.figures["split"]],
+        splits.MEANINGS[found.model.summary.split],
         f"The figures are over {len(found.folds)} folds. {_REFITTED}",
         *_on_speeds(pool, uses_speed=found.fits[-1].chosen.get("uses_rpm")),
         *_on_channels(pool.preprocessing),

@@ -11,6 +11,7 @@ from bdx.core import metrics
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.diagnosis import novelty
+from bdx.diagnosis.figures import TrainingSummary
 from bdx.diagnosis.model import Model
 from bdx.diagnosis.result import Diagnosis
 from bdx.pipeline import folds, pieces, splits
@@ -51,7 +52,8 @@ def train(given: Sequence[Recording], window: int) -> tuple[Model, np.ndarray]:
     # A new condition is abnormal by intent, so holding one out would measure no false alarm.
     split, fold_of_piece = folds.deal_pieces(vetted, most=_MOST_FOLDS, by_condition=False)
     held_out: list[Diagnosis] = []
-    for fold in _blocks(vetted, window) if fold_of_piece is None else _whole(vetted, fold_of_piece):
+    dealt = _blocks(vetted, window) if fold_of_piece is None else _whole(vetted, fold_of_piece)
+    for fold in dealt:
         twin = replace(model, detector=novelty.fit(fold.train, fold.groups))
         held_out += map(twin.judge, fold.test)
     if not held_out:
@@ -68,14 +70,14 @@ def train(given: Sequence[Recording], window: int) -> tuple[Model, np.ndarray]:
         f"{len(passed)}. It does not show whether a fault would be. The saved model is fitted on "
         "all the recordings.",
     ]
-    summary = {
-        "labels": list(model.labels),
-        "accuracy": float(passed.mean()),
-        "accuracy_interval": list(metrics.interval(passed, independent=len(passed))),
-        "false_alarm_rate": float(1 - passed.mean()),
-        "split": split,
-        "notes": [caution, *notes] if caution else notes,
-    }
+    summary = TrainingSummary(
+        labels=list(model.labels),
+        accuracy=float(passed.mean()),
+        accuracy_interval=list(metrics.interval(passed, independent=len(passed))),
+        false_alarm_rate=float(1 - passed.mean()),
+        split=split,
+        notes=[caution, *notes] if caution else notes,
+    )
     scores = np.array([diagnosis.novelty for diagnosis in held_out])
     return replace(model, summary=summary, caution=caution), scores
 
@@ -123,6 +125,7 @@ def _blocks(vetted: Pieces, window: int) -> Iterator[_Fold]:
                 recording.signal, (edges - vetted.starts[index]).clip(0)
             )
             train += [replace(recording, signal=x) for x in (before, after) if len(x) >= window]
-            test += [replace(recording, signal=x) for x in (during,) if len(x) >= window]
+            if len(during) >= window:
+                test.append(replace(recording, signal=during))
         if train:
             yield _Fold(train, np.zeros(len(train), int), test)

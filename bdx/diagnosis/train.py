@@ -9,8 +9,7 @@ from bdx import methods
 from bdx.core.errors import require, require_choice, require_seed
 from bdx.core.recording import Recording
 from bdx.core.settings import flatten
-from bdx.diagnosis import notes, validation
-from bdx.diagnosis import one_label as baseline
+from bdx.diagnosis import notes, one_label, validation
 from bdx.diagnosis.model import Model
 from bdx.heads import attributes
 from bdx.methods.recipe import Fit, Job
@@ -20,7 +19,8 @@ from bdx.training.journal import Journal
 from bdx.training.placement import PlacementConfig
 
 _VALUES = 2**24  # in all windows together, unless that leaves a class too few
-_MOST, _FEWEST_PER_CLASS = 8000, 100  # windows
+_MOST_WINDOWS = 8000
+_FEWEST_PER_CLASS = 100  # windows
 
 
 @dataclass(frozen=True)
@@ -59,28 +59,43 @@ def run(
     journal: Journal = Journal(),
     started: float | None = None,
 ) -> Model:
-    """Return the model of all `recordings`. Its summary has the figures of its cross-validation."""
+    """Return the model of all `recordings`. Its summary has the figures of its cross-validation.
+
+    Args:
+        name: The method's.
+        journal: Hears of the progress, and may cancel.
+        started: The `time.monotonic()` from which the summary's seconds count; by default, now.
+    """
     started = started or time.monotonic()
     seed = require_seed(seed)
-    one_class = name == methods.DEFAULT and {type(r.label) for r in recordings} == {str}
-    one_class = one_class and len({recording.label for recording in recordings}) == 1
-    window = config.data.window or (baseline.WINDOW if one_class else _window(name, recordings))
+    has_one_label = name == methods.DEFAULT and _has_one_label(recordings)
+    window = config.data.window
+    if not window:
+        window = one_label.WINDOW if has_one_label else _window(name, recordings)
     methods.get(name).check_window(window)
     config = replace(config, data=replace(config.data, window=window))
-    facts = {"method": name, "recordings": len(recordings), "seed": seed, "config": flatten(config)}
-    if one_class:
-        model, scores = baseline.train(recordings, window)
+    if has_one_label:
+        model, novelties = one_label.train(recordings, window)
     else:
-        model, measured = _classify(name, config, recordings, seed, journal)
+        model, first_fold = _classify(name, config, recordings, seed, journal)
+    summary = replace(
+        model.summary, method=name, recordings=len(recordings), seed=seed, config=flatten(config)
+    )
+
     from bdx.report import models  # Matplotlib is slow to load, and bad input needs none.
 
-    summary, steps = {**model.summary, **facts}, model.preprocessing
-    if one_class:
-        report = models.baseline(summary, steps, scores)
+    if has_one_label:
+        report = models.one_label(summary, model.preprocessing, novelties)
     else:
-        report = models.training(summary, steps, (measured.steps, measured.accuracy))
-    summary["seconds"] = round(time.monotonic() - started, 2)
+        curve = first_fold.steps, first_fold.accuracy
+        report = models.training(summary, model.preprocessing, curve)
+    summary = replace(summary, seconds=round(time.monotonic() - started, 2))
     return replace(model, summary=summary, report=report)
+
+
+def _has_one_label(recordings: Sequence[Recording]) -> bool:
+    labels = {recording.label for recording in recordings}
+    return len(labels) == 1 and isinstance(labels.pop(), str)
 
 
 def _classify(
@@ -102,38 +117,48 @@ def _classify(
         journal=journal,
         placement=config.placement,
     )
-    found = validation.run(name, config.method, pool, like)
-    kept = found.fits[-1]
-    summary = found.figures | {
-        "chosen": {k: v for k, v in kept.chosen.items() if isinstance(v, int | float)},
-        "notes": notes.on_folds(pool, found, sees_level=method.sees_level),
-    }
-    return replace(found.model, summary=summary), found.fits[0]
+    validated = validation.run(name, config.method, pool, like)
+    chosen = validated.fits[-1].chosen
+    summary = replace(
+        validated.model.summary,
+        chosen={key: value for key, value in chosen.items() if isinstance(value, int | float)},
+        notes=notes.on_folds(pool, validated, sees_level=method.sees_level),
+    )
+    return replace(validated.model, summary=summary), validated.fits[0]
 
 
 def _window(name: str, recordings: Sequence[Recording]) -> int:
+    """Return the method's default window for these recordings, in samples."""
     window = methods.get(name).window
     if isinstance(window, int):
         return window
     # A recording without a rate is refused later, by name.
-    timed = [(r.sample_rate_hz, len(r.signal)) for r in recordings if r.sample_rate_hz] or [(1, 1)]
-    lowest = min(rate for rate, _ in timed)
-    wanted = window(lowest, int(min(samples * lowest / rate for rate, samples in timed)))
+    timed = [
+        (recording.sample_rate_hz, len(recording.signal))
+        for recording in recordings
+        if recording.sample_rate_hz
+    ] or [(1, 1)]
+    lowest_hz = min(rate_hz for rate_hz, _ in timed)
+    shortest = min(samples * lowest_hz / rate_hz for rate_hz, samples in timed)
+    wanted = window(lowest_hz, int(shortest))
     # With many channels or classes, a shorter window leaves room for enough of them.
-    fewest = _series(recordings) * _FEWEST_PER_CLASS
+    fewest = _classes(recordings) * _channels(recordings) * _FEWEST_PER_CLASS
     while wanted > 1024 and wanted * fewest > 4 * _VALUES:
         wanted //= 2
     return wanted
 
 
-def _series(recordings: Sequence[Recording]) -> int:
-    """Return the number of classes times that of the channels."""
-    channels = max((len(recording.channels) for recording in recordings), default=1)
-    return channels * max(1, len({recording.label for recording in recordings}))
-
-
 def _count(recordings: Sequence[Recording], window: int) -> int:
     """Give every class as many windows, and about the same work to any number of channels."""
-    classes, values = len({r.label for r in recordings}) or 1, window * _series(recordings)
-    wanted = max(_FEWEST_PER_CLASS, min(_MOST // classes, _VALUES // values))
+    values = window * _classes(recordings) * _channels(recordings)  # in one window of each class
+    affordable = min(_MOST_WINDOWS // _classes(recordings), _VALUES // values)
+    wanted = max(_FEWEST_PER_CLASS, affordable)
     return max(5, min(wanted, windows.MAX_VALUES // 2 // values))
+
+
+def _classes(recordings: Sequence[Recording]) -> int:
+    return max(1, len({recording.label for recording in recordings}))
+
+
+def _channels(recordings: Sequence[Recording]) -> int:
+    return max((len(recording.channels) for recording in recordings), default=1)

@@ -8,7 +8,8 @@ import numpy as np
 
 from bdx import methods
 from bdx.core import metrics
-from bdx.diagnosis import held_out as trust
+from bdx.diagnosis import held_out
+from bdx.diagnosis.figures import TrainingSummary
 from bdx.diagnosis.held_out import HeldOut
 from bdx.diagnosis.model import Model
 from bdx.methods.recipe import Facts, Fit, Job
@@ -17,13 +18,15 @@ from bdx.pipeline.windows import Pool
 from bdx.training.trainer import Examples, Task
 
 _CURVE_WINDOWS = 512
+# A fold costs more with each channel, so wide recordings get fewer folds.
+_WIDE_CHANNELS = 4
+_WIDE_FOLDS = 3
 
 
 class Validated(NamedTuple):
-    """The model of all windows, what its folds scored, and the fits of both."""
+    """The model of all windows, whose summary has what its folds scored."""
 
     model: Model
-    figures: dict[str, Any]
     folds: Sequence[folds.Fold]
     fits: Sequence[Fit]  # of each fold, and last the one that is kept
 
@@ -31,9 +34,10 @@ class Validated(NamedTuple):
 def run(name: str, config: Any, pool: Pool, like: Job) -> Validated:
     """Train the method `name`, with the seed, journal, placement and attributes of `like`."""
     method, part, window = methods.get(name), pool.part, pool.preprocessing.window
-    split, dealt = folds.draw(
-        pool.pieces, part.places, part.labels, window=window, most=method.most_folds
-    )
+    most = method.most_folds
+    if len(pool.preprocessing.channels) >= _WIDE_CHANNELS:
+        most = min(most, _WIDE_FOLDS)
+    split, dealt = folds.draw(pool.pieces, part.places, part.labels, window=window, most=most)
     if method.chooses_settings:
         dealt, rows = folds.set_aside(pool.pieces, part.places, part.labels, dealt, window=window)
         watched = part.take(rows)
@@ -41,50 +45,50 @@ def run(name: str, config: Any, pool: Pool, like: Job) -> Validated:
         watched = part.take(dealt[0].test).sample(_CURVE_WINDOWS)
     seen = [*(fold.train for fold in dealt), np.arange(len(part.labels))]
     speeds = _filled_speeds(pool)
+    task = Task(Examples(part.windows, part.labels), Examples(watched.windows, watched.labels))
+    facts = Facts(
+        sample_rate_hz=pool.preprocessing.sample_rate_hz,
+        speeds=speeds[part.places[:, 0]],
+        held_out_speeds=speeds[watched.places[:, 0]],
+    )
     job = replace(
         like,
-        tasks=[
-            Task(Examples(part.windows, part.labels), Examples(watched.windows, watched.labels))
-        ],
+        tasks=[task],
         runs=len(seen),
         choose_once=True,
-        facts=[
-            Facts(
-                pool.preprocessing.sample_rate_hz,
-                speeds[part.places[:, 0]],
-                speeds[watched.places[:, 0]],
-            )
-        ],
+        facts=[facts],
         folds=[_balanced(rows, part.labels) for rows in seen],
     )
     fits = method.complete(config, job)
     by_fold = [
-        trust.score(fit.classifier, part.take(fold.test))
-        for fit, fold in zip(fits, dealt, strict=False)
+        held_out.score(fit.classifier, part.take(fold.test))
+        for fit, fold in zip(fits[:-1], dealt, strict=True)
     ]
-    held_out = HeldOut(*map(np.concatenate, zip(*by_fold, strict=True)))
-    model = trust.calibrated(name, pool, fits[-1].classifier, held_out)
-    figures = _figures(pool, by_fold, held_out) | {"split": split}
-    if fits[-1].classifier.uses_speed:
-        right = held_out.without_speed.argmax(1) == held_out.labels
-        figures["accuracy_without_rpm"] = float(right.mean())
-    return Validated(model, figures, dealt, fits)
+    tested = HeldOut(*map(np.concatenate, zip(*by_fold, strict=True)))
+    model = held_out.calibrated(name, pool, fits[-1].classifier, tested)
+    summary = replace(_summary(pool, by_fold, tested), split=split)
+    if model.uses_rpm:
+        right = tested.without_speed.argmax(1) == tested.labels
+        summary = replace(summary, accuracy_without_rpm=float(right.mean()))
+    return Validated(replace(model, summary=summary), dealt, fits)
 
 
-def _figures(pool: Pool, by_fold: Sequence[HeldOut], held_out: HeldOut) -> dict[str, Any]:
-    chosen = held_out.with_speed.argmax(1)
-    counts = metrics.confusion(held_out.labels, chosen, len(pool.classes))
+def _summary(pool: Pool, by_fold: Sequence[HeldOut], tested: HeldOut) -> TrainingSummary:
+    """Return the figures of the folds' test windows, which `tested` holds together."""
+    predicted = tested.with_speed.argmax(1)
+    counts = metrics.confusion(tested.labels, predicted, len(pool.classes))
     fold_numbers = np.repeat(np.arange(len(by_fold)), [len(fold.labels) for fold in by_fold])
+    right = predicted == tested.labels
     interval = metrics.interval(
-        chosen == held_out.labels,
-        independent=pool.pieces.separate_windows(held_out.places, pool.preprocessing.window),
-        clusterings=(fold_numbers, held_out.places[:, 0]),
+        right,
+        independent=pool.pieces.separate_windows(tested.places, pool.preprocessing.window),
+        clusterings=(fold_numbers, tested.places[:, 0]),
     )
-    fold_accuracies = [float(np.mean(f.with_speed.argmax(1) == f.labels)) for f in by_fold]
-    return metrics.summarize(counts, pool.classes) | {
-        "accuracy_interval": list(interval),
-        "fold_accuracies": fold_accuracies,
-    }
+    return TrainingSummary(
+        **metrics.summarize(counts, pool.classes),
+        accuracy_interval=list(interval),
+        fold_accuracies=(np.bincount(fold_numbers, right) / np.bincount(fold_numbers)).tolist(),
+    )
 
 
 def _balanced(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:

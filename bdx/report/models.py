@@ -22,10 +22,10 @@ _LIMIT = "Above the dashed line is flagged."
 
 def class_table(summary: Mapping[str, Any], counted: str = "Windows") -> Table:
     """Tabulate the per-class figures of `metrics.summarize`."""
-    rows = [
-        (label, own["windows"], *(f"{own[name]:.1%}" for name in ("precision", "recall", "f1")))
-        for label, own in summary["per_class"].items()
-    ]
+    rows = []
+    for label, figures in summary["per_class"].items():
+        shares = (f"{figures[name]:.1%}" for name in ("precision", "recall", "f1"))
+        rows.append((label, figures["windows"], *shares))
     return Table("Classes", ("Class", counted, "Precision", "Recall", "F1"), rows)
 
 
@@ -55,10 +55,12 @@ def _expects(steps: Preprocessing) -> Table:
 
 def training(summary: Mapping[str, Any], steps: Preprocessing, curve: plots.Curve) -> str:
     """Return a model's own page. `curve` is the validation accuracy by step."""
-    headlines = {f"accuracy on held-out {summary['split']}": f"{summary['accuracy']:.2%}"}
-    headlines |= (
-        _interval(summary) | _headlines(summary) | {"recordings": str(summary["recordings"])}
-    )
+    headlines = {
+        f"accuracy on held-out {summary['split']}": f"{summary['accuracy']:.2%}",
+        **_interval(summary),
+        **_headlines(summary),
+        "recordings": str(summary["recordings"]),
+    }
     sections: list[Picture | Table] = [
         _confusion(summary, "The held-out windows of all folds; each class has about as many."),
         Picture(
@@ -74,7 +76,7 @@ def training(summary: Mapping[str, Any], steps: Preprocessing, curve: plots.Curv
     return page.render(title, headlines, summary["notes"], sections, settings)
 
 
-def baseline(summary: Mapping[str, Any], steps: Preprocessing, novelty: np.ndarray) -> str:
+def one_label(summary: Mapping[str, Any], steps: Preprocessing, novelty: np.ndarray) -> str:
     """Return the page of a model of one class, with the `novelty` of all that was held out."""
     split = summary["split"]
     headlines = {f"of held-out {split} not flagged": f"{summary['accuracy']:.2%}"}
@@ -163,7 +165,7 @@ def _verdict(verdict: str, label: str) -> str:
 
 def _draw_novelty(axes: Any, x: np.ndarray, novelty: np.ndarray) -> None:
     axes.axhline(1, c="tab:red", ls="--", lw=1)
-    axes.plot(x, novelty, c="0.2", lw=1, marker="o" * (len(x) <= 60), ms=3)
+    axes.plot(x, novelty, c="0.2", lw=1, marker="o" if len(x) <= 60 else "", ms=3)
     axes.set(
         ylabel="novelty",
         yscale="log",

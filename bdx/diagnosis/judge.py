@@ -1,0 +1,181 @@
+"""From a prepared recording to its diagnosis: the windows, the evidence, the verdict in words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bdx.core.errors import BdxError
+from bdx.core.recording import Recording
+from bdx.core.verdicts import MIXED
+from bdx.diagnosis import lines, segments, verdict
+from bdx.diagnosis.lines import Change
+from bdx.diagnosis.result import Diagnosis, Segment
+from bdx.diagnosis.verdict import Assessment, Evidence
+from bdx.heads import calibration
+from bdx.pipeline.preprocessing import speed_of
+
+if TYPE_CHECKING:
+    from bdx.diagnosis.model import Model
+
+_BLOCK_VALUES = 2**21  # of windows in memory at once
+_TIMELINE_ROWS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """A model, and the labels that it chooses from.
+
+    Attributes:
+        codes: For zero-shot use, each label's attributes as `[label, value]`.
+    """
+
+    model: Model
+    labels: tuple[str, ...]
+    codes: np.ndarray | None
+
+    def diagnose(self, recording: Recording) -> Diagnosis:
+        """Diagnose a recording that the model's `preprocessing.prepare` has returned."""
+        by_window = self._probabilities(recording)
+        alive = by_window[by_window.any(1)]
+        if not len(alive):
+            raise BdxError(f"{recording.source}: it is flat. Check the sensor and the channels.")
+        evidence, assessment = self._weigh(recording.signal, by_window)
+        label = self.labels[evidence.probabilities.argmax()]
+        novelty = float(assessment.novelty)
+        word = self.model.alarm if novelty > 1 else label
+        stretches: tuple[Segment, ...] = ()
+        if assessment.mixed:
+            word = MIXED
+            stretches = self._segments(recording, assessment)
+        rpm_missing = self.model.uses_rpm and self.codes is None and not recording.rpm
+        votes = np.bincount(alive.argmax(1), minlength=len(self.labels))
+        return Diagnosis(
+            verdict=word,
+            reason=_reason(assessment, rpm_missing=rpm_missing),
+            label=label,
+            confidence=self._confidence(evidence, assessment),
+            probabilities=dict(zip(self.labels, evidence.probabilities.tolist(), strict=True)),
+            unfamiliar=novelty > 1,
+            novelty=novelty,
+            segments=stretches,
+            changes=self._changes(evidence, assessment),
+            rpm_missing=rpm_missing,
+            votes=dict(zip(self.labels, votes.tolist(), strict=True)),
+            seconds=len(recording.signal) / self.model.preprocessing.sample_rate_hz,
+            timeline=_timeline(by_window),
+            trend=np.where(assessment.alive, assessment.trend, np.nan),
+            miscalibration=calibration.tally(alive),
+        )
+
+    def _probabilities(self, recording: Recording) -> np.ndarray:
+        """Return `[window, label]` for consecutive windows, with zeros for a flat one."""
+        signal, size = recording.signal, self.model.preprocessing.window
+        count = len(signal) // size
+        block = max(1, _BLOCK_VALUES // signal[:size].size)
+        by_window = np.zeros((count, len(self.labels)))
+        for first in range(0, count, block):
+            windows = signal[first * size : min(first + block, count) * size]
+            windows = windows.reshape(-1, size, signal.shape[1])
+            # A window in which nothing moves, as in a dropout, is evidence of nothing.
+            alive = np.flatnonzero((windows[:, 1:] != windows[:, :-1]).any((1, 2)))
+            if len(alive):
+                by_window[first + alive] = self._classify(windows[alive], recording)
+        if not np.isfinite(by_window).all():
+            raise BdxError(f"{recording.source}: its values are too large. Check its unit.")
+        return by_window
+
+    def _classify(self, windows: np.ndarray, recording: Recording) -> np.ndarray:
+        """Map raw `[window, time, channel]`, which may be overwritten, to `[window, label]`."""
+        model = self.model
+        if model.classifier is None:
+            return np.ones((len(windows), 1))
+        windows = model.preprocessing.standardize(np.ascontiguousarray(windows))
+        if self.codes is not None:
+            return model.classifier.match(windows, self.codes)
+        speeds = np.full(len(windows), speed_of(recording))
+        probabilities = model.classifier.probabilities(windows, speeds)
+        temperature = model.temperature if recording.rpm else model.temperature_without_rpm
+        return calibration.with_temperature(probabilities, temperature)
+
+    def _weigh(self, signal: np.ndarray, by_window: np.ndarray) -> tuple[Evidence, Assessment]:
+        detector = self.model.detector
+        seen = detector.look(signal)
+        windows = np.array(len(by_window))
+        moments = seen[detector.finest].count
+        first, last = verdict.moment_windows(windows, moments, rows=int(moments))
+        totals = np.vstack([np.zeros(len(self.labels)), by_window.cumsum(0)])
+        evidence = verdict.evidence(
+            seen,
+            samples=np.array(len(signal)),
+            windows=windows,
+            total=totals[-1],
+            by_moment=totals[last] - totals[first],
+        )
+        return evidence, verdict.assess(detector, evidence, trained_labels=self.codes is None)
+
+    def _confidence(self, evidence: Evidence, assessment: Assessment) -> float:
+        if self.model.classifier is not None:
+            return float(evidence.probabilities.max())
+        # The only label always has a probability of 1, so the time that looks normal stands in.
+        if assessment.novelty > 1:
+            return 0.0
+        return float(np.mean(assessment.trend[assessment.alive] <= 1))
+
+    def _segments(self, recording: Recording, whole: Assessment) -> tuple[Segment, ...]:
+        """Judge each run of like moments as a recording of its own."""
+        signal, size = recording.signal, self.model.preprocessing.window
+        moments = len(whole.alive)
+        moment_s = len(signal) / moments / self.model.preprocessing.sample_rate_hz
+        found = []
+        for run in segments.runs(whole, windows=len(signal) // size):
+            start, stop = (moment * len(signal) // moments for moment in run.core(moments))
+            # A run shorter than a window borrows the samples around it, for its label alone.
+            centred = (start + stop - size) // 2
+            first = int(np.clip(min(start, centred), 0, len(signal) - size))
+            around = replace(recording, signal=signal[first : max(stop, first + size)])
+            evidence, assessment = self._weigh(signal[start:stop], self._probabilities(around))
+            index = evidence.probabilities.argmax()
+            # What clearly differs from the rest cannot be trusted to the same label.
+            distrusted = assessment.novelty > 1 or (run.odd and index == whole.main)
+            found.append(
+                Segment(
+                    start_s=round(run.start * moment_s, 3),
+                    end_s=round(run.stop * moment_s, 3),
+                    verdict=self.model.alarm if distrusted else self.labels[index],
+                    label=self.labels[index],
+                )
+            )
+        return segments.merged(found)
+
+    def _changes(self, evidence: Evidence, assessment: Assessment) -> tuple[Change, ...]:
+        masks, steps = self.model.detector.masks, self.model.preprocessing
+        if masks is None or max(assessment.distance, assessment.lines) <= 1:
+            return ()
+        spectrum = lines.spectrum_of(evidence.seen["lines"], int(masks.stretch))
+        return masks.changes(spectrum, steps.channels, steps.sample_rate_hz)
+
+
+def _reason(assessment: Assessment, *, rpm_missing: bool) -> str:
+    if assessment.mixed:
+        return "Stretches of the recording clearly differ."
+    if assessment.distance > 1:
+        return "Its spectrum, level or rhythm is unlike that of the training recordings."
+    if assessment.lines > 1:
+        return "Lines of its spectrum differ from those of the most similar training recording."
+    if assessment.doubt > 1 and rpm_missing:
+        return "Without the rpm, no label is likely enough. Give it with --rpm or in the manifest."
+    if assessment.doubt > 1:
+        return "No label is likely enough. Add training recordings under this condition."
+    return ""
+
+
+def _timeline(by_window: np.ndarray) -> np.ndarray:
+    """Average `[window, label]` over equal stretches. Where all is flat, that gives NaN."""
+    sums = np.zeros((min(len(by_window), _TIMELINE_ROWS), by_window.shape[1]))
+    rows = np.arange(len(by_window)) * len(sums) // len(by_window)
+    np.add.at(sums, rows, by_window)
+    with np.errstate(invalid="ignore"):
+        return sums / sums.sum(1, keepdims=True)
