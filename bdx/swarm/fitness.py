@@ -1,4 +1,11 @@
-"""The paper's fitness, which rewards learning fast: mean((1 - accuracy)^2) over checkpoints."""
+"""The fitness of a candidate, as dscnn's paper defines it. Lower is better.
+
+A candidate is scored on held-out windows at K checkpoints of its training:
+
+    fitness = (1 / K) * sum over k of (1 - accuracy_k)^2
+
+Early checkpoints count as much as the last, so the fitness rewards learning fast.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +17,12 @@ WORST = 1.0
 
 @dataclass(frozen=True)
 class Fitness:
-    """Scores error counts on `windows` held-out windows at each of `checkpoints` points."""
+    """Scores error counts on `windows` held-out windows at each of `checkpoints` points.
+
+    >>> fitness = Fitness(windows=100, checkpoints=2)
+    >>> fitness([50, 0]), fitness.is_final([50])
+    (0.125, False)
+    """
 
     windows: int
     checkpoints: int

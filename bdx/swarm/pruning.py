@@ -20,11 +20,18 @@ _OPTIMISM = 0.7  # At 1, nearly all candidates stop at their first checkpoint, w
 
 
 class Rule(NamedTuple):
-    """One iteration's limits, fixed before it starts so that timing cannot affect them."""
+    """One iteration's limits, fixed before it starts so that timing cannot affect them.
+
+    Attributes:
+        fitness: Scores a candidate's errors.
+        bounds: `[candidate]`, in float32. A candidate stops once its value reaches its bound.
+        still_to_come: In a race, the fitness that a candidate is projected to add after 1, 2, ...
+            checkpoints.
+    """
 
     fitness: Fitness
-    bounds: np.ndarray  # [candidate], float32
-    still_to_come: Sequence[float] = ()  # projected fitness after 1, 2, ... checkpoints
+    bounds: np.ndarray
+    still_to_come: Sequence[float] = ()
 
     def value(self, errors: Sequence[int]) -> np.float32:
         """Return what the optimiser is told, in its own precision."""
@@ -34,8 +41,9 @@ class Rule(NamedTuple):
 
     def settles(self, slot: int, errors: Sequence[int]) -> bool:
         """Return whether these errors are all that the optimiser needs of candidate `slot`."""
-        beaten = bool(errors) and self.value(errors) >= self.bounds[slot]
-        return bool(beaten) or self.fitness.is_final(errors)
+        if not errors:
+            return False
+        return self.fitness.is_final(errors) or bool(self.value(errors) >= self.bounds[slot])
 
 
 def racing(rule: Rule, seen: Sequence[Sequence[int]]) -> Rule:
@@ -44,6 +52,9 @@ def racing(rule: Rule, seen: Sequence[Sequence[int]]) -> Rule:
     leaders = sorted(filter(fitness.is_final, seen), key=fitness)[:_LEADERS]
     if not leaders:
         return rule
-    ends = range(1, fitness.checkpoints)
-    rest = [_OPTIMISM * min(fitness(errors[k:]) for errors in leaders) for k in ends]
-    return Rule(fitness, np.minimum(rule.bounds, np.float32(fitness(leaders[0]))), rest)
+    still_to_come = []
+    for reached in range(1, fitness.checkpoints):
+        best_finish = min(fitness(errors[reached:]) for errors in leaders)
+        still_to_come.append(_OPTIMISM * best_finish)
+    best_fitness = np.float32(fitness(leaders[0]))
+    return Rule(fitness, np.minimum(rule.bounds, best_fitness), still_to_come)

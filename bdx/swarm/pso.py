@@ -1,10 +1,26 @@
-"""Particle swarm optimisation, improved by probes (Kong and Wang).
+"""Particle swarm optimisation (PSO), and its improved form with probes.
 
-    v <- w v + c1 r1 (own best - x) + c2 r2 (swarm best - x) + c3 a (unit vector to best probe)
-    x <- x + v;   a <- theta a
+A particle has a position x, a velocity v and the best point p that it has found. The best of all
+particles' p is g. In each iteration every particle also scores z probes, which lie at the distance
+a from its p, or from its x if `probe_centre` says so:
 
-Each particle also scores `probes` random points at distance `a`. The best of them pulls only if
-it beats the particle's own best, and then becomes that best. Without probes this is plain PSO.
+    q_j = p + a u_j             for j = 1 ... z, with u_j a random unit vector
+
+The fittest of p, x and the probes becomes the new p. If a probe wins, it also pulls the particle:
+
+    d = (p - x) / |p - x|       if a probe won, and 0 otherwise
+
+    v <- w v + c1 r1 (p - x) + c2 r2 (g - x) + c3 a d
+    x <- x + v
+    a <- theta a
+
+r1 and r2 are uniform from 0 to 1, and are drawn anew for each axis. Each axis of v is clipped to
+`max_speed`, and x and the probes to the unit cube. `PsoConfig` names the constants.
+
+With z = 0 this is plain PSO: J. Kennedy and R. Eberhart, "Particle swarm optimization", Proceedings
+of ICNN'95, 1995, with the inertia w of Y. Shi and R. Eberhart, "A modified particle swarm
+optimizer", IEEE International Conference on Evolutionary Computation, 1998. The probes are those of
+Kong Ziyu and Wang Hairui, whose method is `bdx.methods.dscnn`.
 """
 
 from dataclasses import dataclass
@@ -16,6 +32,8 @@ import jax.numpy as jnp
 
 from bdx.core.errors import require, require_choice
 from bdx.swarm.optimizer import Optimizer, worst_if_nan
+
+_FIRST_PROBE = 2  # among a particle's contenders in `move`
 
 
 @dataclass(frozen=True)
@@ -40,19 +58,25 @@ class PsoConfig:
 
 
 class PsoState(NamedTuple):
-    """The swarm. Arrays are `[particle, axis]` or `[particle]`."""
+    """The swarm. A search's snapshot stores the fields under these names."""
 
-    position: jax.Array
-    velocity: jax.Array
-    own_best: jax.Array
-    own_fitness: jax.Array
+    position: jax.Array  # x, [particle, axis]
+    velocity: jax.Array  # v, [particle, axis]
+    own_best: jax.Array  # p, [particle, axis]
+    own_fitness: jax.Array  # the fitness at p, [particle]
     shrink: jax.Array  # the share of the first probe distance that is left
 
 
 def init(size: int, axes: int, key: jax.Array) -> PsoState:
     """Scatter particles at rest over the cube."""
     position = jax.random.uniform(key, (size, axes))
-    return PsoState(position, 0 * position, position, jnp.full(size, jnp.inf), jnp.float32(1))
+    return PsoState(
+        position=position,
+        velocity=jnp.zeros_like(position),
+        own_best=position,
+        own_fitness=jnp.full(size, jnp.inf),
+        shrink=jnp.float32(1),
+    )
 
 
 def ask(config: PsoConfig, key: jax.Array, state: PsoState) -> jax.Array:
@@ -66,24 +90,43 @@ def ask(config: PsoConfig, key: jax.Array, state: PsoState) -> jax.Array:
 def move(
     config: PsoConfig, draws: jax.Array, state: PsoState, asked: jax.Array, fitness: jax.Array
 ) -> PsoState:
-    """Apply the update, with r1 and r2 given as `draws [2, particle, axis]`."""
-    x, particles = state.position, jnp.arange(len(state.position))
-    fitness = worst_if_nan(fitness).reshape(-1, len(x))
-    # Of equal values the first wins: the old best, then the position, then the probes.
-    points = jnp.concatenate([state.own_best[None], asked.reshape(-1, *x.shape)])
-    values = jnp.concatenate([state.own_fitness[None], fitness])
-    winner = values.argmin(0)
-    own_best, own_fitness = points[winner, particles], values[winner, particles]
+    """Apply the update.
 
-    to_probe = jnp.where(winner[:, None] >= 2, _unit(own_best - x), 0)
+    Args:
+        config: Its constants.
+        draws: r1 and r2, as `[2, particle, axis]`.
+        state: The swarm before the update.
+        asked: What `ask` returned, `[candidate, axis]`.
+        fitness: The fitness there, `[candidate]`.
+    """
+    x = state.position
+    size, axes = x.shape
+    r1, r2 = draws
+
+    # A particle's contenders are its old best, its position and its probes. The first wins a tie.
+    contenders = jnp.concatenate([state.own_best[None], asked.reshape(-1, size, axes)])
+    values = jnp.concatenate([state.own_fitness[None], worst_if_nan(fitness).reshape(-1, size)])
+    winner = values.argmin(axis=0)
+    particle_best = contenders[winner, jnp.arange(size)]
+    particle_fitness = values[winner, jnp.arange(size)]
+    swarm_best = particle_best[particle_fitness.argmin()]
+
+    probe_won = winner[:, None] >= _FIRST_PROBE
+    to_probe = jnp.where(probe_won, _unit(particle_best - x), 0)
     velocity = (
         config.inertia * state.velocity
-        + config.own_pull * draws[0] * (own_best - x)
-        + config.swarm_pull * draws[1] * (own_best[own_fitness.argmin()] - x)
+        + config.own_pull * r1 * (particle_best - x)
+        + config.swarm_pull * r2 * (swarm_best - x)
         + config.probe_pull * config.probe_distance * state.shrink * to_probe
-    ).clip(-config.max_speed, config.max_speed)
-    shrink = config.probe_decay * state.shrink
-    return PsoState((x + velocity).clip(0, 1), velocity, own_best, own_fitness, shrink)
+    )
+    velocity = velocity.clip(-config.max_speed, config.max_speed)
+    return PsoState(
+        position=(x + velocity).clip(0, 1),
+        velocity=velocity,
+        own_best=particle_best,
+        own_fitness=particle_fitness,
+        shrink=config.probe_decay * state.shrink,
+    )
 
 
 def _unit(vectors: jax.Array) -> jax.Array:
@@ -91,12 +134,28 @@ def _unit(vectors: jax.Array) -> jax.Array:
 
 
 def pso(size: int, axes: int, config: PsoConfig = PsoConfig()) -> Optimizer:
-    """Return a swarm of `size` particles, which asks for `size * (1 + probes)` points."""
+    """Return a swarm that asks for `size * (1 + probes)` points in each iteration.
+
+    Args:
+        size: How many particles there are.
+        axes: The dimension of the unit cube.
+        config: The constants of the update.
+
+    Example:
+        >>> optimizer = pso(size=4, axes=3)
+        >>> state = optimizer.init(jax.random.key(0))
+        >>> optimizer.ask(jax.random.key(1), state).shape
+        (8, 3)
+    """
 
     def tell(key: jax.Array, state: PsoState, asked: jax.Array, fitness: jax.Array) -> PsoState:
-        return move(config, jax.random.uniform(key, (2, size, axes)), state, asked, fitness)
+        draws = jax.random.uniform(key, (2, size, axes))
+        return move(config, draws, state, asked, fitness)
 
     def bounds(state: PsoState) -> jax.Array:
+        # A point that does not beat its particle's best changes nothing.
         return jnp.tile(state.own_fitness, 1 + config.probes)
 
-    return Optimizer(partial(init, size, axes), partial(ask, config), tell, bounds)
+    return Optimizer(
+        init=partial(init, size, axes), ask=partial(ask, config), tell=tell, bounds=bounds
+    )

@@ -9,6 +9,7 @@ from bdx.pipeline.front_ends import FrontEnd, Unchanged
 from bdx.training.padding import Family, LayerWidths, Member
 
 MAX_WIDTH = 512
+_RATE_LIMITS = (1e-30, 1e30)
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,21 @@ class Space:
         return len(self.widths) + 1
 
     def member(self, position: Sequence[float], seed: int) -> Member:
-        """Return the candidate at `position [axis]`. Every whole width gets an equal share."""
-        *shares, rate = position
-        widths = {
-            name: min(low + int(share * (high - low + 1)), high)
-            for share, (name, (low, high)) in zip(shares, self.widths.items(), strict=True)
-        }
+        """Return the candidate at `position [axis]`. Every whole width gets an equal share.
+
+        >>> member = Space({"width": (1, 6)}, (1e-4, 1e-2)).member([0.5, 0.5], seed=0)
+        >>> member.widths["width"], member.learning_rate
+        (4, 0.001)
+        """
+        *width_shares, rate_share = position
+        widths = {}
+        for name, share in zip(self.widths, width_shares, strict=True):
+            low, high = self.widths[name]
+            widths[name] = min(low + int(share * (high - low + 1)), high)
         low_rate, high_rate = self.learning_rate
+        rate = low_rate * (high_rate / low_rate) ** rate_share
         # Six digits read well, and are what history.csv must hold to name a candidate exactly.
-        return Member(float(f"{low_rate * (high_rate / low_rate) ** rate:.6g}"), widths, seed)
+        return Member(learning_rate=float(f"{rate:.6g}"), widths=widths, seed=seed)
 
 
 def require_ranges(
@@ -40,7 +47,7 @@ def require_ranges(
 ) -> None:
     """Refuse ranges of widths, or of the learning rate, that are no ordered pairs."""
     for name, ends in ranges.items():
-        least, most = (1e-30, 1e30) if name == "learning_rate" else width_limits
+        least, most = _RATE_LIMITS if name == "learning_rate" else width_limits
         ordered = len(ends) == 2 and least <= ends[0] <= ends[1] <= most
         require(ordered, f"space.{name}", ends, f"LOW,HIGH between {least:g} and {most:g}")
 
@@ -64,7 +71,7 @@ class Ranges:
         """Return the map from the unit cube to candidates."""
         ranges = {name: (low, high) for name, (low, high) in vars(self).items()}
         rate = ranges.pop("learning_rate")
-        return Space(ranges, rate)
+        return Space(widths=ranges, learning_rate=rate)
 
     def family(self, classes: int) -> Family:
         """Return the networks that the space holds."""

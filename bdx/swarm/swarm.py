@@ -11,6 +11,7 @@ from bdx.swarm.genetic import genetic
 from bdx.swarm.optimizer import Optimizer
 from bdx.swarm.pso import PsoConfig, pso
 
+# Each makes an optimiser from the swarm's size, the cube's dimension and the PSO's constants.
 OPTIMIZERS: dict[str, Callable[[int, int, PsoConfig], Optimizer]] = {
     "improved_pso": pso,
     "pso": lambda size, axes, config: pso(size, axes, replace(config, probes=0)),
@@ -21,7 +22,20 @@ OPTIMIZERS: dict[str, Callable[[int, int, PsoConfig], Optimizer]] = {
 
 @dataclass(frozen=True)
 class SwarmConfig:
-    """`size` members for `iterations` rounds. `bdx.swarm.pruning` explains `prune` and `race`."""
+    """The optimiser and its budget. These are the `--config.swarm.*` flags.
+
+    Attributes:
+        size: How many particles, fireflies or members there are.
+        iterations: How often they move.
+        optimizer: A name in `OPTIMIZERS`.
+        prune: Stop a candidate once it cannot change the path. See `bdx.swarm.pruning`.
+        race: Also stop a candidate that is unlikely to win, which does change the path.
+        pso: The constants of both PSOs.
+
+    Example:
+        >>> SwarmConfig(size=8).per_iteration, SwarmConfig(size=8, optimizer="pso").per_iteration
+        (16, 8)
+    """
 
     size: int = 8
     iterations: int = 20
@@ -39,9 +53,16 @@ class SwarmConfig:
     @property
     def per_iteration(self) -> int:
         """How many candidates one iteration asks for."""
-        return self.size * (1 + self.pso.probes * (self.optimizer == "improved_pso"))
+        if self.optimizer == "improved_pso":
+            return self.size * (1 + self.pso.probes)
+        return self.size
 
     def build(self, axes: int) -> Optimizer:
         """Return the optimiser, compiled, for a cube of `axes` dimensions."""
-        init, ask, tell, bounds = OPTIMIZERS[self.optimizer](self.size, axes, self.pso)
-        return Optimizer(jax.jit(init), jax.jit(ask), jax.jit(tell), bounds and jax.jit(bounds))
+        optimizer = OPTIMIZERS[self.optimizer](self.size, axes, self.pso)
+        return Optimizer(
+            init=jax.jit(optimizer.init),
+            ask=jax.jit(optimizer.ask),
+            tell=jax.jit(optimizer.tell),
+            bounds=jax.jit(optimizer.bounds) if optimizer.bounds else None,
+        )

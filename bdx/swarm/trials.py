@@ -8,7 +8,8 @@ import numpy as np
 from bdx.swarm.fitness import Fitness
 from bdx.training.hosts import Arrays
 
-_NOT_SCORED = -2
+_NOT_SCORED = -2  # pads the errors of a pruned trial
+_STATE_PREFIX = "optimizer_"
 
 
 class Trial(NamedTuple):
@@ -32,43 +33,64 @@ class Progress(NamedTuple):
 
 def best(trials: Sequence[Trial], fitness: Fitness) -> Trial | None:
     """Return the first of the fittest trials that ran to their end."""
-    finished = (trial for trial in trials if fitness.is_final(trial.errors))
-    return min(finished, key=lambda trial: (np.float32(fitness(trial.errors)), trial), default=None)
+    finished = [trial for trial in trials if fitness.is_final(trial.errors)]
+
+    def rank(trial: Trial) -> tuple[np.float32, Trial]:
+        # The optimiser compares in float32, so the same trials tie here as there.
+        return np.float32(fitness(trial.errors)), trial
+
+    return min(finished, key=rank, default=None)
 
 
 def pack_trials(trials: Sequence[Trial]) -> Arrays:
-    """Return the trials as columns; no columns for no trials."""
+    """Return an array for each field of the trials, or no arrays for no trials."""
     if not trials:
         return {}
     longest = max(len(trial.errors) for trial in trials)
-    rows = [t._replace(errors=(*t.errors, *[_NOT_SCORED] * longest)[:longest]) for t in trials]
-    return dict(zip(Trial._fields, map(np.array, zip(*rows, strict=True)), strict=True))
+    errors = np.full((len(trials), longest), _NOT_SCORED)
+    for row, trial in enumerate(trials):
+        errors[row, : len(trial.errors)] = trial.errors
+    return {
+        "iteration": np.array([trial.iteration for trial in trials]),
+        "slot": np.array([trial.slot for trial in trials]),
+        "position": np.array([trial.position for trial in trials]),
+        "errors": errors,
+        "steps": np.array([trial.steps for trial in trials]),
+    }
 
 
 def unpack_trials(arrays: Arrays) -> tuple[Trial, ...]:
     """Undo `pack_trials`."""
     if "slot" not in arrays:
         return ()
-    rows = zip(*(arrays[name].tolist() for name in Trial._fields), strict=True)
-    return tuple(
-        Trial(iteration, slot, tuple(position), tuple(e for e in errors if e != _NOT_SCORED), steps)
-        for iteration, slot, position, errors, steps in rows
-    )
+    columns = [arrays[name].tolist() for name in Trial._fields]
+    trials = []
+    for iteration, slot, position, padded_errors, steps in zip(*columns, strict=True):
+        errors = tuple(count for count in padded_errors if count != _NOT_SCORED)
+        trials.append(Trial(iteration, slot, tuple(position), errors, steps))
+    return tuple(trials)
 
 
 def pack(progress: Progress) -> Arrays:
-    """Return the progress as named arrays, for a checkpoint or another host."""
-    state = {f"optimizer_{name}": array for name, array in (progress.optimizer or {}).items()}
+    """Return the progress as named arrays, for a snapshot or for another host."""
     totals = {
         "iterations_done": np.array(progress.iteration),
         "seconds": np.array(progress.seconds),
     }
+    state = {_STATE_PREFIX + name: array for name, array in (progress.optimizer or {}).items()}
     return totals | state | pack_trials(progress.trials)
 
 
 def unpack(arrays: Arrays) -> Progress:
     """Undo `pack`."""
-    prefix = "optimizer_"
-    state = {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
-    done, seconds = int(arrays["iterations_done"]), float(arrays["seconds"])
-    return Progress(done, unpack_trials(arrays), state or None, seconds)
+    state = {
+        name.removeprefix(_STATE_PREFIX): array
+        for name, array in arrays.items()
+        if name.startswith(_STATE_PREFIX)
+    }
+    return Progress(
+        iteration=int(arrays["iterations_done"]),
+        trials=unpack_trials(arrays),
+        optimizer=state or None,
+        seconds=float(arrays["seconds"]),
+    )
