@@ -19,9 +19,12 @@ class Spectral(nn.Module):
 
     @nn.compact
     def __call__(self, windows, *, train=False):
-        x = jnp.log1p(jnp.abs(jnp.fft.rfft(windows, axis=1))).reshape(len(windows), -1)
-        x = nn.BatchNorm(use_running_average=not train, momentum=0.9)(nn.Dense(self.width)(x))
-        return nn.Dense(self.classes)(nn.Dropout(0.2, deterministic=not train)(nn.relu(x)))
+        spectra = jnp.log1p(jnp.abs(jnp.fft.rfft(windows, axis=1)))
+        hidden = nn.Dense(self.width)(spectra.reshape(len(windows), -1))
+        hidden = nn.BatchNorm(use_running_average=not train, momentum=0.9)(hidden)
+        hidden = nn.relu(hidden)
+        hidden = nn.Dropout(rate=0.2, deterministic=not train)(hidden)
+        return nn.Dense(self.classes)(hidden)
 
 
 data = sys.argv[1]

@@ -1,16 +1,20 @@
 """Self-contained HTML pages."""
 
 import base64
+import functools
 import io
+import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Drawn = TypeVar("Drawn")
+
 STYLE: Any = {
     "text.parse_math": False,  # labels are the user's text, never TeX
     "svg.fonttype": "none",  # the browser has fonts for every script
@@ -20,6 +24,7 @@ STYLE: Any = {
     "figure.constrained_layout.use": True,
     "figure.figsize": (5.6, 3.8),
 }
+_STYLE_LOCK = threading.RLock()
 
 
 class Picture(NamedTuple):
@@ -40,9 +45,20 @@ class Table(NamedTuple):
     caption: str = ""
 
 
-def styled(draw: Function) -> Function:
-    """Decorate a function that makes or renders figures."""
-    return matplotlib.rc_context(STYLE)(draw)
+def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
+    """Decorate a function that makes or renders figures, so that they get the pages' style.
+
+    Matplotlib reads some of the style only from its `rcParams`. They hold it during the call, and
+    are then put back, so the calling program keeps its own settings.
+    """
+
+    @functools.wraps(draw)
+    def draw_in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Drawn:
+        # Without the lock, a second thread would save our style, and put that back at its end.
+        with _STYLE_LOCK, matplotlib.rc_context(STYLE):
+            return draw(*arguments, **keywords)
+
+    return draw_in_style
 
 
 @styled
@@ -53,16 +69,30 @@ def render(
     sections: Sequence[Picture | Table],
     settings: Mapping[str, Any] | None = None,
 ) -> str:
-    """Return a page. All text is escaped, and the figures are embedded."""
+    """Return a page of HTML. All text is escaped, and the figures are embedded.
+
+    Args:
+        title: The page's heading.
+        headlines: The few figures that come first, as text under their names.
+        notes: Sentences to keep in mind.
+        sections: The pictures and tables, in order.
+        settings: What the job ran with, for the end of the page.
+
+    Example:
+        >>> table = Table("Classes", header=("label",), rows=[("<inner>",)])
+        >>> "&lt;inner&gt;" in render("A model", {"accuracy": "99%"}, notes=[], sections=[table])
+        True
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bdx.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["image"] = _data_uri
-    values = {"headlines": headlines, "notes": notes, "sections": sections, "settings": settings}
+    page = environment.get_template("page.html").render(
+        title=title, headlines=headlines, notes=notes, sections=sections, settings=settings
+    )
     # A file's name may hold bytes that are no text.
-    page = environment.get_template("page.html").render(title=title, **values)
     return page.encode(errors="replace").decode()
 
 

@@ -1,4 +1,4 @@
-"""Pictures of a classifier."""
+"""Pictures of a classifier: learning curves, the confusion matrix and t-SNE."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,46 +14,72 @@ Curve = tuple[Any, Any]  # sequences of x and of y
 _TSNE_POINTS = 400
 _LABEL_LENGTH = 24
 _MAX_NAMED_CLASSES = 40  # more names than these cannot be read
+_MAX_MARKED_POINTS = 30  # on one curve
+_SMALL_FONT = 9  # points
+_MARKERS = "o^sx"  # one for each ten classes
 
 
 @styled
 def curves(
-    lines: Mapping[str, Curve], xlabel: str, ylabel: str, log: bool = False, **options: Any
+    lines: Mapping[str, Curve], xlabel: str, ylabel: str, *, log: bool = False, **options: Any
 ) -> Figure:
-    """Plot named lines. `options` are properties of the axes."""
+    """Plot lines, with a legend if there are several.
+
+    Args:
+        lines: Each line's x and y, by its name.
+        xlabel: The title of the x axis, which starts at zero.
+        ylabel: The title of the y axis.
+        log: Make the y axis logarithmic, if all values are positive.
+        options: Further properties of the axes, such as `ylim`.
+
+    Example:
+        >>> figure = curves({"training": ([1, 2], [0.9, 0.4])}, "epoch", "loss", log=True)
+        >>> figure.axes[0].get_yscale()
+        'log'
+    """
     figure = Figure()
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
-    drawn = [
-        axes.plot(*line, marker="o" * (len(line[0]) <= 30), ms=4)[0] for line in lines.values()
-    ]
+    drawn = []
+    for x, y in lines.values():
+        marker = "o" if len(x) <= _MAX_MARKED_POINTS else ""
+        drawn += axes.plot(x, y, marker=marker, markersize=4)
     axes.set(xlim=(0, None), **options)
     if log and all(min(y) > 0 for _, y in lines.values()):
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
     if len(lines) > 1:
-        axes.legend(drawn, list(map(short, lines)), frameon=False, fontsize=9)
+        axes.legend(drawn, [short(name) for name in lines], frameon=False, fontsize=_SMALL_FONT)
     return figure
 
 
 def accuracy_curves(lines: Mapping[str, Curve], xlabel: str = "training step") -> Figure:
-    """Plot validation accuracy, given as a fraction, in per cent."""
-    percent = {name: (x, [100 * value for value in y]) for name, (x, y) in lines.items()}
-    lowest = min([95, *(min(y) for _, y in percent.values())])
+    """Plot validation accuracy, which `lines` give as a fraction, in per cent."""
+    in_percent = {}
+    lowest = 95  # The axis always reaches down to here.
+    for name, (x, accuracy) in lines.items():
+        percent = [100 * value for value in accuracy]
+        in_percent[name] = (x, percent)
+        lowest = min(lowest, *percent)
     margin = 0.04 * (101 - lowest)
-    return curves(percent, xlabel, "validation accuracy (%)", ylim=(lowest - margin, 100 + margin))
+    limits = (lowest - margin, 100 + margin)
+    return curves(in_percent, xlabel, "validation accuracy (%)", ylim=limits)
 
 
 def colour(index: int) -> Any:
-    """Return the colour of a class; the second ten are paler."""
-    return matplotlib.colormaps["tab20"](2 * (index % 10) + index // 10 % 2)
+    """Return the colour of a class. The second ten classes get paler shades of the first ten."""
+    decade, hue = divmod(index, 10)
+    paleness = decade % 2
+    return matplotlib.colormaps["tab20"](2 * hue + paleness)
 
 
 def legend(figure: Figure, marks: Sequence[Any], labels: Sequence[str]) -> None:
-    """Name the classes to the right of a figure."""
-    if len(labels) <= _MAX_NAMED_CLASSES:
-        names, size = list(map(short, labels)), min(9, 42 * figure.get_figheight() / len(labels))
-        figure.legend(marks, names, loc="outside right upper", frameon=False, fontsize=size)
+    """Name the classes to the right of a figure, unless they are too many to read."""
+    if len(labels) > _MAX_NAMED_CLASSES:
+        return
+    names = [short(label) for label in labels]
+    font_size = min(_SMALL_FONT, 42 * figure.get_figheight() / len(labels))
+    figure.legend(marks, names, loc="outside right upper", frameon=False, fontsize=font_size)
 
 
 @styled
@@ -61,26 +87,36 @@ def confusion_matrix(counts: np.ndarray, labels: Sequence[str]) -> Figure:
     """Plot `[true, predicted]` counts, shaded by their share of the row."""
     figure = Figure(figsize=(5.6, 4.8))
     axes = figure.add_subplot(xlabel="predicted", ylabel="true")
-    shares = counts / counts.sum(1, keepdims=True).clip(1)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
-    if len(labels) <= _MAX_NAMED_CLASSES:
-        size = min(9, 130 / len(labels))
-        names = [short(label) for label in labels]
-        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", fontsize=size)
-        axes.set_yticks(range(len(names)), names, fontsize=size)
-        size *= min(1, 3.5 / len(str(counts.max())))
-        for row, column in np.argwhere(counts):
-            colour = "white" if shares[row, column] > 0.5 else "black"
-            axes.text(
-                column, row, counts[row, column], ha="center", va="center", c=colour, size=size
-            )
+    if len(labels) > _MAX_NAMED_CLASSES:
+        return figure
+
+    names = [short(label) for label in labels]
+    name_size = min(_SMALL_FONT, 130 / len(labels))
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", fontsize=name_size)
+    axes.set_yticks(range(len(names)), names, fontsize=name_size)
+    digits = len(str(counts.max()))
+    count_size = name_size * min(1, 3.5 / digits)
+    for row, column in np.argwhere(counts):
+        ink = "white" if shares[row, column] > 0.5 else "black"
+        count = counts[row, column]
+        axes.text(column, row, count, ha="center", va="center", color=ink, size=count_size)
     return figure
 
 
 def tsne_picture(
     what: str, features: np.ndarray, classes: np.ndarray, labels: Sequence[str], dimensions: int = 2
 ) -> Picture:
-    """Show test windows `[window, feature]` in 2 or 3 dimensions, by true class `[window]`."""
+    """Show how a network's features separate the classes of the test windows.
+
+    Args:
+        what: The name of the features, for the title.
+        features: `[window, feature]`.
+        classes: Each window's true class, as an index into `labels`.
+        labels: The classes' names.
+        dimensions: 2 or 3.
+    """
     caption = "Test windows by true class. Distances between clusters carry no meaning."
     return Picture(f"t-SNE: {what}", caption, _tsne(features, classes, labels, dimensions))
 
@@ -89,26 +125,35 @@ def tsne_picture(
 def _tsne(
     features: np.ndarray, classes: np.ndarray, labels: Sequence[str], dimensions: int
 ) -> Figure:
-    from sklearn.manifold import TSNE  # takes a second, and most pages have none
+    from sklearn.manifold import TSNE  # It takes a second to load, and most pages need none.
 
-    kept = np.linspace(0, len(features) - 1, min(len(features), _TSNE_POINTS)).astype(int)
-    options = {"perplexity": min(30, len(kept) / 3), "max_iter": 500, "init": "random"}
-    points = TSNE(dimensions, random_state=0, **options).fit_transform(features[kept])
+    shown = np.linspace(0, len(features) - 1, min(len(features), _TSNE_POINTS)).astype(int)
+    perplexity = min(30, len(shown) / 3)
+    tsne = TSNE(dimensions, perplexity=perplexity, max_iter=500, init="random", random_state=0)
+    points = tsne.fit_transform(features[shown])
+
     figure = Figure(figsize=(5.6, 4.8))
     axes: Any = figure.add_subplot(projection="3d" if dimensions == 3 else None)
-    axes.set(**{f"{axis}ticklabels": [] for axis in "xyz"[:dimensions]})
+    axes.set(xticklabels=[], yticklabels=[])
+    if dimensions == 3:
+        axes.set(zticklabels=[])
     axes.tick_params(length=0)
-    marks = [
-        axes.scatter(
-            *points[classes[kept] == i].T, s=14, color=colour(i), marker="o^sx"[i // 10 % 4]
-        )
-        for i in range(len(labels))
-    ]
+    marks = []
+    for index in range(len(labels)):
+        coordinates = points[classes[shown] == index].T
+        marker = _MARKERS[index // 10 % len(_MARKERS)]
+        marks.append(axes.scatter(*coordinates, s=14, color=colour(index), marker=marker))
     legend(figure, marks, labels)
     return figure
 
 
 def short(label: str) -> str:
-    """Return a label that fits beside a plot."""
-    label = "".join(c if c.isprintable() else " " for c in label)
-    return label if len(label) <= _LABEL_LENGTH else f"{label[:11]}…{label[-12:]}"
+    """Return a label that fits beside a plot.
+
+    >>> short("outer race, at six o'clock, 0.021 inch")
+    'outer race,…, 0.021 inch'
+    """
+    label = "".join(character if character.isprintable() else " " for character in label)
+    if len(label) <= _LABEL_LENGTH:
+        return label
+    return f"{label[:11]}…{label[-12:]}"
