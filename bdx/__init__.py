@@ -1,6 +1,7 @@
 """Fault diagnosis of bearings and gearboxes from vibration recordings.
 
-The names below load on first use, so that importing bdx is quick and leaves JAX untouched.
+Each command is a function of the same name. The names below load on first use, so that importing
+bdx is quick and leaves JAX untouched.
 """
 
 from importlib import import_module
@@ -8,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bdx import sklearn as sklearn
-    from bdx.api import evaluate, reproduce, search, train, tune
+    from bdx.api.models import diagnose, evaluate, train
+    from bdx.api.papers import reproduce
+    from bdx.api.searches import search, tune
+    from bdx.api.simulation import simulate
     from bdx.condition.inspection import inspect
     from bdx.condition.screening import screen
     from bdx.core.errors import BdxError
@@ -23,6 +27,7 @@ __all__ = [
     "Diagnosis",
     "Model",
     "Recording",
+    "diagnose",
     "evaluate",
     "export",
     "inspect",
@@ -31,19 +36,28 @@ __all__ = [
     "reproduce",
     "screen",
     "search",
+    "simulate",
     "train",
     "tune",
 ]
+# The module that defines each public name.
 _HOMES = {
-    **dict.fromkeys(("evaluate", "reproduce", "search", "train", "tune"), "api"),
-    **dict.fromkeys(("Model", "load"), "diagnosis.model"),
-    "Diagnosis": "diagnosis.result",
-    "BdxError": "core.errors",
-    "Recording": "core.recording",
-    "screen": "condition.screening",
-    "inspect": "condition.inspection",
-    "export": "diagnosis.onnx.export",
-    "read": "readers",
+    "BdxError": "bdx.core.errors",
+    "Diagnosis": "bdx.diagnosis.result",
+    "Model": "bdx.diagnosis.model",
+    "Recording": "bdx.core.recording",
+    "diagnose": "bdx.api.models",
+    "evaluate": "bdx.api.models",
+    "export": "bdx.diagnosis.onnx.export",
+    "inspect": "bdx.condition.inspection",
+    "load": "bdx.diagnosis.model",
+    "read": "bdx.readers",
+    "reproduce": "bdx.api.papers",
+    "screen": "bdx.condition.screening",
+    "search": "bdx.api.searches",
+    "simulate": "bdx.api.simulation",
+    "train": "bdx.api.models",
+    "tune": "bdx.api.searches",
 }
 
 
@@ -52,4 +66,8 @@ def __getattr__(name: str) -> Any:
         return import_module("bdx.sklearn")
     if name not in _HOMES:
         raise AttributeError(f"module 'bdx' has no attribute {name!r}")
-    return getattr(import_module(f"bdx.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

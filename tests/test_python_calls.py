@@ -4,15 +4,59 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import flax.linen as nn
+import matplotlib
 import numpy as np
 import pytest
 
 import bdx
+from bdx.cli import diagnose as diagnose_command
+from bdx.cli.help import COMMANDS
 from bdx.core.settings import flatten, override
 from bdx.datasets.simulate import Rig, simulate
 from bdx.tuning import config
+
+STORED = Path(__file__).parent / "fixtures" / "format1"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_is_a_function(command):
+    assert command in bdx.__all__
+    assert getattr(bdx, command).__name__ == command
+
+
+def test_diagnose_returns_what_the_command_prints(capsys):
+    model, file = STORED / "dscnn", STORED / "inner.npy"
+    arguments = [str(model), str(file), "--sample_rate_hz=5120", "--json"]
+    assert diagnose_command.run(arguments, started=0) == 0
+    [result] = bdx.diagnose(model, file, sample_rate_hz=5120)
+    assert json.loads(capsys.readouterr().out) == [result]
+
+    recording = bdx.read(file, sample_rate_hz=5120)
+    assert result == {"file": str(file), **bdx.load(model).diagnose(recording).as_json()}
+    assert bdx.diagnose(bdx.load(model), [recording, file], sample_rate_hz=5120) == [result] * 2
+
+
+def test_diagnose_raises_for_a_bad_file_unless_it_is_told_to_go_on(tmp_path):
+    model, files = STORED / "dscnn", [tmp_path / "gone.npy", STORED / "inner.npy"]
+    with pytest.raises(bdx.BdxError, match=r"gone\.npy"):
+        bdx.diagnose(model, *files, sample_rate_hz=5120)
+    errors, report = [], tmp_path / "verdicts.html"
+    style = matplotlib.rcParams.copy()
+    [result] = bdx.diagnose(
+        model, *files, sample_rate_hz=5120, report=report, on_error=errors.append
+    )
+    assert result.file == str(files[1]) and len(errors) == 1
+    assert "gone.npy" in report.read_text()
+    assert matplotlib.rcParams.copy() == style
+
+
+def test_simulate_leaves_a_folder_with_files_alone(tmp_path):
+    (tmp_path / "mine.csv").touch()
+    with pytest.raises(bdx.BdxError, match="already holds"):
+        bdx.simulate(tmp_path)
 
 
 def test_numpy_numbers_become_plain_settings():
@@ -55,6 +99,9 @@ def test_tune_holds_a_users_network_to_none_of_dscnns_rules(manifest, small):
     tuned = bdx.tune(Flat, widths, manifest, settings=settings, seed=np.int32(1))
     assert tuned.variables["params"]["Dense_0"]["kernel"].shape == (25 * 2, 600)
     assert json.dumps(tuned.best["width"]) == "600"
+    dumped = json.loads(json.dumps(tuned))
+    assert list(dumped) == ["best", "fitness", "test_accuracy", "history"]
+    assert dumped["history"][0]["width"] == tuned["history"][0].widths["width"] == 600
 
 
 def test_numpy_numbers_reach_json_as_plain_ones(tmp_path):

@@ -1,69 +1,73 @@
 """`bdx evaluate`."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from bdx import evaluate
 from bdx.cli import flags, output
-from bdx.core import files
-from bdx.core.errors import BdxError
-from bdx.diagnosis import batch
-from bdx.diagnosis.model import load
-from bdx.readers import manifest
 
-_FLAGS = {**dict.fromkeys(("data", "classes", "report"), str), "snr_db": float, **flags.GIVEN}
+_FLAGS = {"data": str, "classes": str, "report": str, "snr_db": float, **flags.GIVEN}
+_CLASS_FIGURES = ("precision", "recall", "f1")
 
 
 def run(arguments: Sequence[str], started: float) -> int:
-    """Score a model. Return 2 if any file had to be left out."""
+    """Score a model, and return the exit status. A bad file is left out of the figures."""
     values, _, positional = flags.parse(arguments, _FLAGS)
-    folder, data = flags.take([*positional, *filter(None, [values["data"]])], "MODEL", "DATA")
-    report, model, errors = flags.report(values), load(folder), list[str]()
-    classes = manifest.classes(Path(values["classes"])) if values["classes"] else None
-
-    def on_error(error: BdxError) -> None:
-        errors.append(f"Left out of the figures: {error}")
-        output.complain(error)
-
-    options = flags.given(values), classes, values["snr_db"], values["seed"], on_error
-    summary = batch.evaluate(model, manifest.entries(Path(data)), *options)
-    if not summary:
-        return 2
-    output.tell(*summary["notes"])
-    summary["notes"] += errors
-    if report:
-        from bdx.report import models
-
-        files.write_atomically(report, models.evaluation(summary))
-    if values["json"]:
-        output.show_json(summary)
-    else:
-        _show(summary)
-    return 2 * bool(errors)
-
-
-def _show(summary: dict) -> None:
-    if "detection_rate" in summary:
-        output.show(
-            f"Accuracy: {summary['accuracy']:.2%} of recordings",
-            f"Faults flagged: {_percent(summary['detection_rate'])}; "
-            f"false alarms: {_percent(summary['false_alarm_rate'])}",
-        )
-    else:
-        output.show(
-            f"Accuracy: {summary['accuracy']:.2%} of windows, {summary['recording_accuracy']:.2%} "
-            "of recordings",
-            f"Macro F1: {summary['macro_f1']:.3f}; kappa: {summary['kappa']:.3f}; "
-            f"calibration error: {summary['calibration_error']:.1%}",
-            f"Recordings that are wrong and not flagged: {_percent(summary['wrong_not_flagged'])}; "
-            f"right ones that are flagged: {_percent(summary['right_flagged'])}",
-        )
-    rows = (
-        (label, *(f"{own[name]:.1%}" for name in ("precision", "recall", "f1")), *counts)
-        for label, counts in zip(summary["labels"], summary["confusion"], strict=True)
-        if (own := summary["per_class"].get(label))
+    if values["data"]:
+        positional.append(values["data"])
+    model, data = flags.take(positional, "MODEL", "DATA")
+    complaints = output.Complaints()
+    figures = evaluate(
+        model,
+        data,
+        classes=flags.path(values["classes"]),
+        snr_db=values["snr_db"],
+        report=flags.report(values),
+        **flags.given(values)._asdict(),
+        seed=values["seed"],
+        on_error=complaints.add,
     )
-    predicted = (f"as {label}" for label in summary["labels"])
-    output.show_table(("class", "precision", "recall", "f1", *predicted), rows)
+    if not figures:
+        return output.MISTAKE
+    # The last notes repeat the errors, which are already printed.
+    new_notes = len(figures["notes"]) - complaints.count
+    output.tell(*figures["notes"][:new_notes])
+    if values["json"]:
+        output.show_json(figures)
+    else:
+        _show_totals(figures)
+        _show_classes(figures)
+    return complaints.exit_status
+
+
+def _show_totals(figures: Mapping[str, Any]) -> None:
+    if "detection_rate" in figures:  # a model of one label
+        output.show(
+            f"Accuracy: {figures['accuracy']:.2%} of recordings",
+            f"Faults flagged: {_percent(figures['detection_rate'])}; "
+            f"false alarms: {_percent(figures['false_alarm_rate'])}",
+        )
+    else:
+        output.show(
+            f"Accuracy: {figures['accuracy']:.2%} of windows, {figures['recording_accuracy']:.2%} "
+            "of recordings",
+            f"Macro F1: {figures['macro_f1']:.3f}; kappa: {figures['kappa']:.3f}; "
+            f"calibration error: {figures['calibration_error']:.1%}",
+            f"Recordings that are wrong and not flagged: {_percent(figures['wrong_not_flagged'])}; "
+            f"right ones that are flagged: {_percent(figures['right_flagged'])}",
+        )
+
+
+def _show_classes(figures: Mapping[str, Any]) -> None:
+    """Print each class's figures, and its row of the confusion matrix."""
+    rows = []
+    for label, counts in zip(figures["labels"], figures["confusion"], strict=True):
+        class_figures = figures["per_class"].get(label)
+        if class_figures:
+            shares = [_percent(class_figures[name]) for name in _CLASS_FIGURES]
+            rows.append((label, *shares, *counts))
+    predicted = [f"as {label}" for label in figures["labels"]]
+    output.show_table(("class", *_CLASS_FIGURES, *predicted), rows)
 
 
 def _percent(share: float | None) -> str:

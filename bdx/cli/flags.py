@@ -1,15 +1,19 @@
-"""absl flags for a frozen config: one flag for each of its settings."""
+"""Parsing a command line with absl. Each setting of a config gets a `--config.` flag."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from absl import flags
 
 from bdx import readers
 from bdx.core.errors import BdxError, nearest, require, require_seed
 from bdx.readers.manifest import Given, Inputs
+
+# Flags by name, with their types. Every command has the common ones.
+COMMON = {"seed": int, "json": bool}
+GIVEN = {"sample_rate_hz": float, "rpm": float, "channels": str, "signal_unit": str}
 
 _PREFIX = "config."
 _DEFINE: dict[type, Any] = {
@@ -19,34 +23,111 @@ _DEFINE: dict[type, Any] = {
     str: flags.DEFINE_string,
     tuple: flags.DEFINE_list,
 }
-COMMON = {"seed": int, "json": bool}
-GIVEN = {"sample_rate_hz": float, "rpm": float, "channels": str, "signal_unit": str}
+
+
+class Parsed(NamedTuple):
+    """A command line, taken apart."""
+
+    values: dict[str, Any]  # every flag of the command; None if not given, but 0 for the seed
+    settings: dict[str, Any]  # the `--config.` flags that were given, by dotted name
+    positional: list[str]  # the bare arguments
+
+
+def parse(
+    arguments: Sequence[str], command_flags: Mapping[str, type], settings: Mapping[str, Any] = {}
+) -> Parsed:
+    """Parse a command line.
+
+    Args:
+        arguments: What follows the command's name.
+        command_flags: The command's flags and their types, beside those in `COMMON`.
+        settings: The config's defaults by dotted name, each of which gets a `--config.` flag.
+
+    Example:
+        >>> parse(["a.csv", "--rpm=900", "--config.size=4,8"], {"rpm": float}, {"size": (1, 2)})
+        ... # doctest: +NORMALIZE_WHITESPACE
+        Parsed(values={'seed': 0, 'json': None, 'rpm': 900.0}, settings={'size': (4, 8)},
+               positional=['a.csv'])
+    """
+    command_flags = {**COMMON, **command_flags}
+    setting_flags = {_PREFIX + name: type(default) for name, default in settings.items()}
+    all_flags = command_flags | setting_flags
+    parser = flags.FlagValues()
+    for name, kind in all_flags.items():
+        _DEFINE[kind](name, default=None, help=name, flag_values=parser)
+    try:
+        _, *positional = parser(["bdx", *arguments])
+    except flags.UnrecognizedFlagError as error:
+        hint = _hint(error.flagname, all_flags)
+        raise BdxError(f"There is no flag --{error.flagname}.{hint}") from None
+    except flags.Error as error:
+        raise BdxError(f"{error}. See --help.") from None
+
+    changes = {}
+    for name, default in settings.items():
+        value = parser[_PREFIX + name].value
+        if isinstance(value, list):
+            changes[name] = _as_tuple(name, value, kind=type(default[0]))
+        elif value is not None:
+            changes[name] = value
+    values = {name: parser[name].value for name in command_flags}
+    values["seed"] = require_seed(values["seed"] or 0)
+    return Parsed(values, changes, positional)
+
+
+def _hint(unknown: str, known: Iterable[str]) -> str:
+    """Suggest a flag. Someone who types `--size` most likely means `--config.swarm.size`."""
+    choices = [f"--{name}" for name in known]
+    same_ending = [choice for choice in choices if choice.endswith(f".{unknown}")]
+    meant = same_ending[0] if same_ending else f"--{unknown}"
+    return nearest(meant, choices) or " See --help."
+
+
+def _as_tuple(name: str, items: Sequence[str], *, kind: type) -> tuple[Any, ...]:
+    try:
+        return tuple(kind(item) for item in items)
+    except ValueError:
+        raise BdxError(
+            f"--{_PREFIX}{name} must be {kind.__name__} values with commas between them."
+        ) from None
 
 
 def peek(arguments: Sequence[str], *names: str) -> str | None:
-    """Return the value of a flag that decides which other flags there are."""
-    values = flags.FlagValues()
+    """Return the value of the first of these flags that is given, and ignore all others.
+
+    A command uses this for a flag that decides which other flags there are.
+    """
+    parser = flags.FlagValues()
     for name in names:
-        flags.DEFINE_string(name, None, name, flag_values=values)
-    with contextlib.suppress(flags.Error):  # `parse` reports it
-        values(["bdx", *arguments], known_only=True)
-    return next(filter(None, (values[name].value for name in names)), None)
+        flags.DEFINE_string(name, default=None, help=name, flag_values=parser)
+    with contextlib.suppress(flags.Error):  # `parse` reports it.
+        parser(["bdx", *arguments], known_only=True)
+    for name in names:
+        if parser[name].value:
+            return parser[name].value
+    return None
 
 
 def given(values: Mapping[str, Any]) -> Given:
     """Return what the flags in `GIVEN` say of the recordings."""
     names = (values["channels"] or "").replace("|", ",").split(",")
-    channels = [*filter(None, map(str.strip, names))]
     readers.require_unit("--signal_unit", values["signal_unit"])
-    return Given(values["sample_rate_hz"], values["rpm"], channels, values["signal_unit"])
+    return Given(
+        sample_rate_hz=values["sample_rate_hz"],
+        rpm=values["rpm"],
+        channels=[name.strip() for name in names if name.strip()],
+        signal_unit=values["signal_unit"],
+    )
 
 
 def inputs(values: Mapping[str, Any], positional: Sequence[str]) -> Inputs:
     """Return the recordings that `--data`, a bare argument or `--data_dir` names."""
-    data = take(positional, *["DATA"] * (bool(positional) and not values["data"])) or [
-        values["data"]
-    ]
-    return Inputs(path(data[0]), path(values.get("data_dir")), given(values))
+    data = values["data"]
+    if positional and not data:
+        [data] = take(positional, "DATA")
+    else:
+        take(positional)  # refuses any bare argument
+    return Inputs(data=path(data), data_dir=path(values.get("data_dir")), given=given(values))
 
 
 def path(value: str | None) -> Path | None:
@@ -55,10 +136,11 @@ def path(value: str | None) -> Path | None:
 
 
 def report(values: Mapping[str, Any]) -> Path | None:
-    """Return the path in `--report`. Its ending keeps a slip from replacing a recording."""
+    """Return the path in `--report`. It must end in .html, so that no slip replaces a recording."""
     target = path(values["report"])
-    fits = not target or (target.suffix.lower() in (".html", ".htm") and not target.is_dir())
-    require(fits, "--report", values["report"], "a file whose name ends in .html")
+    if target is not None:
+        is_page = target.suffix.lower() in (".html", ".htm") and not target.is_dir()
+        require(is_page, "--report", values["report"], "a file whose name ends in .html")
     return target
 
 
@@ -74,49 +156,5 @@ def take(positional: Sequence[str], *names: str) -> Sequence[str]:
 def show_settings(settings: Mapping[str, Any]) -> None:
     """Print every setting as its flag."""
     for name, value in settings.items():
-        print(f"--{_PREFIX}{name}={','.join(map(str, value)) if type(value) is tuple else value}")
-
-
-def parse(
-    arguments: Sequence[str], own: Mapping[str, type], settings: Mapping[str, Any] = {}
-) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
-    """Parse a command line.
-
-    Args:
-        own: The command's flags and their types, beside those in `COMMON`.
-        settings: The config's values by dotted name, each of which gets a `--config.` flag.
-
-    Returns:
-        The command's flags (None where not given), the settings given, and the other arguments.
-    """
-    values = flags.FlagValues()
-    own = {**COMMON, **own}
-    kinds = {**own, **{_PREFIX + name: type(value) for name, value in settings.items()}}
-    for name, kind in kinds.items():
-        _DEFINE[kind](name, None, name, flag_values=values)
-    try:
-        positional = values(["bdx", *arguments])[1:]
-    except flags.UnrecognizedFlagError as error:
-        names = [f"--{name}" for name in kinds]
-        by_ending = [name for name in names if name.endswith(f".{error.flagname}")]
-        hint = nearest(by_ending[0] if by_ending else f"--{error.flagname}", names)
-        raise BdxError(f"There is no flag --{error.flagname}.{hint or ' See --help.'}") from None
-    except flags.Error as error:
-        raise BdxError(f"{error}. See --help.") from None
-
-    changes = {name: values[_PREFIX + name].value for name in settings}
-    changes = {name: value for name, value in changes.items() if value is not None}
-    for name, items in changes.items():
-        if isinstance(items, list):
-            kind = type(settings[name][0])
-            try:
-                changes[name] = tuple(map(kind, items))
-            except ValueError:
-                raise BdxError(
-                    f"--{_PREFIX}{name} must be {kind.__name__} values with commas between them."
-                ) from None
-    found: dict[str, Any] = {name: values[name].value for name in own} | {
-        "seed": values["seed"].value or 0
-    }
-    require_seed(found["seed"])
-    return found, changes, positional
+        text = ",".join(map(str, value)) if isinstance(value, tuple) else value
+        print(f"--{_PREFIX}{name}={text}")

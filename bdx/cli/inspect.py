@@ -1,11 +1,10 @@
 """`bdx inspect`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from bdx import readers
+from bdx import inspect, read
 from bdx.cli import flags, output
-from bdx.condition import inspection
+from bdx.condition.inspection import InspectedColumn, Inspection
 from bdx.core import files
 from bdx.signal.statistics import STATISTICS
 
@@ -17,11 +16,11 @@ def run(arguments: Sequence[str], started: float) -> None:
     values, _, positional = flags.parse(arguments, {"report": str, **flags.GIVEN})
     [file] = flags.take(positional, "FILE")
     report = flags.report(values)
-    # The file's doubts are part of the result.
-    recording = readers.read(file, **flags.given(values)._asdict(), warn=False)
-    summary = inspection.inspect(recording)
+    # The reader's warnings are part of the result, so it need not log them.
+    recording = read(file, **flags.given(values)._asdict(), warn=False)
+    summary = inspect(recording)
     if report:
-        from bdx.report.inspection import render
+        from bdx.report.inspection import render  # Matplotlib is slow to load.
 
         files.write_atomically(report, render(recording, summary))
     if values["json"]:
@@ -29,49 +28,49 @@ def run(arguments: Sequence[str], started: float) -> None:
         return
     output.show(*_facts(summary), "")
     _show_channels(summary)
-    _show_left_out([column for column in summary["columns"] if column["left_out"]])
-    if summary["warnings"]:
-        output.show("", *(f"Warning: {warning}" for warning in summary["warnings"]))
+    _show_left_out([column for column in summary.columns if column.left_out])
+    if summary.warnings:
+        output.show("", *(f"Warning: {warning}" for warning in summary.warnings))
 
 
-def _facts(summary: Mapping[str, Any]) -> list[str]:
-    rate, source = summary["sample_rate_hz"], summary["sample_rate_source"]
+def _facts(summary: Inspection) -> list[str]:
+    """Return the lines on the recording's length, rate, start and speed."""
+    rate = summary.sample_rate_hz
+    source = summary.sample_rate_source
     if rate:
-        precision = summary["sample_rate_precision"]
-        doubt = f" ±{precision:.2%}" if precision >= 1e-4 else ""
+        precision = summary.sample_rate_precision or 0
+        uncertainty = f" ±{precision:.2%}" if precision >= 1e-4 else ""
         lines = [
-            f"Samples: {summary['samples']} ({summary['seconds']:.4g} s)",
-            f"Sample rate: {rate:g} Hz{doubt}, from {source}",
+            f"Samples: {summary.samples} ({summary.seconds:.4g} s)",
+            f"Sample rate: {rate:g} Hz{uncertainty}, from {source}",
         ]
     else:
-        lines = [f"Samples: {summary['samples']}", f"Sample rate: {source}"]
-    if summary["start_time"]:
-        lines.append(f"Start: {summary['start_time']}")
-    if summary["rpm"] and summary["rpm_range"]:
-        lowest, highest = summary["rpm_range"]
-        lines.append(f"Speed: {summary['rpm']:g} rpm, from {lowest:g} to {highest:g}")
-    elif summary["rpm"]:
-        lines.append(f"Speed: {summary['rpm']:g} rpm")
+        lines = [f"Samples: {summary.samples}", f"Sample rate: {source}"]
+    if summary.start_time:
+        lines.append(f"Start: {summary.start_time}")
+    if summary.rpm and summary.rpm_range:
+        lowest, highest = summary.rpm_range
+        lines.append(f"Speed: {summary.rpm:g} rpm, from {lowest:g} to {highest:g}")
+    elif summary.rpm:
+        lines.append(f"Speed: {summary.rpm:g} rpm")
     return lines
 
 
-def _show_channels(summary: Mapping[str, Any]) -> None:
-    roles = {
-        column["name"]: column["role"] for column in summary["columns"] if not column["left_out"]
-    }
+def _show_channels(summary: Inspection) -> None:
+    roles = {column.name: column.role for column in summary.columns if not column.left_out}
     rows = []
-    for place, name in enumerate(summary["channels"]):
-        figures = (_cell(summary[statistic][place]) for statistic in STATISTICS)
-        rows.append((name, roles[name], _cell(summary["units"][place]), *figures))
+    for index, name in enumerate(summary.channels):
+        figures = (_cell(summary[statistic][index]) for statistic in STATISTICS)
+        rows.append((name, roles[name], _cell(summary.units[index]), *figures))
     output.show_table(("channel", "role", "unit", *STATISTICS), rows)
 
 
-def _show_left_out(columns: Sequence[Mapping[str, Any]]) -> None:
+def _show_left_out(columns: Sequence[InspectedColumn]) -> None:
     if not columns:
         return
     output.show("")
     rows = (
-        (column["name"], column["role"], _cell(column["unit"]), column["left_out"])
+        (column.name, column.role, _cell(column.unit), column.left_out)
         for column in columns[:_MOST_LEFT_OUT]
     )
     output.show_table(("left out", "role", "unit", "because"), rows)

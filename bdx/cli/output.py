@@ -6,9 +6,15 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
+# Exit statuses
+SUCCESS = 0
+FAILURE = 1
+MISTAKE = 2  # the user's, such as a bad flag or file
+ABORTED = 130
+
 
 class _Outlet(io.FileIO):
-    """Drops what is written once the reader has left, as `head` does."""
+    """A stream that drops what is written once its reader, such as `head`, has left."""
 
     def write(self, content: Any) -> int:
         try:
@@ -38,7 +44,7 @@ def _reopened(stream: TextIO) -> TextIO:
 
 def printable(text: object) -> str:
     """Replace the control characters that a label or a file's name could send to a terminal."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
+    return "".join(character if character.isprintable() else " " for character in str(text))
 
 
 def tell(*messages: str) -> None:
@@ -50,6 +56,23 @@ def tell(*messages: str) -> None:
 def complain(error: object) -> None:
     """Print an error."""
     tell(f"Error: {error}")
+
+
+class Complaints:
+    """Prints and counts the errors that a command goes on after."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def add(self, error: object) -> None:
+        """Print an error."""
+        self.count += 1
+        complain(error)
+
+    @property
+    def exit_status(self) -> int:
+        """The status that the command should end with."""
+        return MISTAKE if self.count else SUCCESS
 
 
 def show(*lines: str) -> None:
@@ -66,6 +89,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns."""
     from rich.cells import cell_len, set_cell_size  # Some scripts take two columns a letter.
 
-    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    show(*("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells))
+    table = [list(map(printable, row)) for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        padded = map(set_cell_size, row, widths)
+        show("  ".join(padded).rstrip())

@@ -16,11 +16,13 @@ from bdx.swarm.trials import Progress, Trial
 from bdx.training.progress import Update
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-_HOURS_OF_STEPS = 10**6
+_HOURS_OF_STEPS = 10**6  # A CPU takes hours for so many training steps.
+_LOG_EVERY_S = 15
+_PACE_ITERATIONS = 3
 
 
 class Stages:
-    """A bar for each running stage; in a log file, a line at its end and every quarter minute."""
+    """Shows a bar for each running stage. A log file gets a line now and then instead."""
 
     def __init__(self) -> None:
         self._bar = rich.progress.Progress(
@@ -33,8 +35,10 @@ class Stages:
             speed_estimate_period=600,
             disable=not console.is_terminal,
         )
-        self._tasks: dict[str, rich.progress.TaskID | None] = {}
-        self._lock, self._said = threading.Lock(), time.monotonic()
+        self._tasks: dict[str, rich.progress.TaskID] = {}
+        self._finished: set[str] = set()
+        self._last_line_at = time.monotonic()
+        self._lock = threading.Lock()
 
     def __enter__(self) -> "Stages":
         self._bar.start()
@@ -46,20 +50,27 @@ class Stages:
 
     def report(self, update: Update) -> None:
         """Show how much of a stage is done."""
-        stage, share = update.stage, update.share
+        stage = update.stage
         with self._lock:
+            if stage in self._finished:
+                return
             if stage not in self._tasks:
                 self._tasks[stage] = self._bar.add_task(stage, total=1)
-            if (task := self._tasks[stage]) is None:
-                return
-            self._bar.update(task, completed=share, visible=share < 1)
-            if share >= 1 or (not console.is_terminal and time.monotonic() > self._said + 15):
-                console.print(f"{stage}: {'done' if share >= 1 else format(share, '.0%')}")
-                self._tasks[stage], self._said = None if share >= 1 else task, time.monotonic()
+            done = update.share >= 1
+            self._bar.update(self._tasks[stage], completed=update.share, visible=not done)
+            if done:
+                self._finished.add(stage)
+                self._print_line(f"{stage}: done")
+            elif not console.is_terminal and time.monotonic() > self._last_line_at + _LOG_EVERY_S:
+                self._print_line(f"{stage}: {update.share:.0%}")
+
+    def _print_line(self, line: str) -> None:
+        console.print(line)
+        self._last_line_at = time.monotonic()
 
 
-class Display:
-    """A bar with the best fitness and the time left; in a log file, a line per iteration."""
+class SearchDisplay:
+    """Shows a bar with the best fitness and the time left. A log file gets a line per iteration."""
 
     def __init__(self, deadline: float) -> None:
         """`deadline` is the `time.monotonic()` at which the time limit ends, or infinity."""
@@ -72,7 +83,7 @@ class Display:
             disable=not console.is_terminal,
         )
         self._task = self._bar.add_task("compiling")
-        self._marks: list[tuple[float, int]] = []  # the time and the count at each checkpoint
+        self._marks: list[tuple[float, int]] = []  # each iteration's time, and trials by then
 
     def report(self, update: Update) -> None:
         """Show an update of the search. The last one has no details, and ends the display."""
@@ -84,29 +95,25 @@ class Display:
             self.close()
 
     def _show_progress(self, search: Search, progress: Progress) -> None:
-        self._search, self._count, self._iteration = (
-            search,
-            len(progress.trials),
-            progress.iteration,
-        )
+        self._search = search
+        self._count = len(progress.trials)
         self._total = search.swarm.iterations * search.swarm.per_iteration
         best = trials.best(progress.trials, search.fitness)
-        self._best = search.fitness(best.errors) if best else math.inf
+        self._best_fitness = search.fitness(best.errors) if best else math.inf
         self._marks.append((time.monotonic(), self._count))
         if len(self._marks) == 1:
             self._warn_if_long()
             if console.is_terminal:
                 self._bar.start()
         elif not console.is_terminal:
-            console.print(
-                f"Iteration {self._iteration}/{search.swarm.iterations}: {self._status()}"
-            )
+            iteration = f"{progress.iteration}/{search.swarm.iterations}"
+            console.print(f"Iteration {iteration}: {self._status()}")
         self._bar.update(self._task, completed=self._count, total=self._total)
 
     def _show_trial(self, trial: Trial) -> None:
         self._count += 1
         if self._search.fitness.is_final(trial.errors):
-            self._best = min(self._best, self._search.fitness(trial.errors))
+            self._best_fitness = min(self._best_fitness, self._search.fitness(trial.errors))
         self._bar.update(self._task, completed=self._count, description=self._status())
 
     def close(self) -> None:
@@ -116,19 +123,22 @@ class Display:
 
     def _status(self) -> str:
         # Pruning speeds the search up as it goes, so only the last few iterations set the pace.
-        now, (since, count) = time.monotonic(), self._marks[-4:][0]
-        left = (self._total - self._count) * (now - since) / max(self._count - count, 1)
-        left = max(0, min(left, self._deadline - now))
+        now = time.monotonic()
+        first_mark = max(0, len(self._marks) - 1 - _PACE_ITERATIONS)
+        then, count_then = self._marks[first_mark]
+        seconds_per_trial = (now - then) / max(self._count - count_then, 1)
+        seconds_left = (self._total - self._count) * seconds_per_trial
+        seconds_left = max(0, min(seconds_left, self._deadline - now))
         return (
-            f"{self._count}/{self._total} candidates, best fitness {self._best:.4g}, "
-            f"{timedelta(seconds=round(left))} left"
+            f"{self._count}/{self._total} candidates, best fitness {self._best_fitness:.4g}, "
+            f"{timedelta(seconds=round(seconds_left))} left"
         )
 
     def _warn_if_long(self) -> None:
         steps = (self._total - self._count) * self._search.schedule.steps
         cores = threads.cores() * jax.process_count()
-        short = self._deadline - time.monotonic() < 3600 or steps < _HOURS_OF_STEPS
-        if jax.default_backend() == "cpu" and not short:
+        may_take_hours = steps >= _HOURS_OF_STEPS and self._deadline - time.monotonic() >= 3600
+        if jax.default_backend() == "cpu" and may_take_hours:
             console.print(
                 f"This search trains up to {self._total - self._count:,} networks, which can take "
                 f"hours on a CPU ({cores} cores here). For a shorter run, add "

@@ -3,36 +3,44 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bdx import screen
 from bdx.cli import flags, output
-from bdx.condition import screening
 from bdx.core import files
 from bdx.core.errors import BdxError
 from bdx.readers.manifest import Entry
 
-_FLAGS = {**dict.fromkeys(("bearing", "geometry", "report"), str), **flags.GIVEN}
+_FLAGS = {"bearing": str, "geometry": str, "report": str, **flags.GIVEN}
 
 
 def run(arguments: Sequence[str], started: float) -> None:
     """Screen one file."""
     values, _, positional = flags.parse(arguments, _FLAGS)
-    [file], report = flags.take(positional, "FILE"), flags.report(values)
+    [file] = flags.take(positional, "FILE")
+    report = flags.report(values)
+    geometry = _geometry(values["geometry"])
+    recording = flags.given(values).read(Entry(Path(file)))
+    result = screen(recording, bearing=values["bearing"], geometry=geometry)
+    if report:
+        from bdx.report.screening import render  # Matplotlib is slow to load.
+
+        files.write_atomically(report, render(recording.source, result))
+    if values["json"]:
+        output.show_json(result)
+        return
+    output.show(f"Verdict: {result.verdict}")
+    rows = [
+        (fault, f"{result.frequencies_hz[fault]:.2f}", f"{score:.2f}")
+        for fault, score in result.scores.items()
+    ]
+    output.show_table(("fault", "Hz", "score (1 is enough)"), rows)
+
+
+def _geometry(text: str | None) -> tuple[float, ...] | None:
+    if not text:
+        return None
     try:
-        geometry = values["geometry"] and tuple(map(float, values["geometry"].split(",")))
+        return tuple(float(number) for number in text.split(","))
     except ValueError:
         raise BdxError(
             "--geometry must be numbers with commas between, as in 9,7.94,39.04."
         ) from None
-    recording = flags.given(values).read(Entry(Path(file)))
-    found = screening.screen(recording, bearing=values["bearing"], geometry=geometry or None)
-    if report:
-        from bdx.report.screening import render
-
-        files.write_atomically(report, render(recording.source, found))
-    if values["json"]:
-        output.show_json({name: value for name, value in vars(found).items() if name != "evidence"})
-        return
-    output.show(f"Verdict: {found.verdict}")
-    rows = (
-        (k, f"{found.frequencies_hz[k]:.2f}", f"{score:.2f}") for k, score in found.scores.items()
-    )
-    output.show_table(("fault", "Hz", "score (1 is enough)"), rows)

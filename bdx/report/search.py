@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
@@ -13,38 +14,57 @@ from bdx.core import metrics
 from bdx.report import models, page, plots
 from bdx.report.page import Picture, Table
 
-Columns = dict[str, np.ndarray]
+if TYPE_CHECKING:
+    from bdx.tuning.results import HistoryRow, SearchSummary
+
+Columns = dict[str, np.ndarray]  # the history, as an array `[candidate]` for each column
+
+_GREY = "0.7"
+_LOWEST_SHADE = 1e-4  # A fitness of zero has no place on a logarithmic scale.
+_MORE_MINOR_LABELS = (2, 0.5)  # Label some minor ticks below 2 decades, and all below half of one.
 
 
 @page.styled
 def render(
-    summary: dict[str, Any],
-    history: Sequence[dict[str, Any]],
+    summary: "SearchSummary",
+    history: Sequence["HistoryRow"],
+    *,
     curve: plots.Curve,
     features: np.ndarray,
     classes: np.ndarray,
 ) -> str:
-    """Return the page. `features [window, feature]` and `classes [window]` are the test part's."""
-    columns = {name: np.array([row[name] for row in history]) for name in history[0]}
-    counts, labels = np.array(summary["confusion"]), summary["labels"]
+    """Return the page.
+
+    Args:
+        summary: The search's figures.
+        history: Its candidates.
+        curve: The winner's training steps, and its validation accuracy at each.
+        features: The winner's features of the test windows, `[window, feature]`.
+        classes: Those windows' true classes, `[window]`.
+    """
+    columns = {}
+    for name in history[0]:
+        columns[name] = np.array([row[name] for row in history])
+    counts = np.array(summary.confusion)
+    labels = summary.labels
     headlines = {
-        "test accuracy": f"{summary['test_accuracy']:.2%}",
-        "best fitness": f"{summary['fitness']:.4g}",
-        **{name.replace("_", " "): f"{value:.3g}" for name, value in summary["best"].items()},
+        "test accuracy": f"{summary.test_accuracy:.2%}",
+        "best fitness": f"{summary.fitness:.4g}",
+        **{_in_words(name): f"{value:.3g}" for name, value in summary.best.items()},
     }
     effort = (
-        f"{summary['candidates']} candidates, {summary['pruned']} of them pruned, took "
-        f"{summary['train_steps']:,} training steps. The whole job took {summary['seconds']:.0f} s."
+        f"{summary.candidates} candidates, {summary.pruned} of them pruned, took "
+        f"{summary.train_steps:,} training steps. The whole job took {summary.seconds:.0f} s."
     )
     sizes = [
-        (part, count, summary["windows_without_overlap"][part])
-        for part, count in summary["windows"].items()
+        (part, count, summary.windows_without_overlap[part])
+        for part, count in summary.windows.items()
     ]
     sections: list[Picture | Table] = [
         Picture(
             "Best fitness by iteration",
             "The mean of (1 - validation accuracy)² over a candidate's checkpoints.",
-            _fitness(columns),
+            _fitness_figure(columns),
         ),
         Picture(
             "The winner's learning curve",
@@ -54,7 +74,7 @@ def render(
         Picture(
             "The swarm in the search space",
             "Every candidate, seen along each pair of variables.",
-            _swarm(columns, summary["best"]),
+            _swarm_figure(columns, summary.best),
             wide=True,
         ),
         Picture(
@@ -64,57 +84,77 @@ def render(
         Table("Data", ("Part", "Windows", "Would fit without overlap"), sizes),
         models.class_table(metrics.summarize(counts, labels)),
     ]
-    settings = {"seed": summary["seed"], **summary["config"]}
-    title = f"Search for a {summary['method']} network"
-    return page.render(title, headlines, [effort, *summary["notes"]], sections, settings)
+    settings = {"seed": summary.seed, **summary.config}
+    title = f"Search for a {summary.method} network"
+    return page.render(title, headlines, [effort, *summary.notes], sections, settings)
 
 
-def _fitness(history: Columns) -> Figure:
-    full = history["pruned"] == 0
-    iteration, fitness = history["iteration"][full], history["fitness"][full]
-    rounds = np.unique(history["iteration"])
-    best = np.minimum.accumulate(fitness)[np.searchsorted(iteration, rounds, "right") - 1]
+def _fitness_figure(history: Columns) -> Figure:
+    """Plot the fitness of each fully trained candidate, and the best so far."""
+    trained = history["pruned"] == 0
+    iteration = history["iteration"][trained]
+    fitness = history["fitness"][trained]
+    iterations = np.unique(history["iteration"])
+    last_trained = np.searchsorted(iteration, iterations, side="right") - 1
+    best = np.minimum.accumulate(fitness)[last_trained]
+
     figure = Figure()
     axes = figure.add_subplot(xlabel="iteration", ylabel="fitness (lower is better)")
-    axes.scatter(iteration, fitness, s=12, c="0.7", label="fully trained", rasterized=True)
-    axes.plot(rounds, best, marker="o", ms=4, drawstyle="steps-post", label="best so far")
+    axes.scatter(iteration, fitness, s=12, c=_GREY, label="fully trained", rasterized=True)
+    axes.plot(iterations, best, marker="o", ms=4, drawstyle="steps-post", label="best so far")
     if best[-1] > 0:
         axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(_Plain(minor_thresholds=(2, 0.5)))
+        _label_as_decimals(axes.yaxis, minor_thresholds=_MORE_MINOR_LABELS)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend(frameon=False)
     return figure
 
 
-def _swarm(history: Columns, best: dict[str, float]) -> Figure:
-    figure = Figure(figsize=(11.4, 3.9))
-    full = history["pruned"] == 0
-    shown = np.maximum(history["fitness"][full], 1e-4)
-    colours = {"c": shown, "norm": LogNorm(shown.min(), 1.01 * shown.max()), "cmap": "viridis"}
+def _swarm_figure(history: Columns, best: dict[str, float]) -> Figure:
+    """Plot every candidate, in one panel for each pair of the searched variables."""
+    pruned = history["pruned"] == 1
+    trained = ~pruned
+    shade = np.maximum(history["fitness"][trained], _LOWEST_SHADE)
+    scale = LogNorm(shade.min(), 1.01 * shade.max())
     pairs = list(itertools.combinations(best, 2))
-    for axes, (x, y) in zip(figure.subplots(1, len(pairs), squeeze=False)[0], pairs, strict=True):
-        across, up = history[x], history[y]
+
+    figure = Figure(figsize=(11.4, 3.9))
+    [panels] = figure.subplots(nrows=1, ncols=len(pairs), squeeze=False)
+    for axes, (x_name, y_name) in zip(panels, pairs, strict=True):
+        x = history[x_name]
+        y = history[y_name]
         axes.scatter(
-            across[~full], up[~full], s=12, c="0.7", marker="x", label="pruned", rasterized=True
+            x[pruned], y[pruned], s=12, c=_GREY, marker="x", label="pruned", rasterized=True
         )
-        dots = axes.scatter(across[full], up[full], s=26, rasterized=True, **colours)
-        axes.scatter(best[x], best[y], s=260, marker="*", fc="none", ec="red", label="winner")
-        axes.set(xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
-        if y == "learning_rate":
+        dots = axes.scatter(
+            x[trained], y[trained], s=26, c=shade, norm=scale, cmap="viridis", rasterized=True
+        )
+        axes.scatter(
+            best[x_name], best[y_name], s=260, marker="*", fc="none", ec="red", label="winner"
+        )
+        axes.set(xlabel=_in_words(x_name), ylabel=_in_words(y_name))
+        if y_name == "learning_rate":
             axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:g}")
-            axes.yaxis.set_minor_formatter(_Plain())
-    bar = figure.colorbar(dots, ax=figure.axes, label="fitness", format="{x:g}", pad=0.02)
-    bar.ax.yaxis.set_minor_formatter(_Plain(minor_thresholds=(2, 0.5)))
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside upper left", ncols=2, frameon=False
-    )
+            _label_as_decimals(axes.yaxis)
+    colour_bar = figure.colorbar(dots, ax=figure.axes, label="fitness", format="{x:g}", pad=0.02)
+    colour_bar.ax.yaxis.set_minor_formatter(_Decimals(minor_thresholds=_MORE_MINOR_LABELS))
+    marks, names = axes.get_legend_handles_labels()
+    figure.legend(marks, names, loc="outside upper left", ncols=2, frameon=False)
     return figure
 
 
-class _Plain(LogFormatter):
-    """Label the ticks that Matplotlib would, as plain decimals."""
+def _in_words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _label_as_decimals(axis: Axis, *, minor_thresholds: tuple[float, float] | None = None) -> None:
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(_Decimals(minor_thresholds=minor_thresholds))
+
+
+class _Decimals(LogFormatter):
+    """Labels the ticks that Matplotlib would, but as plain decimals."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return super().__call__(x, pos) and f"{x:g}"
+        is_labelled = super().__call__(x, pos) != ""
+        return f"{x:g}" if is_labelled else ""

@@ -1,4 +1,7 @@
-"""A search's progress on disk."""
+"""Snapshots: a search's progress on disk, from which it resumes.
+
+Each is an Orbax folder in the workdir, named by its number of trials.
+"""
 
 import shutil
 import tempfile
@@ -12,45 +15,54 @@ from bdx.core import files
 from bdx.core.errors import BdxError
 from bdx.swarm import trials
 from bdx.swarm.trials import Progress
+from bdx.training.hosts import Arrays
 
 if TYPE_CHECKING:
     from orbax.checkpoint import Checkpointer
 
+_SUBFOLDER = "checkpoints"  # Stored workdirs have this name for their snapshots.
+_ORBAX_OVERHEAD_BYTES = 2**18
+
 
 def save(folder: Path, progress: Progress) -> None:
-    """Write a checkpoint, named by its number of trials, then delete the others."""
-    target = folder.absolute() / "checkpoints" / str(len(progress.trials))
-    # Orbax renames a checkpoint into place once it is whole, and leaves drafts when killed.
+    """Write a snapshot into the workdir `folder`, then delete the older ones."""
+    target = folder.absolute() / _SUBFOLDER / str(len(progress.trials))
+    # Orbax renames a snapshot into place once it is whole, and leaves drafts when killed.
     for draft in target.parent.glob("*.orbax-checkpoint-tmp*"):
         shutil.rmtree(draft)
     if not target.exists():
+        arrays = trials.pack(progress)
         with files.writing(target, ValueError):  # TensorStore's kind of error
-            arrays = trials.pack(progress)
-            # On a full disk Orbax's threads print pages of tracebacks, so try the room first.
-            with tempfile.TemporaryFile(dir=folder) as probe:
-                probe.write(
-                    bytes(2**18 + sum(np.asarray(a).nbytes for a in jax.tree.leaves(arrays)))
-                )
+            _require_room(folder, arrays)
             _checkpointer().save(target, arrays)
-    for older in set(_checkpoints(folder)) - {target}:
-        shutil.rmtree(older)
+    for snapshot in _snapshots(folder):
+        if snapshot != target:
+            shutil.rmtree(snapshot)
 
 
 def restore(folder: Path) -> Progress:
-    """Return the newest checkpoint, or the start."""
-    newest = max(_checkpoints(folder), key=lambda path: int(path.name), default=None)
+    """Return the progress in the workdir's newest snapshot, or that of a new search."""
+    newest = max(_snapshots(folder), key=lambda path: int(path.name), default=None)
     if newest is None:
         return Progress()
     try:
-        return trials.unpack(jax.tree.map(np.asarray, _checkpointer().restore(newest)))
+        arrays = _checkpointer().restore(newest)
+        return trials.unpack(jax.tree.map(np.asarray, arrays))
     except Exception as error:  # Orbax and TensorStore raise every kind of error.
         raise BdxError(
             f"--workdir: the checkpoint {newest} is damaged. Delete it to start the search again."
         ) from error
 
 
-def _checkpoints(folder: Path) -> list[Path]:
-    return [path for path in folder.absolute().glob("checkpoints/*") if path.name.isdecimal()]
+def _snapshots(folder: Path) -> list[Path]:
+    return [path for path in folder.absolute().glob(f"{_SUBFOLDER}/*") if path.name.isdecimal()]
+
+
+def _require_room(folder: Path, arrays: Arrays) -> None:
+    """Raise `OSError` on a full disk, where Orbax's threads would print pages of tracebacks."""
+    size = sum(np.asarray(array).nbytes for array in arrays.values())
+    with tempfile.TemporaryFile(dir=folder) as trial_file:
+        trial_file.write(bytes(_ORBAX_OVERHEAD_BYTES + size))
 
 
 def _checkpointer() -> "Checkpointer":

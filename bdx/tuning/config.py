@@ -1,5 +1,6 @@
 """The settings of a search, and its presets."""
 
+import time
 from dataclasses import dataclass, replace
 
 from bdx import methods
@@ -10,12 +11,21 @@ from bdx.swarm.space import Ranges
 from bdx.swarm.swarm import SwarmConfig
 from bdx.training.placement import PlacementConfig
 
+DEFAULT_PRESET = "own"  # for the user's own recordings
+DEFAULT_METHOD = "dscnn"
 _MAX_STEPS = 10**8
 
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """Each candidate gets `steps`, scored `checkpoints` times. The winner gets `final_steps`."""
+    """How long a search trains its networks. These are the `--config.train.*` flags.
+
+    Attributes:
+        steps: The most that a candidate is trained for.
+        checkpoints: How often a candidate is scored along the way.
+        final_steps: How long the winner is trained afresh.
+        batch_size: The windows in each step.
+    """
 
     steps: int = 300
     checkpoints: int = 10
@@ -33,7 +43,18 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class SearchConfig:
-    """All settings of a search. A `time_limit_s` of 0 means none; it counts anew in each run."""
+    """All settings of a search.
+
+    Attributes:
+        data: Which recordings are used, and how they are split and cut.
+        space: The ranges of the widths and of the learning rate.
+        swarm: The optimiser and its budget.
+        train: How long the candidates and the winner are trained.
+        placement: How the networks are spread over the machine.
+        time_limit_s: When the swarm stops; 0 for no limit. It counts anew in each run.
+        target_fitness: The swarm stops at the first candidate that is this good.
+        method: Whose network is tuned.
+    """
 
     data: DataConfig = DataConfig()
     space: Ranges = dscnn.SpaceConfig()
@@ -42,7 +63,7 @@ class SearchConfig:
     placement: PlacementConfig = PlacementConfig()
     time_limit_s: float = 0.0
     target_fitness: float = 0.0
-    method: str = "dscnn"
+    method: str = DEFAULT_METHOD
 
     def __post_init__(self) -> None:
         method = methods.get(self.method)
@@ -52,28 +73,37 @@ class SearchConfig:
         )
         require(0 <= self.target_fitness < 1, "target_fitness", self.target_fitness, "from 0 to 1")
 
+    def out_of_time(self, started: float) -> bool:
+        """Return whether the time limit has passed since the `time.monotonic()` of `started`."""
+        return 0 < self.time_limit_s <= time.monotonic() - started
+
 
 PRESETS = {
     # The paper's settings: five epochs of 3,072 windows are 480 steps.
     "seu": SearchConfig(
-        DataConfig("seu", windows_per_class=1024, fitness_windows=1025),
+        data=DataConfig("seu", windows_per_class=1024, fitness_windows=1025),
         swarm=SwarmConfig(size=50, iterations=100),
         train=TrainConfig(steps=480, final_steps=1920),
     ),
-    "cwru": SearchConfig(DataConfig("cwru")),
+    "cwru": SearchConfig(data=DataConfig("cwru")),
     "demo": SearchConfig(
-        DataConfig("simulated", fitness_windows=192),
+        data=DataConfig("simulated", fitness_windows=192),
         swarm=SwarmConfig(size=4, iterations=5),
         train=TrainConfig(steps=150, checkpoints=5, final_steps=600),
     ),
     "own": SearchConfig(
-        DataConfig(protocol="grouped", windows_per_class=1000), swarm=SwarmConfig(iterations=10)
+        data=DataConfig(protocol="grouped", windows_per_class=1000),
+        swarm=SwarmConfig(iterations=10),
     ),
 }
 
 
-def preset(name: str, method: str = "dscnn") -> SearchConfig:
-    """Return the preset called `name`, with the search space of `method`."""
+def preset(name: str, method: str = DEFAULT_METHOD) -> SearchConfig:
+    """Return the preset called `name`, with the search space of `method`.
+
+    >>> preset("seu").swarm.size
+    50
+    """
     require_choice("--config", name, PRESETS)
     require_choice("--method", method, methods.PUBLISHED)
     return replace(PRESETS[name], method=method, space=methods.get(method).space)

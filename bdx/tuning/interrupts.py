@@ -21,11 +21,11 @@ def first_is_gentle() -> Iterator[Callable[[], bool]]:
     def handle(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         pressed.set()
-        # This may have interrupted a write to the same stream, so another thread has to tell.
+        # The signal may have interrupted a write to the log's stream, so another thread logs.
         threading.Thread(target=_log.warning, args=(_FINISHING,)).start()
 
-    before = signal.signal(signal.SIGINT, handle)
+    previous_handler = signal.signal(signal.SIGINT, handle)
     try:
         yield pressed.is_set
     finally:
-        signal.signal(signal.SIGINT, before)
+        signal.signal(signal.SIGINT, previous_handler)

@@ -1,18 +1,21 @@
-"""What a finished search leaves: the model, the history, the figures and the report."""
+"""What a finished search leaves: the model, the history, the summary and the report."""
 
 import csv
 import importlib
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bdx import methods
 from bdx.core import files, metrics
+from bdx.core.results import Result, attribute_only
 from bdx.core.settings import flatten
-from bdx.diagnosis import held_out as trust
-from bdx.diagnosis import notes
+from bdx.diagnosis import held_out, notes
 from bdx.diagnosis.model import Model
 from bdx.methods.recipe import Fit
 from bdx.pipeline import splits
@@ -31,7 +34,98 @@ _STOP_NOTES = {
 }
 
 
-class Finished(NamedTuple):
+# The dict's own `==` and `repr` serve, since they take in the widths.
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class HistoryRow(Result):
+    """One candidate, as a line of history.csv. Each width is a key of its own.
+
+    Attributes:
+        iteration: When the optimiser asked for it, counted from 1.
+        widths: The network's widths, by name.
+        learning_rate: Its constant learning rate.
+        fitness: Lower is better. For a pruned candidate it is a lower bound.
+        train_steps: How many steps were really run for it.
+        pruned: 1 if its training was stopped early, else 0.
+        reused: 1 if an earlier trial of the same candidate served, else 0.
+        diverged: 1 if its training diverged, else 0.
+    """
+
+    iteration: int
+    widths: dict[str, int] = attribute_only()
+    learning_rate: float
+    fitness: float
+    train_steps: int
+    pruned: int
+    reused: int
+    diverged: int
+
+    def __post_init__(self) -> None:
+        # The order of the keys is that of the file's columns.
+        self.update({"iteration": self.iteration, **self.widths})
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSummary(Result):
+    """The contents of result.json.
+
+    Attributes:
+        best: The winner's widths and learning rate.
+        fitness: The winner's fitness, on the validation part. Lower is better.
+        test_accuracy: The share of the test windows that the retrained winner gets right.
+        split: What the test part was held out by.
+        method: Whose network was tuned.
+        candidates: How many rows the history has.
+        pruned: How many of them were stopped early.
+        iterations: How many iterations are complete.
+        train_steps: The candidates' steps together, without the winner's last training.
+        stop_reason: iterations, zero_fitness, target, time_limit or interrupted.
+        input_shape: The shape of one input of the network.
+        classes: How many labels there are.
+        labels: Their names, in the order of `confusion`.
+        confusion: Counts of test windows, `[true, predicted]`.
+        fitness_windows: How many validation windows score each candidate.
+        windows: How many windows each part has.
+        windows_without_overlap: How many would fit into each part side by side.
+        notes: What to keep in mind about the figures.
+        seed: The search's seed.
+        config: Every setting, by dotted name.
+        seconds: The time that the job took, over all its runs.
+    """
+
+    best: dict[str, float]
+    fitness: float
+    test_accuracy: float
+    split: str
+    method: str
+    candidates: int
+    pruned: int
+    iterations: int
+    train_steps: int
+    stop_reason: str
+    input_shape: list[int]
+    classes: int
+    labels: list[str]
+    confusion: list[list[int]]
+    fitness_windows: int
+    windows: dict[str, int]
+    windows_without_overlap: dict[str, int]
+    notes: list[str]
+    seed: int
+    config: dict[str, Any]
+    seconds: float
+
+
+class SearchResult(NamedTuple):
+    """The trained winner, the contents of result.json and history.csv, and their folder."""
+
+    model: Model
+    summary: SearchSummary
+    history: list[HistoryRow]
+    workdir: Path
+
+
+class FinishedSearch(NamedTuple):
     """A search whose winner is trained."""
 
     config: SearchConfig
@@ -40,93 +134,123 @@ class Finished(NamedTuple):
     progress: Progress
     winner: Trial
     stop_reason: str
-    fits: list[Fit]  # the winner to measure, and last the one to keep
+    fits: list[Fit]  # The first is measured on the test part, and the last is kept as the model.
 
 
-class SearchResult(NamedTuple):
-    """The trained winner, the contents of result.json and history.csv, and their folder."""
+def history_of(search: Search, progress: Progress) -> list[HistoryRow]:
+    """Return a row for each candidate, in the order they were asked for."""
+    rows = []
+    for trial in progress.trials:
+        member = search.member(trial.position)
+        row = HistoryRow(
+            iteration=trial.iteration + 1,
+            widths=dict(member.widths),
+            learning_rate=member.learning_rate,
+            fitness=search.fitness(trial.errors),
+            train_steps=trial.steps,
+            pruned=int(not search.fitness.is_final(trial.errors)),
+            reused=int(trial.steps == 0),
+            diverged=int(DIVERGED in trial.errors),
+        )
+        rows.append(row)
+    return rows
 
-    model: Model
-    summary: dict[str, Any]
-    history: list[dict[str, Any]]
-    workdir: Path
+
+def settings_of(search: Search, trial: Trial) -> dict[str, float]:
+    """Return a candidate's widths and learning rate, by name."""
+    member = search.member(trial.position)
+    return {**member.widths, "learning_rate": member.learning_rate}
 
 
-def preload() -> Any:
-    """Import and return the report's module."""
-    return importlib.import_module("bdx.report.search")
+def preload_report() -> None:
+    """Import the report's libraries, which takes seconds, before `write` needs them."""
+    importlib.import_module("bdx.report.search")
 
 
-def write(folder: Path, done: Finished, clock: Callable[[], float]) -> SearchResult:
-    """Score the winner on the test part, and write every output. `clock` gives the seconds used."""
-    dataset, search, test = done.dataset, done.search, done.dataset.test
-    method, measured = done.config.method, done.fits[0]
-    model, confusion = trust.finish(method, dataset, done.fits)
+def write(folder: Path, finished: FinishedSearch, clock: Callable[[], float]) -> SearchResult:
+    """Score the winner on the test part, and write every output.
+
+    Args:
+        folder: The workdir.
+        finished: The search and its trained winner.
+        clock: Returns the seconds that the job has used so far.
+    """
+    from bdx.report.search import render  # Matplotlib is slow to load.
+
+    model, confusion = held_out.finish(finished.config.method, finished.dataset, finished.fits)
     model.save(folder / "model", overwrite=True)
-    history = [row(search, trial) for trial in done.progress.trials]
+    history = history_of(finished.search, finished.progress)
     files.write_atomically(folder / "history.csv", _as_csv(history))
 
-    best = search.member(done.winner.position)
-    parts = dict(zip(splits.PARTS, (dataset.train, dataset.validation, test), strict=True))
-    summary = {
-        "best": {**best.widths, "learning_rate": best.learning_rate},
-        "fitness": search.fitness(done.winner.errors),
-        "test_accuracy": metrics.accuracy(confusion),
-        "split": dataset.split,
-        "method": method,
-        "candidates": len(history),
-        "pruned": sum(row["pruned"] for row in history),
-        "iterations": done.progress.iteration,
-        "train_steps": sum(row["train_steps"] for row in history),
-        "stop_reason": done.stop_reason,
-        "input_shape": list(methods.get(method).input_shape(*test.windows.shape[1:])),
-        "classes": len(dataset.classes),
-        "labels": list(dataset.classes),
-        "confusion": confusion.tolist(),
-        "fitness_windows": search.fitness.windows,
-        "windows": {name: len(part.labels) for name, part in parts.items()},
-        "windows_without_overlap": {name: part.without_overlap for name, part in parts.items()},
-        "notes": _notes(done),
-        "seed": search.schedule.seed,
-        "config": flatten(done.config),
-    }
-    curve, features = (
-        (measured.steps, measured.accuracy),
-        measured.classifier.features(test.windows),
+    measured = finished.fits[0]
+    test = finished.dataset.test
+    features = measured.classifier.features(test.windows)
+    summary = _summarize(finished, history, confusion, seconds=clock())
+    page = render(
+        summary,
+        history,
+        curve=(measured.steps, measured.accuracy),
+        features=features,
+        classes=test.labels,
     )
-    page = preload().render(summary | {"seconds": clock()}, history, curve, features, test.labels)
     files.write_atomically(folder / "report.html", page)
-    summary["seconds"] = round(clock(), 2)
+
+    summary = replace(summary, seconds=round(clock(), 2))  # now with the time for the report
     files.write_atomically(folder / "result.json", json.dumps(summary, indent=1))
     return SearchResult(model, summary, history, folder)
 
 
-def _notes(done: Finished) -> list[str]:
-    simulated = "The data is simulated." * (done.config.data.source == "simulated")
-    return [
-        *filter(None, (_STOP_NOTES.get(done.stop_reason), simulated)),
-        *notes.on_model(done.dataset, sees_level=methods.get(done.config.method).sees_level),
-    ]
+def _summarize(
+    finished: FinishedSearch,
+    history: Sequence[HistoryRow],
+    confusion: np.ndarray,
+    *,
+    seconds: float,
+) -> SearchSummary:
+    dataset = finished.dataset
+    search = finished.search
+    method = methods.get(finished.config.method)
+    parts = dict(zip(splits.PARTS, (dataset.train, dataset.validation, dataset.test), strict=True))
+    _, window, channels = dataset.test.windows.shape
+    return SearchSummary(
+        best=settings_of(search, finished.winner),
+        fitness=search.fitness(finished.winner.errors),
+        test_accuracy=metrics.accuracy(confusion),
+        split=dataset.split,
+        method=finished.config.method,
+        candidates=len(history),
+        pruned=sum(row.pruned for row in history),
+        iterations=finished.progress.iteration,
+        train_steps=sum(row.train_steps for row in history),
+        stop_reason=finished.stop_reason,
+        input_shape=list(method.input_shape(window, channels)),
+        classes=len(dataset.classes),
+        labels=list(dataset.classes),
+        confusion=confusion.tolist(),
+        fitness_windows=search.fitness.windows,
+        windows={name: len(part.labels) for name, part in parts.items()},
+        windows_without_overlap={name: part.without_overlap for name, part in parts.items()},
+        notes=_notes(finished),
+        seed=search.schedule.seed,
+        config=flatten(finished.config),
+        seconds=seconds,
+    )
 
 
-def row(search: Search, trial: Trial) -> dict[str, Any]:
-    """Return a candidate's line of the history."""
-    member = search.member(trial.position)
-    return {
-        "iteration": trial.iteration + 1,
-        **member.widths,
-        "learning_rate": member.learning_rate,
-        "fitness": search.fitness(trial.errors),
-        "train_steps": trial.steps,
-        "pruned": int(not search.fitness.is_final(trial.errors)),
-        "reused": int(not trial.steps),
-        "diverged": int(DIVERGED in trial.errors),
-    }
+def _notes(finished: FinishedSearch) -> list[str]:
+    lines = []
+    if finished.stop_reason in _STOP_NOTES:
+        lines.append(_STOP_NOTES[finished.stop_reason])
+    if finished.config.data.source == "simulated":
+        lines.append("The data is simulated.")
+    method = methods.get(finished.config.method)
+    lines.extend(notes.on_model(finished.dataset, sees_level=method.sees_level))
+    return lines
 
 
-def _as_csv(rows: list[dict[str, Any]]) -> str:
+def _as_csv(rows: Sequence[HistoryRow]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer = csv.DictWriter(text, fieldnames=list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()

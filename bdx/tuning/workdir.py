@@ -1,4 +1,8 @@
-"""A job's folder: what it belongs to, and who may write to it."""
+"""A job's folder: which job it belongs to, and who may write to it.
+
+A job's identity is a dict of its settings, its seed and a fingerprint of its data. The folder keeps
+it in workdir.json, so that only the same job resumes there.
+"""
 
 import hashlib
 import json
@@ -16,8 +20,9 @@ from bdx.diagnosis import store
 from bdx.readers.manifest import Inputs
 
 FORMAT_VERSION = 2
-_IDENTITY = "workdir.json"
-_MARKS = {"seed", "data"}  # in the identity of every job
+_IDENTITY_FILE = "workdir.json"
+_IN_EVERY_IDENTITY = {"seed", "data"}
+_MOST_CHANGES_NAMED = 5
 _OUTPUTS = (
     "checkpoints",
     "journal",
@@ -43,7 +48,7 @@ def first_format_job(folder: Path | None) -> dict[str, Any] | None:
     if folder is None:
         return None
     with suppress(*archives.READ_ERRORS):  # `claim` says what is wrong with a damaged one.
-        stored = json.loads((folder / _IDENTITY).read_bytes())
+        stored = json.loads((folder / _IDENTITY_FILE).read_bytes())
         if stored["format_version"] == 1:
             return dict(stored["job"])
     return None
@@ -59,7 +64,18 @@ def in_first_format_order(recordings: list[Recording], inputs: Inputs) -> list[R
 
 @contextmanager
 def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
-    """Hold `folder` for the job that `identity` describes. Another job's is refused."""
+    """Lock `folder` for the job that `identity` describes, and create it if need be.
+
+    Raises:
+        BdxError: Another job is running there, or the folder holds another job's files.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as name:
+        ...     with claim(Path(name), {"seed": 0, "data": "a1b2"}):
+        ...         (Path(name) / "workdir.json").exists()
+        True
+    """
     lock = filelock.FileLock(folder / store.LOCK, blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -69,42 +85,55 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
     except OSError as error:
         raise BdxError(f"--workdir: cannot write to {folder} ({error}). Choose another.") from None
     try:
-        _check(folder, json.loads(json.dumps(identity)))
+        if (folder / _IDENTITY_FILE).exists():
+            as_stored = json.loads(json.dumps(identity))  # Tuples become lists.
+            _require_same_job(folder, as_stored)
+        else:
+            _start_job(folder, identity)
         files.remove_drafts(folder)
         yield
     finally:
         lock.release()
 
 
-def _check(folder: Path, identity: dict[str, Any]) -> None:
-    path = folder / _IDENTITY
-    if not path.exists():
-        if taken := [name for name in _OUTPUTS if (folder / name).exists()]:
+def _start_job(folder: Path, identity: dict[str, Any]) -> None:
+    for name in _OUTPUTS:
+        if (folder / name).exists():
             raise BdxError(
-                f"--workdir: {folder} is no job's folder, and its {taken[0]} would be "
+                f"--workdir: {folder} is no job's folder, and its {name} would be "
                 "overwritten. Choose another."
             )
-        whole = {"format_version": FORMAT_VERSION, "job": identity}
-        files.write_atomically(path, json.dumps(whole, indent=1))
-        return
+    content = {"format_version": FORMAT_VERSION, "job": identity}
+    files.write_atomically(folder / _IDENTITY_FILE, json.dumps(content, indent=1))
+
+
+def _require_same_job(folder: Path, identity: dict[str, Any]) -> None:
+    changes = []
+    for name, before in _stored_identity(folder).items():
+        now = identity.get(name)
+        if now == before:
+            continue
+        if name == "data":
+            changes.append("the data differs")
+        else:
+            changes.append(f"{name} was {before}, and is {now}")
+    if changes:
+        named = "; ".join(changes[:_MOST_CHANGES_NAMED])
+        raise BdxError(f"--workdir: {folder} holds another job: {named}. Choose another folder.")
+
+
+def _stored_identity(folder: Path) -> dict[str, Any]:
+    path = folder / _IDENTITY_FILE
     try:
         stored = json.loads(path.read_bytes())
         version = int(stored["format_version"])
-        before = dict(stored.get("job", {}))
+        identity = dict(stored.get("job", {}))
     except archives.READ_ERRORS:
-        version, before = 0, {}
+        version = 0
+        identity = {}
     store.require_version(folder, version, FORMAT_VERSION)
-    if not before.keys() >= _MARKS:
+    if not _IN_EVERY_IDENTITY.issubset(identity):
         raise BdxError(
             f"--workdir: {path} is damaged, or another program's. Choose another folder."
         )
-    changes = [
-        "the data differs" if name == "data" else f"{name} was {value}, and is {identity.get(name)}"
-        for name, value in before.items()
-        if identity.get(name) != value
-    ]
-    if changes:
-        raise BdxError(
-            f"--workdir: {folder} holds another job: {'; '.join(changes[:5])}. Choose another "
-            "folder."
-        )
+    return identity

@@ -51,10 +51,10 @@ def test_the_manuals_python_runs(page, folder, monkeypatch, capsys):
 
 
 def test_the_manuals_links_lead_somewhere():
-    pages = [*DOCS.glob("*.md"), DOCS.parent / "README.md"]
-    links = [
-        (p, *own) for p in pages for own in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", p.read_text())
-    ]
+    links = []
+    for page in [*DOCS.rglob("*.md"), DOCS.parent / "README.md"]:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            links.append((page, name, anchor))
     assert len(links) > 50
     for page, name, anchor in links:
         target = page.parent / name if name else page

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bdx
+from bdx.cli import search as command
 from bdx.core import files, settings
 from bdx.datasets.simulate import Rig, simulate
 from bdx.tuning import config, workdir
@@ -36,6 +37,28 @@ def test_the_outputs_agree_with_each_other(result):
     assert summary["test_accuracy"] == np.trace(summary["confusion"]) / 60 > 0.5
     page = (result.workdir / "report.html").read_text()
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 5
+
+
+def test_the_typed_results_are_what_the_files_hold(result):
+    assert json.dumps(result.summary, indent=1) == (result.workdir / "result.json").read_text()
+    assert result.summary.test_accuracy == result.summary["test_accuracy"]
+    header, first_line, *_ = (result.workdir / "history.csv").read_text().splitlines()
+    columns = [*SEARCHED, "fitness", "train_steps", "pruned", "reused", "diverged"]
+    row = result.history[0]
+    assert header.split(",") == list(row) == columns
+    assert json.loads(f"[{first_line}]") == list(json.loads(json.dumps(row)).values())
+    assert row.widths == {name: row[name] for name in ("stem_channels", "block_channels")}
+    assert row != replace(row, widths=row.widths | {"stem_channels": 99})
+
+
+def test_the_command_ends_with_what_was_found_and_where_to_look(result, capsys):
+    command.show(result)
+    first, best, _, accuracy, model, report = capsys.readouterr().out.splitlines()
+    assert first == "Tuned and trained a dscnn network that tells 3 classes apart."
+    assert best.startswith(f"Best: stem_channels {result.summary.best['stem_channels']}, ")
+    assert accuracy == f"Test accuracy: {result.summary.test_accuracy:.2%} of 60 windows"
+    assert model == f"Model: {result.workdir / 'model'}"
+    assert report == f"Report: {result.workdir / 'report.html'}"
 
 
 def test_pruning_visits_the_same_candidates(result, manifest, small, tmp_path):

@@ -1,0 +1,288 @@
+"""`bdx.train`, `bdx.diagnose` and `bdx.evaluate`: making a model, and using it."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bdx import methods
+from bdx.api.arguments import AnyPath, Data, as_data
+from bdx.core import files
+from bdx.core.errors import BdxError
+from bdx.core.recording import Recording
+from bdx.core.results import Result, attribute_only
+from bdx.core.settings import override
+from bdx.diagnosis import batch, store
+from bdx.diagnosis.model import Model, load
+from bdx.heads.attributes import Classes
+from bdx.readers import manifest
+from bdx.readers.manifest import Entry, Given
+from bdx.training.journal import Journal
+from bdx.training.progress import Observer
+
+OnError = Callable[[BdxError], None]
+
+_log = logging.getLogger(__name__)
+
+
+def train(
+    data: Data,
+    *,
+    method: str = methods.DEFAULT,
+    window: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: AnyPath | None = None,
+    overwrite: bool = False,
+    sample_rate_hz: float | None = None,
+    rpm: float | None = None,
+    channels: Sequence[str] = (),
+    signal_unit: str | None = None,
+    seed: int = 0,
+    observer: Observer = Observer(),
+    started: float | None = None,
+) -> Model:
+    """Train a model, as `bdx train` does. Its `summary` has the held-out figures.
+
+    Args:
+        data: A manifest, a folder with one sub-folder per label, or labelled recordings. With one
+            label only, the model flags departures from it.
+        method: auto, gcnn, ckam, dscnn, sadbn or mlzsl.
+        window: Samples per window; by default the method chooses.
+        settings: Changes by dotted name, such as `{"method.steps": 8000}`.
+        out: A folder to save the model in. It is checked before the training starts.
+        overwrite: Replace a model that is already in `out`.
+        sample_rate_hz: For recordings that do not state their rate.
+        rpm: For recordings that do not state the shaft's speed.
+        channels: The channels to use; by default all.
+        signal_unit: Such as "g", for recordings that state no unit.
+        seed: Fixes the split, the initial weights and the batches.
+        observer: Receives the progress, and may cancel the training.
+        started: The `time.monotonic()` from which the summary's seconds count; by default, now.
+
+    Example:
+        >>> import bdx
+        >>> from bdx.datasets.simulate import simulate
+        >>> recordings = [simulate(fault, 20_000, seed=0) for fault in ("healthy", "outer")]
+        >>> quick = {"method.training.epochs": 1, "data.windows_per_class": 20}
+        >>> bdx.train(recordings, method="ckam", window=512, settings=quick).labels
+        ('healthy', 'outer')
+    """
+    from bdx.diagnosis import train as training  # `diagnose` starts sooner without it.
+
+    started = started or time.monotonic()
+    changes = dict(settings or {})
+    if window is not None:
+        changes.setdefault("data.window", window)
+    config = override(training.preset(method), changes)
+    if out is not None:
+        store.require_free(Path(out), overwrite=overwrite)
+    given = Given(sample_rate_hz, rpm, channels, signal_unit)
+    recordings = manifest.load(as_data(data), given)
+    journal = Journal(observer=observer)
+    model = training.run(method, config, recordings, seed=seed, journal=journal, started=started)
+    if out is not None:
+        model.save(out, overwrite=overwrite)
+    return model
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileDiagnosis(Result):
+    """One entry of `bdx diagnose --json`. `bdx.Diagnosis` describes the fields that follow `file`.
+
+    Attributes:
+        flagged: Whether the verdict is anything but a label. It is no key.
+        details: The segments, or else the changes, as lines of text. It is no key.
+    """
+
+    file: str
+    verdict: str
+    reason: str
+    label: str
+    confidence: float
+    probabilities: dict[str, float]
+    unfamiliar: bool
+    novelty: float
+    rpm_missing: bool
+    segments: list[dict[str, Any]]
+    changes: list[dict[str, Any]]
+    flagged: bool = attribute_only()
+    details: list[str] = attribute_only()
+
+
+def diagnose(
+    model: Model | AnyPath,
+    *recordings: AnyPath | Recording | Sequence[AnyPath | Recording],
+    data: AnyPath | None = None,
+    classes: Classes | AnyPath | None = None,
+    report: AnyPath | None = None,
+    sample_rate_hz: float | None = None,
+    rpm: float | None = None,
+    channels: Sequence[str] = (),
+    signal_unit: str | None = None,
+    on_result: Callable[[FileDiagnosis], None] | None = None,
+    on_error: OnError | None = None,
+) -> list[FileDiagnosis]:
+    """Return a model's verdict on each recording, as `bdx diagnose` does.
+
+    The files are read one at a time. Cautions about the whole batch go to the `bdx` logger.
+
+    Args:
+        model: A model, or its folder.
+        recordings: Files, folders of files, recordings in memory, or lists of these.
+        data: A manifest, whose files are diagnosed after the others.
+        classes: For zero-shot use, the candidates: a CSV, or each label's attributes.
+        report: An HTML file to write, with a plot of each verdict over time.
+        sample_rate_hz, rpm, channels, signal_unit: As for `train`.
+        on_result: Receives each result as soon as it is ready.
+        on_error: Receives the error of each bad file, and the others go on. Without it, the first
+            bad file raises its `BdxError`.
+
+    Example:
+        >>> import bdx
+        >>> from bdx.datasets.simulate import Rig, simulate
+        >>> rig = Rig(noise=0.3)
+        >>> model = bdx.train([simulate("healthy", 51_200, seed=run, rig=rig) for run in range(4)])
+        >>> [result] = bdx.diagnose(model, simulate("outer", 51_200, seed=9, rig=rig))
+        >>> result.verdict, result["unfamiliar"]
+        ('abnormal', True)
+    """
+    if not recordings and data is None:
+        raise BdxError("Give the model and the recordings: bdx.diagnose(model, file, ...).")
+    model = _as_model(model)
+    candidates = _as_classes(classes)
+    given = Given(sample_rate_hz, rpm, channels, signal_unit)
+    bad_files = _BadFiles(on_error)
+    items = _listed(recordings, data, on_error=bad_files.add)
+
+    results = []
+    plotted = []  # A whole diagnosis holds arrays, so it is kept only for a report.
+    for verdict in batch.diagnose(model, items, given, candidates, on_error=bad_files.add):
+        diagnosis = verdict.diagnosis
+        result = FileDiagnosis(
+            file=verdict.file,
+            **diagnosis.as_json(),
+            flagged=diagnosis.flagged,
+            details=diagnosis.details(),
+        )
+        results.append(result)
+        if report:
+            plotted.append(verdict)
+        if on_result:
+            on_result(result)
+    if not results:
+        return []
+
+    cautions = batch.cautions(model, without_rpm=sum(result.rpm_missing for result in results))
+    for caution in cautions:
+        _log.warning("%s", caution)
+    if report:
+        from bdx.report import models as pages  # Matplotlib is slow to load.
+
+        files.write_atomically(Path(report), pages.diagnoses(plotted, bad_files.errors + cautions))
+    return results
+
+
+def evaluate(
+    model: Model | AnyPath,
+    data: Data,
+    *,
+    classes: Classes | AnyPath | None = None,
+    snr_db: float | None = None,
+    report: AnyPath | None = None,
+    sample_rate_hz: float | None = None,
+    rpm: float | None = None,
+    channels: Sequence[str] = (),
+    signal_unit: str | None = None,
+    seed: int = 0,
+    on_error: OnError | None = None,
+) -> dict[str, Any]:
+    """Score a model on labelled recordings, and return the figures of `bdx evaluate`.
+
+    Args:
+        model: A model, or its folder.
+        data: A manifest, a folder with one sub-folder per label, or labelled recordings.
+        classes: For zero-shot use, the candidates: a CSV, or each label's attributes.
+        snr_db: Adds white noise at this signal-to-noise ratio first.
+        report: An HTML file to write, with the confusion matrix.
+        sample_rate_hz, rpm, channels, signal_unit: As for `train`.
+        seed: Fixes the added noise.
+        on_error: As for `diagnose`. The figures' `notes` then end with one line for each bad
+            file. If every file is bad, the result is empty.
+
+    Example:
+        >>> import bdx
+        >>> from bdx.datasets.simulate import Rig, simulate
+        >>> rig = Rig(noise=0.3)
+        >>> model = bdx.train([simulate("healthy", 51_200, seed=run, rig=rig) for run in range(4)])
+        >>> bdx.evaluate(model, [simulate("outer", 51_200, seed=9, rig=rig)])["detection_rate"]
+        1.0
+    """
+    model = _as_model(model)
+    candidates = _as_classes(classes)
+    given = Given(sample_rate_hz, rpm, channels, signal_unit)
+    source = as_data(data)
+    items = manifest.entries(source) if isinstance(source, Path) else source
+    bad_files = _BadFiles(on_error)
+    figures = batch.evaluate(
+        model, items, given, candidates, snr_db=snr_db, seed=seed, on_error=bad_files.add
+    )
+    if not figures:
+        return figures
+    figures["notes"].extend(f"Left out of the figures: {error}" for error in bad_files.errors)
+    if report:
+        from bdx.report import models as pages  # Matplotlib is slow to load.
+
+        files.write_atomically(Path(report), pages.evaluation(figures))
+    return figures
+
+
+class _BadFiles:
+    """Hands each error to the caller's `on_error`, and keeps its text for the report."""
+
+    def __init__(self, on_error: OnError | None) -> None:
+        self._on_error = on_error
+        self.errors: list[str] = []
+
+    def add(self, error: BdxError) -> None:
+        if self._on_error is None:
+            raise error
+        self.errors.append(str(error))
+        self._on_error(error)
+
+
+def _listed(
+    sources: Sequence[Any], data: AnyPath | None, *, on_error: OnError
+) -> Iterator[Entry | Recording]:
+    """Yield the recordings of each source in turn, and then those of the manifest `data`."""
+    for source in sources:
+        if isinstance(source, Recording):
+            yield source
+        elif not isinstance(source, str | PathLike):
+            yield from _listed(source, data=None, on_error=on_error)
+        elif Path(source).is_dir():
+            yield from _entries(Path(source), on_error)
+        else:
+            yield Entry(Path(source))
+    if data:
+        yield from _entries(Path(data), on_error)
+
+
+def _entries(folder_or_manifest: Path, on_error: OnError) -> list[Entry]:
+    try:
+        return manifest.entries(folder_or_manifest, labelled=False)
+    except BdxError as error:
+        on_error(error)
+        return []
+
+
+def _as_model(model: Model | AnyPath) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def _as_classes(classes: Classes | AnyPath | None) -> Classes | None:
+    if isinstance(classes, str | PathLike):
+        return manifest.classes(Path(classes))
+    return classes
