@@ -164,8 +164,17 @@ def zero_shot(data, method):
 def left_out(data, method):
     """Leave each class out in turn, and score later stretches of every recording.
 
-    On cwru a second test holds out the load of 2 hp too.
+    On cwru a second test holds out the load of 2 hp too. The detector is the same for every method,
+    so it is fitted without a classifier, whose doubt could only flag more.
     """
+    from bdx.diagnosis import novelty, verdict
+
+    def novelty_of(detector, signal):
+        seen = detector.look(signal)
+        even = np.ones((seen[detector.finest].count, 2))  # two labels, of which none is favoured
+        evidence = verdict.evidence(seen, np.array(len(signal)), np.array(1), even[0], even)
+        return float(verdict.assess(detector, evidence, trained_labels=False).novelty)
+
     found = {}
     for name in ("cwru", "cwru at a new load", *RIGS[1:]):
         recordings = rigs.rig(data, name.split()[0])
@@ -176,8 +185,8 @@ def left_out(data, method):
             )
         rows, areas = [], []
         for label in sorted({r.label for r in recordings}):
-            model = train(method, [r for r in seen if r.label != label])
-            own = [(r.label == label, model.diagnose(r).novelty) for r in test]
+            detector = novelty.fit([r for r in seen if r.label != label])
+            own = [(r.label == label, novelty_of(detector, r.signal)) for r in test]
             areas.append(roc_auc_score(*zip(*own, strict=True)))
             rows += own
         known, unknown = (np.mean([s > 1 for new, s in rows if new == side]) for side in (0, 1))
