@@ -10,14 +10,12 @@ import numpy as np
 from bdx.core.errors import BdxError, nearest
 from bdx.core.recording import Recording
 from bdx.heads.calibration import softmax
-from bdx.nets.layers import dense
-from bdx.nets.noise import dropout
+from bdx.nets.layers import dense, dropout
 from bdx.training import inference
 from bdx.training.padding import Tree
 
-Classes = Mapping[
-    str, Mapping[str, str]
-]  # label -> group -> value; "" where a group does not apply
+# Each label's value in each group. The value is "" where a group does not apply.
+Classes = Mapping[str, Mapping[str, str]]
 Groups = Mapping[str, Sequence[str]]  # group -> its exclusive values
 
 _SHARPNESS = 20  # turns cosines into probabilities; it never changes the order
@@ -42,29 +40,31 @@ class AttributeLearner(nn.Module):
     @nn.compact
     def __call__(self, features: jax.Array, *, train: bool = False) -> jax.Array:
         """Map `[batch, feature]` to logits `[batch, outputs]`."""
-        x = dropout(self, nn.relu(dense(128, "first")(features)), 0.5, train=train)
-        x = dropout(self, nn.relu(dense(64, "second")(x)), 0.3, train=train)
+        x = nn.relu(dense(128, "first")(features))
+        x = dropout(self, x, rate=0.5, train=train)
+        x = nn.relu(dense(64, "second")(x))
+        x = dropout(self, x, rate=0.3, train=train)
         return dense(self.outputs, "third")(x)
 
 
-class Attributes(NamedTuple):
-    """One trained learner for each group.
+def learner_for(values: Sequence[str]) -> AttributeLearner:
+    """Return the learner of a group: an output for each value, and one for "does not apply"."""
+    return AttributeLearner(outputs=len(values) + 1)
 
-    A learner has a further output for "does not apply", which is no part of a code.
-    """
+
+class Attributes(NamedTuple):
+    """One trained learner for each group."""
 
     groups: Groups
     learners: Sequence[Tree]
 
     def predict(self, features: np.ndarray) -> list[np.ndarray]:
         """Map `[row, feature]` to each group's probabilities `[row, value]`."""
-        pairs = zip(self.groups.values(), self.learners, strict=True)
-        return [
-            inference.apply(AttributeLearner(len(values) + 1), learner, features).probabilities[
-                :, :-1
-            ]
-            for values, learner in pairs
-        ]
+        by_group = []
+        for values, variables in zip(self.groups.values(), self.learners, strict=True):
+            outputs = inference.apply(learner_for(values), variables, features)
+            by_group.append(outputs.probabilities[:, : len(values)])
+        return by_group
 
     def match(self, features: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Return `[row, candidate]` probabilities, from the cosine with each code."""
@@ -72,12 +72,12 @@ class Attributes(NamedTuple):
 
 
 def by_cosine(predicted: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Map `[row, value]` to `[row, candidate]` probabilities."""
+    """Match `predicted [row, value]` with `codes [candidate, value]`, as `[row, candidate]`."""
     return softmax(_SHARPNESS * directions(predicted) @ directions(codes).T)
 
 
 def directions(rows: np.ndarray) -> np.ndarray:
-    """Return codes `[row, value]` as directions."""
+    """Return codes `[row, value]` as vectors of length 1."""
     # A constant axis gives the all-zero code, of a class that no group applies to, a direction.
     rows = np.pad(rows.astype(np.float64), ((0, 0), (0, 1)), constant_values=0.1)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
@@ -98,42 +98,60 @@ def describe(recordings: Sequence[Recording]) -> Classes:
 
 
 def groups_of(classes: Classes) -> Groups:
-    """Return the values that these classes have in each group."""
-    names = dict.fromkeys(name for own in classes.values() for name in own)
-    values = {name: {own.get(name, "") for own in classes.values()} - {""} for name in names}
-    return {name: sorted(own) for name, own in values.items() if own}
+    """Return the values that these classes have in each group.
+
+    >>> groups_of({"healthy": {"place": ""}, "a": {"place": "outer"}, "b": {"place": "inner"}})
+    {'place': ['inner', 'outer']}
+    """
+    found: dict[str, set[str]] = {}
+    for described in classes.values():
+        for name, value in described.items():
+            values = found.setdefault(name, set())
+            if value:
+                values.add(value)
+    return {name: sorted(values) for name, values in found.items() if values}
 
 
 def value_indices(groups: Groups, classes: Classes) -> np.ndarray:
     """Return `[class, group]`: each value's place in its group, or the group's size for none."""
     indices = np.zeros((len(classes), len(groups)), np.int32)
-    for row, (label, own) in enumerate(classes.items()):
+    for row, (label, described) in enumerate(classes.items()):
         for column, (name, values) in enumerate(groups.items()):
-            if name not in own:
+            if name not in described:
                 raise BdxError(f"--classes: {label!r} lacks the column attr_{name}. Add it.")
+            given = described[name]
             known = [value.casefold() for value in (*values, "")]
-            if own[name].casefold() not in known:
+            if given.casefold() not in known:
                 raise BdxError(
-                    f"--classes: {label!r} has attr_{name}={own[name]}, which no training class "
-                    f"had. Use one of {', '.join(values)}.{nearest(own[name], values)}"
+                    f"--classes: {label!r} has attr_{name}={given}, which no training class "
+                    f"had. Use one of {', '.join(values)}.{nearest(given, values)}"
                 )
-            indices[row, column] = known.index(own[name].casefold())
+            indices[row, column] = known.index(given.casefold())
     return indices
 
 
 def one_hot(groups: Groups, classes: Classes) -> np.ndarray:
-    """Return `[class, value]`: one-hot within each group, and zeros where it does not apply."""
-    pairs = zip(map(len, groups.values()), value_indices(groups, classes).T, strict=True)
-    return np.hstack([np.eye(size + 1)[own, :size] for size, own in pairs])
+    """Return `[class, value]`: one-hot within each group, and zeros where it does not apply.
+
+    >>> one_hot({"place": ["inner", "outer"]}, {"a": {"place": "outer"}, "b": {"place": ""}})
+    array([[0., 1.],
+           [0., 0.]])
+    """
+    columns = []
+    for values, indices in zip(groups.values(), value_indices(groups, classes).T, strict=True):
+        columns.append(indices[:, None] == np.arange(len(values)))
+    return np.hstack(columns).astype(float)
 
 
 def codes(groups: Groups, classes: Classes) -> np.ndarray:
-    """Return the `one_hot` codes of candidates, which must all differ."""
-    rows, first = one_hot(groups, classes), dict[bytes, str]()
+    """Return the `one_hot` codes of the candidates `classes`, which must all differ."""
+    rows = one_hot(groups, classes)
+    label_by_code: dict[bytes, str] = {}
     for label, row in zip(classes, rows, strict=True):
-        if first.setdefault(row.tobytes(), label) != label:
+        first = label_by_code.setdefault(row.tobytes(), label)
+        if first != label:
             raise BdxError(
-                f"--classes: {first[row.tobytes()]!r} and {label!r} have the same attributes, so "
+                f"--classes: {first!r} and {label!r} have the same attributes, so "
                 "nothing can tell them apart. Merge them, or train with a further attribute."
             )
     return rows

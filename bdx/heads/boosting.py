@@ -1,4 +1,8 @@
-"""LightGBM with one-side sampling (GOSS) and feature bundling, tuned by Bayesian optimisation."""
+"""LightGBM with one-side sampling (GOSS) and feature bundling, tuned by Bayesian optimisation.
+
+See G. Ke and others, "LightGBM: a highly efficient gradient boosting decision tree",
+NeurIPS (2017).
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -56,11 +60,13 @@ def booster(config: BoostingConfig, settings: Mapping[str, Any], train: Examples
     """Return LightGBM's model of `[row, feature]` examples that hold every class."""
     classes = int(train.labels.max()) + 1
     params = {**_FIXED, **settings, "num_class": classes, "seed": seed}
-    return library().train(params, library().Dataset(*train, params=params), config.rounds)
+    lightgbm = library()
+    dataset = lightgbm.Dataset(train.inputs, label=train.labels, params=params)
+    return lightgbm.train(params, dataset, num_boost_round=config.rounds)
 
 
 def fit(config: BoostingConfig, settings: Mapping[str, Any], train: Examples, seed: int) -> Trees:
-    """Return that model's trees."""
+    """Return the trees that LightGBM grows with `settings`, on `[row, feature]` examples."""
     return from_lightgbm(booster(config, settings, train, seed).dump_model())
 
 
@@ -71,15 +77,23 @@ def tune(
     seed: int,
     report: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Any]:
-    """Return the settings with the lowest log loss on `held_out`, as Optuna's TPE finds them."""
+    """Return the settings with the lowest log loss on `held_out`, as Optuna's TPE finds them.
+
+    Args:
+        config: How many settings are tried, and with how many trees.
+        train: The features `[row, feature]` that the trees are grown on.
+        held_out: Those that score each setting.
+        seed: Fixes both the trials and the trees.
+        report: Hears which share of the trials is done.
+    """
     import optuna
     from optuna.distributions import FloatDistribution, IntDistribution
 
-    fewest = int(np.bincount(train.labels).min())
+    smallest_class = int(np.bincount(train.labels).min())
     space = {
         "learning_rate": FloatDistribution(0.05, 0.3, log=True),
         "num_leaves": IntDistribution(3, 24, log=True),
-        "min_data_in_leaf": IntDistribution(1, max(1, min(60, fewest // 8)), log=True),
+        "min_data_in_leaf": IntDistribution(1, max(1, min(60, smallest_class // 8)), log=True),
         "feature_fraction": FloatDistribution(0.1, 0.6),
         "lambda_l2": FloatDistribution(1e-3, 1, log=True),
         "top_rate": FloatDistribution(0.1, 0.4),

@@ -1,4 +1,10 @@
-"""Temperature scaling: making a confidence match how often it is right."""
+"""Temperature scaling: making a confidence match how often it is right.
+
+    calibrated = softmax(log(probabilities) / temperature)
+
+See C. Guo, G. Pleiss, Y. Sun and K. Q. Weinberger, "On calibration of modern neural networks",
+ICML (2017).
+"""
 
 from typing import Any
 
@@ -20,7 +26,11 @@ def logits_of(probabilities: Any) -> Any:
 
 
 def with_temperature(probabilities: Any, divisor: float) -> Any:
-    """Apply a temperature to `[row, class]`."""
+    """Calibrate `probabilities [row, class]`, whose logits the temperature `divisor` divides.
+
+    >>> with_temperature(np.array([[0.9, 0.1]]), 2).round(2)
+    array([[0.75, 0.25]])
+    """
     return softmax(logits_of(probabilities) / divisor)
 
 
@@ -31,8 +41,10 @@ def temperature(logits: np.ndarray, labels: np.ndarray, independent: int) -> flo
     Jeffreys's prior, `independent` of them vouch for 0.5 / (independent + 1). That share goes to
     the likeliest wrong class.
     """
-    rows, doubt = np.arange(len(labels)), 0.5 / (independent + 1)
-    rivals = np.where(np.arange(logits.shape[1]) == labels[:, None], -np.inf, logits).argmax(1)
+    rows = np.arange(len(labels))
+    doubt = 0.5 / (independent + 1)
+    is_right = np.arange(logits.shape[1]) == labels[:, None]
+    rivals = np.where(is_right, -np.inf, logits).argmax(1)
 
     def loss(divisor: float) -> float:
         logs = np.log(softmax(logits / divisor) + 1e-300)
@@ -42,11 +54,17 @@ def temperature(logits: np.ndarray, labels: np.ndarray, independent: int) -> flo
 
 
 def tally(probabilities: np.ndarray) -> np.ndarray:
-    """Return `[true class, bin]`: within bins of confidence, its sum less the number right."""
-    confidence, classes = probabilities.max(1), probabilities.shape[1]
+    """Return how far the confidence of `probabilities [row, class]` exceeds their accuracy.
+
+    The truth need not be known yet. For each class that may be the true one, and each bin of
+    confidence, the result `[class, bin]` has the summed confidence less the number of right rows.
+    """
+    classes = probabilities.shape[1]
+    confidence = probabilities.max(1)
     bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
-    right = np.bincount(probabilities.argmax(1) * _BINS + bins, minlength=classes * _BINS)
-    return np.bincount(bins, confidence, _BINS) - right.reshape(classes, _BINS)
+    summed = np.bincount(bins, weights=confidence, minlength=_BINS)
+    chosen = np.bincount(probabilities.argmax(1) * _BINS + bins, minlength=classes * _BINS)
+    return summed - chosen.reshape(classes, _BINS)
 
 
 def expected_error(tallied: np.ndarray, rows: int) -> float:

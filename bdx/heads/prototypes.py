@@ -1,8 +1,11 @@
 """Zero-shot diagnosis by predicting what a class would look like from its attributes.
 
-Kernel ridge regression maps attributes, and pairs of them, to a class's mean features. A window
-goes to the candidate whose predicted mean is nearest. Directions in which that prediction fails,
-when a seen class is left out, count as noise.
+Kernel ridge regression maps attributes, and pairs of them, to a class's mean features:
+
+    mean(c) = centre + k(c, seen) (k(seen, seen) + ridge I)^-1 (seen means - centre)
+
+A window goes to the candidate whose predicted mean is nearest, under the covariance of the noise.
+Directions in which that prediction fails, when a seen class is left out, count as noise too.
 """
 
 from typing import NamedTuple
@@ -27,40 +30,55 @@ class Prototypes(NamedTuple):
 
     def match(self, features: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Map `[row, channel, feature]` to `[row, candidate]` probabilities."""
-        return calibration.softmax(self.logits(features, _likeness(self.groups, codes, self.seen)))
+        mixes = _likeness(self.groups, codes, self.seen)
+        return calibration.softmax(self.logits(features, mixes))
 
     def logits(self, features: np.ndarray, mixes: np.ndarray) -> np.ndarray:
         """Return relative log likelihoods of the means `mixes [candidate, seen]`."""
-        linear = (features.reshape(len(features), -1) - self.centre) @ self.patterns @ mixes.T
-        return linear - ((mixes @ self.overlaps) * mixes).sum(1) / 2
-
-
-def _likeness(groups: Groups, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return `[a, b]`: one, plus the attributes and pairs of attributes that two codes share."""
-    ends = np.cumsum(list(map(len, groups.values())))[:-1]
-    shared = sum(same.all(2) for same in np.split(a[:, None] == b, ends, axis=2))
-    return np.asarray(1 + shared * (shared + 1) / 2)
+        centred = features.reshape(len(features), -1) - self.centre
+        linear = centred @ self.patterns @ mixes.T
+        quadratic = ((mixes @ self.overlaps) * mixes).sum(1)
+        return linear - quadratic / 2
 
 
 def fit(features: np.ndarray, labels: np.ndarray, classes: Classes) -> Prototypes:
-    """Learn `features [row, channel, feature]`, whose `labels` index `classes`."""
+    """Learn to predict a class's mean features from its attributes.
+
+    Args:
+        features: `[row, channel, feature]`.
+        labels: `[row]`, which index `classes`.
+        classes: The attributes of each seen class.
+    """
     groups = attributes.groups_of(classes)
     seen = attributes.one_hot(groups, classes)
-    means = np.array([features[labels == i].mean(0, np.float64) for i in range(len(seen))])
+    count = len(seen)
+    means = np.array([features[labels == label].mean(0, np.float64) for label in range(count)])
+    centre = means.mean(0)
     likeness = _likeness(groups, seen, seen)
-    inverse = np.linalg.inv(likeness + _RIDGE * np.eye(len(seen)))
-    weights = np.tensordot(inverse, means - means.mean(0), 1)
+    inverse = np.linalg.inv(likeness + _RIDGE * np.eye(count))
+    weights = np.tensordot(inverse, means - centre, axes=1)
     misses = weights / inverse.diagonal()[:, None, None]  # of each mean, when it is left out
-    patterns = []
+
+    by_channel = []
     for channel in range(features.shape[1]):  # They count as independent, which bounds the cost.
-        within, missed = features[:, channel] - means[labels, channel], misses[:, channel]
+        within = features[:, channel] - means[labels, channel]
+        missed = misses[:, channel]
         noise = within.T @ within / len(within) + missed.T @ missed / len(missed)
         noise += np.diag(missed.var(0) + _FLOOR)
-        patterns.append(np.linalg.solve(noise, weights[:, channel].T))
-    joined = np.concatenate(patterns)
-    found = Prototypes(
-        groups, seen, means.mean(0).ravel(), joined, weights.reshape(len(seen), -1) @ joined
-    )
+        by_channel.append(np.linalg.solve(noise, weights[:, channel].T))
+    patterns = np.concatenate(by_channel)
+    overlaps = weights.reshape(count, -1) @ patterns
+    uncalibrated = Prototypes(groups, seen, centre.ravel(), patterns, overlaps)
+
+    # The temperature is set as if each class had been unseen.
     left_out = likeness + np.diag(_RIDGE - 1 / inverse.diagonal())
-    divisor = calibration.temperature(found.logits(features, left_out), labels, len(seen))
-    return found._replace(patterns=joined / divisor, overlaps=found.overlaps / divisor)
+    divisor = calibration.temperature(uncalibrated.logits(features, left_out), labels, count)
+    return uncalibrated._replace(patterns=patterns / divisor, overlaps=overlaps / divisor)
+
+
+def _likeness(groups: Groups, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return `[first, second]`: one, plus the attributes and the pairs that two codes share."""
+    ends = np.cumsum([len(values) for values in groups.values()])
+    agreement_by_group = np.split(first[:, None] == second, ends[:-1], axis=2)
+    shared = sum(agreement.all(2) for agreement in agreement_by_group)
+    return np.asarray(1 + shared * (shared + 1) / 2)

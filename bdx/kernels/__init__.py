@@ -1,1 +1,8 @@
-"""Fast forms of convolution, pooling and normalisation, behind plain signatures."""
+"""Fast forms of convolution, pooling and normalisation, behind plain signatures.
+
+Each equals a few lines of `jax.lax`, which tests/kernels spells out. All optimisation barriers and
+compiler options are in this folder.
+
+Signals are `[batch, time, channel]`. Images are `[height, width, batch, channel]`: with the spatial
+axes in front, convolution and pooling work on long contiguous rows and need no patch copies.
+"""

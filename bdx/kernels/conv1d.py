@@ -3,63 +3,90 @@
 XLA's own convolution is slow on a CPU for so few channels, and slower still inside a loop.
 """
 
+import math
 from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
-from jax.lax import optimization_barrier as barrier
+
+from bdx.kernels.fusion import barrier
 
 _COLUMNS = 32  # a product with fewer leaves the vector registers part empty
 
 
-def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
-    """Cross-correlate with a centred `[odd width, in, out]` kernel and zero padding.
+def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
+    """Cross-correlate with a centred kernel and zero padding.
 
-    Returns `[batch, time // stride, out]`; `stride` must divide `time`.
+    Args:
+        x: `[batch, time, in]`.
+        kernel: `[odd width, in, out]`.
+        stride: Must divide `time`.
+
+    Returns:
+        `[batch, time // stride, out]`.
     """
-    rows = _patches(x, len(kernel), stride)
-    y = rows.reshape(-1, rows.shape[-1]) @ kernel.reshape(rows.shape[-1], -1)
-    return y.reshape(*rows.shape[:2], -1)
+    patches = _patches(x, len(kernel), stride)
+    batch, length, values = patches.shape
+    product = patches.reshape(-1, values) @ kernel.reshape(values, -1)
+    return product.reshape(batch, length, -1)
 
 
-def wide_convolve(x: jax.Array, kernel: jax.Array, stride: int, length: int) -> jax.Array:
-    """Cross-correlate a wide `[width, in, out]` kernel from the first sample on.
+def wide_convolve(x: jax.Array, kernel: jax.Array, *, stride: int, length: int) -> jax.Array:
+    """Cross-correlate with a wide kernel, from the first sample on.
 
-    Returns `[batch, length, out]`, with zeros for samples past the end. Neighbouring outputs share
-    one longer patch, which makes the copies fewer and the product wider.
+    A group of neighbouring outputs shares one longer patch, which makes the copies fewer and the
+    product wider.
+
+    Args:
+        x: `[batch, time, in]`. Samples past its end count as zeros.
+        kernel: `[width, in, out]`.
+        stride: The samples between two outputs.
+        length: How many outputs are wanted.
+
+    Returns:
+        `[batch, length, out]`.
     """
-    (batch, time, _), (width, _, outputs) = x.shape, kernel.shape
+    batch, time, _ = x.shape
+    width, _, outputs = kernel.shape
     group = max(1, _COLUMNS // outputs)
-    block, count = stride * group, -(-length // group)
-    span = -(-(width + block - stride) // block)
-    needed = (count + span - 1) * block
+    groups = math.ceil(length / group)
+    block = stride * group  # the samples from one group to the next
+    span = math.ceil((width + block - stride) / block)  # the blocks that a group reads
+    needed = (groups + span - 1) * block
+
     x = jnp.pad(x[:, :needed], ((0, 0), (0, max(0, needed - time)), (0, 0)))
-    blocks = barrier(x.reshape(batch, count + span - 1, -1))
-    rows = barrier(jnp.concatenate([blocks[:, i : i + count] for i in range(span)], axis=-1))
+    blocks = barrier(x.reshape(batch, groups + span - 1, -1))
+    shifts = [blocks[:, shift : shift + groups] for shift in range(span)]
+    patches = barrier(jnp.concatenate(shifts, axis=-1)).reshape(batch * groups, -1)
     placed = [
-        jnp.pad(kernel, ((first, span * block - width - first), (0, 0), (0, 0)))
-        for first in range(0, block, stride)
+        jnp.pad(kernel, ((start, span * block - width - start), (0, 0), (0, 0)))
+        for start in range(0, block, stride)
     ]
-    y = rows.reshape(batch * count, -1) @ jnp.stack(placed, axis=-2).reshape(rows.shape[-1], -1)
-    return y.reshape(batch, -1, outputs)[:, :length]
+    weights = jnp.stack(placed, axis=-2).reshape(patches.shape[-1], -1)
+    return (patches @ weights).reshape(batch, -1, outputs)[:, :length]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _patches(x: jax.Array, width: int, stride: int) -> jax.Array:
+    """Return `[batch, time // stride, width * channel]`."""
     padded = jnp.pad(barrier(x), ((0, 0), (width // 2, width // 2), (0, 0)))
     taps = [padded[:, tap : tap + x.shape[1] - stride + 1 : stride] for tap in range(width)]
     return barrier(jnp.concatenate(taps, axis=-1))
+
+
+def _patches_forward(x: jax.Array, width: int, stride: int) -> tuple[jax.Array, None]:
+    return _patches(x, width, stride), None
 
 
 def _patches_backward(width: int, stride: int, _: None, gradient: jax.Array) -> tuple[jax.Array]:
     """Sum each phase of the stride by itself. Autodiff would pad every tap with interior zeros."""
     taps = jnp.split(barrier(gradient), width, axis=-1)
     phases: list[list[jax.Array]] = [[jnp.zeros_like(taps[0])] for _ in range(stride)]
-    for offset, tap in enumerate(taps, -(width // 2)):
+    for offset, tap in enumerate(taps, start=-(width // 2)):
         shift, phase = divmod(offset, stride)
         phases[phase].append(jax.lax.pad(tap, 0.0, ((0, 0, 0), (shift, -shift, 0), (0, 0, 0))))
-    summed = barrier(jnp.stack([reduce(jnp.add, phase) for phase in phases], axis=2))
-    return (barrier(summed.reshape(len(summed), -1, summed.shape[-1])),)
+    sums = barrier(jnp.stack([reduce(jnp.add, phase) for phase in phases], axis=2))
+    return (barrier(sums.reshape(len(sums), -1, sums.shape[-1])),)
 
 
-_patches.defvjp(lambda x, width, stride: (_patches(x, width, stride), None), _patches_backward)
+_patches.defvjp(_patches_forward, _patches_backward)

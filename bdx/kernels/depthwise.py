@@ -9,39 +9,54 @@ from functools import reduce
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.lax import optimization_barrier as barrier
 
+from bdx.kernels.fusion import barrier
 
-def _shifts(x: jax.Array) -> list[jax.Array]:
-    padded = barrier(jnp.pad(x, ((1, 1), (1, 1), (0, 0), (0, 0))))
-    return [padded[i : i + x.shape[0], j : j + x.shape[1]] for i, j in np.ndindex(3, 3)]
-
-
-def _weigh(shifts: list[jax.Array], taps: jax.Array) -> jax.Array:
-    return barrier(reduce(jnp.add, (shift * tap for shift, tap in zip(shifts, taps, strict=True))))
+Pair = tuple[jax.Array, jax.Array]
 
 
 @jax.custom_vjp
 def depthwise(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """Cross-correlate each channel with its own of `kernel [3, 3, 1, channel]`, zero-padded."""
-    return _weigh(_shifts(x), kernel.reshape(9, -1))
+    """Cross-correlate each channel of `x` with its part of `kernel [3, 3, 1, channel]`.
+
+    The image is padded with zeros, and keeps its shape.
+    """
+    return _weighted_sum(_shifts(x), kernel)
 
 
-def _inner(a: jax.Array, b: jax.Array) -> jax.Array:
-    """Return the sum of `a * b` for each channel.
+def _shifts(x: jax.Array) -> list[jax.Array]:
+    """Return the image as each of the kernel's nine taps sees it."""
+    height, width, _, _ = x.shape
+    padded = barrier(jnp.pad(x, ((1, 1), (1, 1), (0, 0), (0, 0))))
+    return [
+        padded[down : down + height, across : across + width] for down, across in np.ndindex(3, 3)
+    ]
+
+
+def _weighted_sum(shifts: list[jax.Array], kernel: jax.Array) -> jax.Array:
+    terms = (shift * tap for shift, tap in zip(shifts, kernel.reshape(9, -1), strict=True))
+    return barrier(reduce(jnp.add, terms))
+
+
+def _inner_product(first: jax.Array, second: jax.Array) -> jax.Array:
+    """Return the sum of `first * second` for each channel.
 
     A few rows add up in the loop that multiplies them. A plain sum would copy each shift first.
     """
-    parts = math.gcd(len(a), 8)
-    pairs = zip(jnp.split(a, parts), jnp.split(b, parts), strict=True)
+    parts = math.gcd(len(first), 8)
+    pairs = zip(jnp.split(first, parts), jnp.split(second, parts), strict=True)
     return barrier(reduce(jnp.add, (one * other for one, other in pairs))).sum((0, 1, 2))
 
 
-def _backward(kept: tuple[jax.Array, jax.Array], dy: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, Pair]:
+    return depthwise(x, kernel), (x, kernel)
+
+
+def _backward(kept: Pair, gradient: jax.Array) -> Pair:
     x, kernel = kept
-    shifts = _shifts(dy)[::-1]  # one padded copy serves both gradients
-    taps = jnp.stack([_inner(shift, x) for shift in shifts])
-    return _weigh(shifts, kernel.reshape(9, -1)), taps.reshape(kernel.shape)
+    shifts = _shifts(gradient)[::-1]  # One padded copy serves both gradients.
+    taps = jnp.stack([_inner_product(shift, x) for shift in shifts])
+    return _weighted_sum(shifts, kernel), taps.reshape(kernel.shape)
 
 
-depthwise.defvjp(lambda x, kernel: (depthwise(x, kernel), (x, kernel)), _backward)
+depthwise.defvjp(_forward, _backward)

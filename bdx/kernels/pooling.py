@@ -12,81 +12,126 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from bdx.kernels.fusion import barrier, relu
+
 _HUGE = 1e38  # A tagged infinity would be NaN.
 _TINY = 1e-30  # A tagged zero would be denormal, and hardware may flush its tag away.
+_TAG_BITS = 0b11
 
 
-def _bits(x: jax.Array) -> jax.Array:
-    return lax.bitcast_convert_type(x, jnp.int32)
+def max_pool_1d(x: jax.Array, size: int = 2) -> jax.Array:
+    """Pool `[batch, time, channel]` over blocks of `size`, a power of two that divides `time`.
+
+    >>> max_pool_1d(jnp.array([1.0, 3.0, 4.0, 2.0]).reshape(1, 4, 1)).ravel().tolist()
+    [3.0, 4.0]
+    """
+    while size > 1:
+        x = _halve(x, 1, 2)
+        size //= 2
+    return x
 
 
-def _max(inputs: Sequence[jax.Array], *, tagged: bool) -> jax.Array:
-    if tagged:
-        tags = (_bits(x + _TINY) & ~3 | tag for tag, x in enumerate(inputs))
-        inputs = [lax.bitcast_convert_type(x, jnp.float32) for x in tags]
-    return lax.optimization_barrier(reduce(jnp.maximum, inputs))
+def relu_max_pool_1d(x: jax.Array, bias: jax.Array, size: int) -> jax.Array:
+    """Return `max_pool_1d(relu(x + bias), size)`.
+
+    The bias and ReLU are monotonic, so they may follow the pooling, where the values are fewer.
+    """
+    return relu(max_pool_1d(x, size) + bias)
 
 
-def _corners(x: jax.Array) -> list[jax.Array]:
-    return [x[:, i, :, j] for i in (0, 1) for j in (0, 1)]
+def max_pool_2d(x: jax.Array, size: int = 2) -> jax.Array:
+    """Pool `[height, width, batch, channel]` at stride 2. Both sides must be even.
+
+    The pools have a `size` of 2 or 3. One of 3 also sees the first row and column of the next.
+    """
+    if size == 3:
+        return _halve(_halve(x, 0, size), 1, size)
+    height, width, batch, channels = x.shape
+    pooled = max_of_four(x.reshape(height // 2, 2, width // 2, 2, -1))
+    return pooled.reshape(height // 2, width // 2, batch, channels)
+
+
+def _maximum(inputs: Sequence[jax.Array]) -> jax.Array:
+    return barrier(reduce(jnp.maximum, inputs))
+
+
+def _tagged(inputs: Sequence[jax.Array]) -> list[jax.Array]:
+    """Write each array's position into the lowest bits of its values."""
+    tagged = []
+    for position, x in enumerate(inputs):
+        bits = lax.bitcast_convert_type(x + _TINY, jnp.int32)
+        tagged.append(lax.bitcast_convert_type((bits & ~_TAG_BITS) | position, jnp.float32))
+    return tagged
+
+
+def _winners(pooled: jax.Array) -> jax.Array:
+    """Return the position within its pool that each maximum came from."""
+    return lax.bitcast_convert_type(pooled, jnp.int32) & _TAG_BITS
 
 
 @jax.custom_vjp
 def max_of_four(x: jax.Array) -> jax.Array:
     """Reduce float32 `[rows, 2, columns, 2, n]` to its maxima `[rows, columns, n]`."""
-    return _max(_corners(x), tagged=False)
+    return _maximum(_corners(x))
 
 
-def _forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    pooled = _max(_corners(x), tagged=True)
+def _corners(x: jax.Array) -> list[jax.Array]:
+    return [x[:, down, :, across] for down in (0, 1) for across in (0, 1)]
+
+
+def _four_forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    pooled = _maximum(_tagged(_corners(x)))
     return pooled, pooled
 
 
-def _backward(pooled: jax.Array, gradient: jax.Array) -> tuple[jax.Array]:
-    position = jnp.arange(4).reshape(1, 2, 1, 2, 1)
-    won = (_bits(pooled) & 3)[:, None, :, None] == position
-    gradient = lax.optimization_barrier(gradient)[:, None, :, None]
-    return (lax.optimization_barrier(jnp.where(won, gradient, 0)),)
+def _four_backward(pooled: jax.Array, gradient: jax.Array) -> tuple[jax.Array]:
+    positions = jnp.arange(4).reshape(1, 2, 1, 2, 1)
+    has_won = _winners(pooled)[:, None, :, None] == positions
+    gradient = barrier(gradient)[:, None, :, None]
+    return (barrier(jnp.where(has_won, gradient, 0)),)
 
 
-max_of_four.defvjp(_forward, _backward)
-
-
-def max_pool(x: jax.Array) -> jax.Array:
-    """Pool `[height, width, batch, channel]` over 2x2 blocks; both sides must be even."""
-    height, width = x.shape[0] // 2, x.shape[1] // 2
-    return max_of_four(x.reshape(height, 2, width, 2, -1)).reshape(height, width, *x.shape[2:])
+max_of_four.defvjp(_four_forward, _four_backward)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
-def max_along(x: jax.Array, axis: int, size: int) -> jax.Array:
-    """Pool one axis of even length with stride 2. A `size` of 3 also sees the next pool's first."""
-    return _max(_neighbours(x, axis, size), tagged=False)
+def _halve(x: jax.Array, axis: int, size: int) -> jax.Array:
+    """Pool one axis of even length at stride 2, over 2 or 3 values."""
+    return _maximum(_neighbours(x, axis, size))
 
 
-def _shift(x: jax.Array, axis: int, by: int, fill: float) -> jax.Array:
-    return lax.pad(x, fill, [(by, -by, 0) if i == axis else (0, 0, 0) for i in range(x.ndim)])
+def _shifted(x: jax.Array, axis: int, *, by: int, fill: float) -> jax.Array:
+    padding = [(0, 0, 0)] * x.ndim
+    padding[axis] = (by, -by, 0)
+    return lax.pad(x, fill, padding)
 
 
 def _neighbours(x: jax.Array, axis: int, size: int) -> list[jax.Array]:
-    pairs = lax.optimization_barrier(x).reshape(*x.shape[:axis], -1, 2, *x.shape[axis + 1 :])
-    inputs = [lax.index_in_dim(pairs, i, axis + 1, keepdims=False) for i in (0, 1)]
-    return [*inputs, _shift(inputs[0], axis, -1, -_HUGE)] if size == 3 else inputs
+    """Return the first value of every pool, then the second, and perhaps the third."""
+    pairs = barrier(x).reshape(*x.shape[:axis], -1, 2, *x.shape[axis + 1 :])
+    inputs = [lax.index_in_dim(pairs, place, axis + 1, keepdims=False) for place in (0, 1)]
+    if size == 3:
+        inputs.append(_shifted(inputs[0], axis, by=-1, fill=-_HUGE))
+    return inputs
 
 
-def _along_forward(x: jax.Array, axis: int, size: int) -> tuple[jax.Array, jax.Array]:
-    pooled = _max(_neighbours(x, axis, size), tagged=True)
+def _halve_forward(x: jax.Array, axis: int, size: int) -> tuple[jax.Array, jax.Array]:
+    pooled = _maximum(_tagged(_neighbours(x, axis, size)))
     return pooled, pooled
 
 
-def _along_backward(axis: int, size: int, pooled: jax.Array, dy: jax.Array) -> tuple[jax.Array]:
-    dy, tags = lax.optimization_barrier(dy), _bits(pooled) & 3
-    second = jnp.arange(2).reshape(2, *[1] * (dy.ndim - axis - 1))
-    dx = jnp.where(jnp.expand_dims(tags, axis + 1) == second, jnp.expand_dims(dy, axis + 1), 0)
-    if size == 3:
-        earlier = _shift(jnp.where(tags == 2, dy, 0), axis, 1, 0.0)
-        dx += jnp.where(second == 0, jnp.expand_dims(earlier, axis + 1), 0)
-    return (lax.optimization_barrier(dx).reshape(*dy.shape[:axis], -1, *dy.shape[axis + 1 :]),)
+def _halve_backward(
+    axis: int, size: int, pooled: jax.Array, gradient: jax.Array
+) -> tuple[jax.Array]:
+    gradient = barrier(gradient)
+    winners = _winners(pooled)
+    over_pair = partial(jnp.expand_dims, axis=axis + 1)
+    places = jnp.expand_dims(jnp.arange(2), range(1, gradient.ndim - axis))
+    by_pair = jnp.where(over_pair(winners) == places, over_pair(gradient), 0)
+    if size == 3:  # A pool's third value is the first of the next pair.
+        handed_on = _shifted(jnp.where(winners == 2, gradient, 0), axis, by=1, fill=0.0)
+        by_pair += jnp.where(places == 0, over_pair(handed_on), 0)
+    return (barrier(by_pair).reshape(*gradient.shape[:axis], -1, *gradient.shape[axis + 1 :]),)
 
 
-max_along.defvjp(_along_forward, _along_backward)
+_halve.defvjp(_halve_forward, _halve_backward)

@@ -6,17 +6,21 @@ and inside loops, where XLA's own convolution does not. The matrices are those o
 Gray, "Fast Algorithms for Convolutional Neural Networks" (2016).
 """
 
+import math
 from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bdx.kernels.fusion import barrier
+
 # The transforms cancel large terms, which an accelerator's default short mantissa would spoil.
 matmul = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 _CHEAP_TO_COPY = 12  # input channels
 _SMALL_MAP = 64  # positions; up to here one product for both axes beats one for each
+# The paper's B transposed, A transposed, and G for each width of a kernel.
 _INPUT = np.array(
     [
         [4, 0, -5, 0, 1, 0],
@@ -42,7 +46,7 @@ _KERNEL: dict[int, np.ndarray] = {
 @cache
 def _transforms(length: int) -> tuple[np.ndarray, np.ndarray]:
     """Return `[6 * tile, length]` and `[length, 6 * tile]`: all tiles of an axis, zero-padded."""
-    tiles = -(-length // 4)
+    tiles = math.ceil(length / 4)
     forward = np.zeros((6, tiles, 4 * tiles + 2), np.float32)
     back = np.zeros((4 * tiles, 6, tiles), np.float32)
     for tile in range(tiles):
@@ -59,21 +63,26 @@ def _plane_transforms(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         factors = down.reshape(6, -1, height), across.reshape(6, -1, width)
         return np.einsum("ath,buw->abtuhw", *factors).reshape(-1, height * width)
 
-    (down, down_back), (across, across_back) = _transforms(height), _transforms(width)
+    down, down_back = _transforms(height)
+    across, across_back = _transforms(width)
     return joined(down, across), joined(down_back.T, across_back.T).T
 
 
 def _product(matrix: np.ndarray, axis: int, x: jax.Array) -> jax.Array:
-    lead = x.shape[:axis]
-    y = matmul(jnp.broadcast_to(matrix, lead + matrix.shape), x.reshape(*x.shape[: axis + 1], -1))
-    return y.reshape(*lead, len(matrix), *x.shape[axis + 1 :])
+    leading = x.shape[:axis]
+    matrices = jnp.broadcast_to(matrix, leading + matrix.shape)
+    product = matmul(matrices, x.reshape(*leading, x.shape[axis], -1))
+    return product.reshape(*leading, len(matrix), *x.shape[axis + 1 :])
 
 
-def _along(matrix: np.ndarray, axis: int, x: jax.Array) -> jax.Array:
+def _along(matrix: np.ndarray, x: jax.Array, *, axis: int) -> jax.Array:
     """Apply a constant matrix along one axis of `x`."""
     # Autodiff would put the matrix on the right and transpose the large operand twice.
     apply = jax.custom_vjp(partial(_product, matrix, axis))
-    apply.defvjp(lambda x: (apply(x), None), lambda _, dy: (_product(matrix.T, axis, dy),))
+    apply.defvjp(
+        fwd=lambda x: (apply(x), None),
+        bwd=lambda _, gradient: (_product(matrix.T, axis, gradient),),
+    )
     return apply(x)
 
 
@@ -89,30 +98,56 @@ def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
         `[height, width, batch, out]`.
     """
     if kernel.shape[:2] == (3, 3) and kernel.shape[2] <= _CHEAP_TO_COPY:
-        # Three shifted copies of a thin input cost less than transforming the wide output twice.
-        padded = jnp.pad(jax.lax.optimization_barrier(x), ((0, 0), (1, 1), (0, 0), (0, 0)))
-        shifts = [padded[:, j : j + x.shape[1]] for j in range(3)]
-        x = jax.lax.optimization_barrier(jnp.concatenate(shifts, axis=-1))
-        kernel = kernel.reshape(3, 1, -1, kernel.shape[3])
-    size, (inputs, outputs) = x.shape[:2], kernel.shape[2:]
-    down, across = _KERNEL[kernel.shape[0]], _KERNEL[kernel.shape[1]]
+        x, kernel = _columns_as_channels(x, kernel)
+    height, width, _, _ = x.shape
+    if kernel.shape[:2] == (3, 3) and height * width <= _SMALL_MAP:
+        return _both_axes_at_once(x, kernel)
+    return _axis_by_axis(x, kernel)
+
+
+def _columns_as_channels(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Turn a 3x3 convolution into a 3x1 one, on three times the channels.
+
+    Three shifted copies of a thin input cost less than transforming the wide output twice.
+    """
+    padded = jnp.pad(barrier(x), ((0, 0), (1, 1), (0, 0), (0, 0)))
+    shifts = [padded[:, across : across + x.shape[1]] for across in range(3)]
+    return barrier(jnp.concatenate(shifts, axis=-1)), kernel.reshape(3, 1, -1, kernel.shape[3])
+
+
+def _transformed_kernel(kernel: jax.Array) -> jax.Array:
+    """Return `[1 or 6, 1 or 6, in, out]`."""
+    height, width, inputs, outputs = kernel.shape
+    down = _KERNEL[height]
+    across = _KERNEL[width]
     weights = matmul(np.kron(down, across), kernel.reshape(-1, inputs * outputs))
-    if kernel.shape[:2] == (3, 3) and size[0] * size[1] <= _SMALL_MAP:
-        forward, back = _plane_transforms(*size)
-        tiles = _along(forward, 0, x.reshape(size[0] * size[1], -1)).reshape(36, -1, inputs)
-        y = matmul(tiles, weights.reshape(36, inputs, outputs))
-        return _along(back, 0, y.reshape(len(forward), -1)).reshape(*x.shape[:3], outputs)
+    return weights.reshape(len(down), len(across), inputs, outputs)
 
-    wide_axes = [axis for axis in (0, 1) if kernel.shape[axis] == 3]
-    for axis in wide_axes:
-        x = _along(_transforms(size[axis])[0], axis, x)
-    weights = weights.reshape(len(down), 1, len(across), -1)
-    if 1 in wide_axes:
+
+def _both_axes_at_once(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    height, width, batch, inputs = x.shape
+    weights = _transformed_kernel(kernel).reshape(36, inputs, -1)
+    forward, back = _plane_transforms(height, width)
+    tiles = _along(forward, x.reshape(height * width, -1), axis=0)
+    products = matmul(tiles.reshape(36, -1, inputs), weights)
+    output = _along(back, products.reshape(len(forward), -1), axis=0)
+    return output.reshape(height, width, batch, -1)
+
+
+def _axis_by_axis(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    weights = _transformed_kernel(kernel)
+    down, across, inputs, outputs = weights.shape
+    transforms = {axis: _transforms(x.shape[axis]) for axis in (0, 1) if kernel.shape[axis] == 3}
+    for axis, (forward, _) in transforms.items():
+        x = _along(forward, x, axis=axis)
+
+    weights = weights.reshape(down, 1, across, -1)
+    if across > 1:
         # Rows lie between the two transformed axes. Repeating the weights beats reordering x.
-        weights = jnp.repeat(weights, len(x) // len(down), axis=1)
+        weights = jnp.repeat(weights, len(x) // down, axis=1)
     weights = weights.reshape(-1, inputs, outputs)
-    y = matmul(x.reshape(len(weights), -1, inputs), weights).reshape(*x.shape[:3], outputs)
+    output = matmul(x.reshape(len(weights), -1, inputs), weights).reshape(*x.shape[:3], outputs)
 
-    for axis in reversed(wide_axes):
-        y = _along(_transforms(size[axis])[1], axis, y)
-    return y
+    for axis, (_, back) in reversed(transforms.items()):
+        output = _along(back, output, axis=axis)
+    return output

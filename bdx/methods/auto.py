@@ -31,7 +31,7 @@ from bdx.heads.prototypes import Prototypes
 from bdx.methods import storage
 from bdx.methods.recipe import Facts, Fit, Job, Method, as_fit
 from bdx.methods.storage import Stored
-from bdx.nets.experts import Experts
+from bdx.nets.experts import Experts, Opinions
 from bdx.pipeline import augment
 from bdx.pipeline.front_ends import SpectralFeatures
 from bdx.signal import features
@@ -172,7 +172,7 @@ def add_prototypes(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     return [*others, replace(kept, classifier=replace(kept.classifier, attributes=head))]
 
 
-def _losses(outputs: tuple[jax.Array, jax.Array, jax.Array], batch: NoisyExamples) -> jax.Array:
+def _losses(outputs: Opinions, batch: NoisyExamples) -> jax.Array:
     clean, noisy, gate = outputs
     is_noisy = jnp.asarray(batch.is_noisy, np.float32)
     wanted = jax.nn.one_hot(batch.labels, clean.shape[-1])

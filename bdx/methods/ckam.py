@@ -1,4 +1,17 @@
-"""A residual network with selective kernels (Zhou, Zeng, Liu and Ma)."""
+"""A residual network with selective kernels.
+
+1. A convolution of width 128 and stride 15, and max pooling, shorten the window.
+2. Three residual blocks follow. Each splits its input into branches U3 and U7 with kernels of
+   width 3 and 7, fuses them into a short vector z, and selects between them for each channel:
+
+       z = relu(norm(W mean(U3 + U7))),   (a, b) = softmax(A z, B z),   V = a U3 + b U7
+
+3. A global average, dropout and a softmax layer give the class.
+
+Zhou Bo, Zeng Jinsong, Liu Guoning and Ma Guangyan, on rolling-bearing diagnosis with CKAM-ResNet.
+Selective kernels are those of X. Li, W. Wang, X. Hu and J. Yang, "Selective kernel networks",
+CVPR (2019).
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,7 +25,9 @@ from bdx.swarm.space import Ranges
 class Config:
     """The paper's training. Ablation B has no shortcuts, and A no selective kernels either."""
 
-    training: TrainingConfig = TrainingConfig(50, 128, 1e-3, "epochs", factor=0.8, every=10.0)
+    training: TrainingConfig = TrainingConfig(
+        epochs=50, batch_size=128, learning_rate=1e-3, decay="epochs", factor=0.8, every=10.0
+    )
     ablation_a: bool = False
     ablation_b: bool = False
 
@@ -31,7 +46,8 @@ class SpaceConfig(Ranges):
 
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train the network."""
-    selective, shortcuts = not config.ablation_a, not (config.ablation_a or config.ablation_b)
+    selective = not config.ablation_a
+    shortcuts = not (config.ablation_a or config.ablation_b)
     network = SelectiveKernelResNet(job.classes, selective=selective, shortcuts=shortcuts)
     return train_networks(network, config.training, job)
 

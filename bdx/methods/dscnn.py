@@ -1,4 +1,15 @@
-"""The dual-scale CNN (Kong and Wang), with fixed widths or as something to search over."""
+"""The dual-scale CNN, with fixed widths or as something to search over.
+
+1. The front end folds each window row by row into a square image.
+2. A stem and two blocks convolve it. Each block joins two branches that see different scales.
+3. A global average and a softmax layer give the class.
+
+A search chooses the two widths and the learning rate with the improved particle swarm of
+`bdx.swarm`. It minimises mean((1 - P)^2), over the held-out accuracy P at each checkpoint.
+
+Kong Ziyu and Wang Hairui, on gearbox fault diagnosis with a dual-scale CNN that an improved
+particle swarm optimises.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,12 @@
-"""A small CNN with global pooling, whose features feed LightGBM (Yang, Ning, Lei and Chen)."""
+"""A small CNN with global pooling, whose features feed LightGBM.
+
+1. A CNN with input dropout, a wide first kernel and a global average trains under a softmax layer.
+2. Bayesian optimisation chooses LightGBM's settings, on the pooled features of held-out windows.
+3. LightGBM, with one-side sampling and feature bundling, replaces the softmax layer.
+
+Yang Ruishuang, Ning Qian, Lei Yinjie and Chen Bingcai, on bearing fault diagnosis with an improved
+CNN and LightGBM.
+"""
 
 import itertools
 from dataclasses import dataclass, replace
@@ -60,34 +68,41 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     """Tune LightGBM on each task's first run, then fit it to every run's features."""
     if config.softmax:
         return fits
+    tuned_tasks = 1 if job.choose_once else len(job.tasks)
+    settings = [_tune(config, job, fits, task) for task in range(tuned_tasks)]
     finished = itertools.count(1)
 
-    def features(fit: Fit, part: Examples) -> Examples:
-        return Examples(fit.classifier.features(part.inputs), part.labels)
-
-    def tune(task: int) -> dict[str, Any]:
-        stage, first = f"tuning trees {task + 1}", next(fit for fit in fits if fit.task == task)
-        parts = (features(first, part) for part in job.task_of(first))
-        report = partial(job.journal.report, stage)
-        best = job.journal.for_tuning().once(
-            stage,
-            lambda: boosting.tune(config.boosting, next(parts), next(parts), job.seed, report),
-        )
-        return {name: np.asarray(value).item() for name, value in best.items()}
-
     def complete(index: int) -> Fit:
-        fit, chosen = fits[index], settings[0 if job.choose_once else fits[index].task]
+        fit = fits[index]
+        chosen = settings[0] if job.choose_once else settings[fit.task]
 
         def grow() -> dict[str, Any]:
-            train = features(fit, job.task_of(fit).train)
+            train = _features(fit, job.task_of(fit).train)
             return boosting.fit(config.boosting, chosen, train, job.seed)._asdict()
 
         trees = Trees(**job.journal.once(f"trees {index}", grow))
         job.journal.report("trees", next(finished) / len(fits))
         return replace(fit, classifier=replace(fit.classifier, trees=trees), chosen=chosen)
 
-    settings = [tune(task) for task in range(1 if job.choose_once else len(job.tasks))]
     return threads.on_all_cores(complete, range(len(fits)))
+
+
+def _tune(config: Config, job: Job, fits: list[Fit], task: int) -> dict[str, Any]:
+    """Return LightGBM's settings for a task, as chosen on the features of its first run."""
+    stage = f"tuning trees {task + 1}"
+    first = next(fit for fit in fits if fit.task == task)
+
+    def search() -> dict[str, Any]:
+        train, held_out = (_features(first, part) for part in job.task_of(first))
+        report = partial(job.journal.report, stage)
+        return boosting.tune(config.boosting, train, held_out, job.seed, report)
+
+    best = job.journal.for_tuning().once(stage, search)
+    return {name: np.asarray(value).item() for name, value in best.items()}
+
+
+def _features(fit: Fit, examples: Examples) -> Examples:
+    return Examples(fit.classifier.features(examples.inputs), examples.labels)
 
 
 class _WithTrees(Method):

@@ -1,11 +1,21 @@
-"""Zero-shot diagnosis from a fault's attributes (Zhang, Shao, Zhao and others)."""
+"""Zero-shot diagnosis from a fault's attributes.
+
+1. The front end draws each window's short-time Fourier transform as a 64x64 colour image.
+2. A residual network of depthwise-separable convolutions learns the seen classes, and is frozen.
+3. For each group of attributes, such as a fault's size, a small learner reads its 128 features.
+4. The learners' probabilities are joined into a vector p. Of the candidates, seen or not, the one
+   whose attribute code c has the highest cos(p, c) wins.
+
+Zhang Yonghong, Shao Fan, Zhao Xiaoping and co-authors, on multi-label zero-shot learning for
+rolling-bearing diagnosis.
+"""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from bdx.core.errors import require
 from bdx.heads import attributes
-from bdx.heads.attributes import AttributeLearner, Attributes
+from bdx.heads.attributes import AttributeLearner, Attributes, Groups, learner_for
 from bdx.heads.classifier import Classifier
 from bdx.methods import storage
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, train_networks
@@ -22,7 +32,9 @@ class Config:
     """The extractor's training and input, and the attribute learners' training."""
 
     training: TrainingConfig = TrainingConfig(epochs=4, batch_size=32, learning_rate=5e-3)
-    learners: TrainingConfig = TrainingConfig(60, 100, 1e-4, "epochs")
+    learners: TrainingConfig = TrainingConfig(
+        epochs=60, batch_size=100, learning_rate=1e-4, decay="epochs"
+    )
     stft_window: int = 120  # samples
 
     def __post_init__(self) -> None:
@@ -55,30 +67,48 @@ def add_learners(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     """Train a learner for each attribute group on each frozen extractor."""
     if not any(job.attributes):
         return fits
-    groups = [attributes.groups_of(job.attributes[fit.task]) for fit in fits]
-    tasks, sizes = list[Task](), list[int]()
-    for fit, own in zip(fits, groups, strict=True):
-        parts = [(fit.classifier.features(part.inputs), part.labels) for part in job.task_of(fit)]
-        indices = attributes.value_indices(own, job.attributes[fit.task])
-        for values, by_class in zip(own.values(), indices.T, strict=True):
-            sizes.append(len(values) + 1)
-            tasks.append(
-                Task(*(Examples(features, by_class[labels]) for features, labels in parts))
-            )
-    # A spare output would take part in the softmax, so each size is a population of its own.
-    learners: dict[int, Tree] = {}
-    rate, schedule = config.learners.learning_rate, config.learners.schedule(tasks, job.seed)
-    for size in sorted(set(sizes)):
-        alike = [Member(rate, seed=job.seed, task=i) for i, own in enumerate(sizes) if own == size]
-        stage, family = f"learners of {size - 1} values", Family(AttributeLearner(size))
-        outcomes = replace(job, tasks=tasks).train(stage, family, alike, schedule)
-        learners |= {m.task: outcome.variables for m, outcome in zip(alike, outcomes, strict=True)}
-    in_order = map(learners.get, range(len(tasks)))
-    heads = [Attributes(own, [next(in_order) for _ in own]) for own in groups]
-    pairs = zip(fits, heads, strict=True)
+    groups_by_fit = [attributes.groups_of(job.attributes[fit.task]) for fit in fits]
+    tasks = []
+    outputs = []
+    for fit, groups in zip(fits, groups_by_fit, strict=True):
+        tasks += _tasks_by_group(job, fit, groups)
+        outputs += [learner_for(values).outputs for values in groups.values()]
+    learners = iter(_train_learners(config.learners, replace(job, tasks=tasks), outputs))
+
+    completed = []
+    for fit, groups in zip(fits, groups_by_fit, strict=True):
+        head = Attributes(groups, learners=[next(learners) for _ in groups])
+        completed.append(replace(fit, classifier=replace(fit.classifier, attributes=head)))
+    return completed
+
+
+def _tasks_by_group(job: Job, fit: Fit, groups: Groups) -> list[Task]:
+    """Return for each group the extractor's features, labelled with that group's values."""
+    train, held_out = job.task_of(fit)
+    train_features = fit.classifier.features(train.inputs)
+    held_out_features = fit.classifier.features(held_out.inputs)
     return [
-        replace(fit, classifier=replace(fit.classifier, attributes=head)) for fit, head in pairs
+        Task(
+            train=Examples(train_features, value_by_class[train.labels]),
+            held_out=Examples(held_out_features, value_by_class[held_out.labels]),
+        )
+        for value_by_class in attributes.value_indices(groups, job.attributes[fit.task]).T
     ]
+
+
+def _train_learners(config: TrainingConfig, job: Job, outputs: list[int]) -> list[Tree]:
+    """Return the variables of one learner for each task, with that task's number of `outputs`."""
+    schedule = config.schedule(job.tasks, job.seed)
+    trained = {}
+    # A spare output would take part in the softmax, so each size is a population of its own.
+    for size in sorted(set(outputs)):
+        tasks = [task for task, wanted in enumerate(outputs) if wanted == size]
+        members = [Member(config.learning_rate, seed=job.seed, task=task) for task in tasks]
+        family = Family(AttributeLearner(size))
+        outcomes = job.train(f"learners of {size - 1} values", family, members, schedule)
+        for task, outcome in zip(tasks, outcomes, strict=True):
+            trained[task] = outcome.variables
+    return [trained[task] for task in range(len(outputs))]
 
 
 class _WithLearners(Method):
@@ -100,7 +130,7 @@ class _WithLearners(Method):
         learners = []
         for index, values in enumerate(groups.values()):
             learner = stored.arrays["learners"][str(index)]
-            storage.require_fitting(learner, AttributeLearner(len(values) + 1), (FEATURES,))
+            storage.require_fitting(learner, learner_for(values), (FEATURES,))
             learners.append(learner)
         return replace(classifier, attributes=Attributes(groups, learners))
 

@@ -1,8 +1,15 @@
-"""A deep belief network that picks its own structure (Yang, Luo, Gan and Cheng).
+"""A deep belief network that picks its own structure.
 
-Every width is pre-trained to the greatest depth, which holds each shallower stack too. A structure
-is kept if the entropy errors of its first and top RBMs fall fast and steadily. The kept ones are
-fine-tuned, and the most accurate on validation data wins; of equals, the cheapest.
+1. The front end scales each window's spectrum, or the window itself, to run from 0 to 1.
+2. For every width, a stack of RBMs is pre-trained to the greatest depth, which holds each shallower
+   stack too. An RBM is judged by its entropy error: the cross-entropy between the training data
+   and its reconstruction from sampled hidden units.
+3. A structure is kept if the entropy errors of its first and top RBMs fall fast and steadily.
+4. The kept ones are fine-tuned under a softmax layer. The most accurate on validation data wins,
+   and of equals the cheapest.
+5. The winner is pre-trained and fine-tuned afresh.
+
+Yang Yu, Luo Peng, Gan Lei and Cheng Junsheng, on SADBN for rolling-bearing fault identification.
 """
 
 import re
@@ -20,7 +27,7 @@ from bdx.methods.storage import Stored
 from bdx.nets.dbn import DeepBeliefNetwork
 from bdx.pipeline.front_ends import VisibleUnits
 from bdx.swarm.space import MAX_WIDTH, Ranges
-from bdx.training import boltzmann
+from bdx.training import boltzmann, trainer
 from bdx.training.boltzmann import Layer, Stack
 from bdx.training.padding import Family, Member, Shape
 
@@ -38,8 +45,9 @@ class Config:
     max_width: int = 100
     width_step: int = 20
     approximation: float = 0.95
-    search: TrainingConfig = TrainingConfig(10, 50, 1e-2)  # of each RBM and each fine-tuning
-    training: TrainingConfig = TrainingConfig(30, 50, 1e-2)
+    # Of each RBM, and of each fine-tuning.
+    search: TrainingConfig = TrainingConfig(epochs=10, batch_size=50, learning_rate=1e-2)
+    training: TrainingConfig = TrainingConfig(epochs=30, batch_size=50, learning_rate=1e-2)
     structure: str = ""  # such as 60-60-60, in place of the search
 
     def __post_init__(self) -> None:
@@ -89,7 +97,11 @@ class Structure(NamedTuple):
 
 
 def is_kept(approximation: np.ndarray, threshold: float) -> bool:
-    """Return whether a curve reaches the threshold within the search, and never falls back much."""
+    """Return whether a curve reaches the threshold within the search, and never falls back much.
+
+    >>> is_kept(np.array([0.5, 0.9, 0.96]), 0.95), is_kept(np.array([0.9, 0.5, 0.96]), 0.95)
+    (True, False)
+    """
     return bool(approximation[-1] >= threshold and np.all(np.diff(approximation) > -_UNSTEADY))
 
 
@@ -98,80 +110,84 @@ def fit(config: Config, job: Job) -> list[Fit]:
     front_end = VisibleUnits(config.spectrum)
     units = [np.asarray(front_end(task.train.inputs)) for task in job.tasks]
     members = job.members(Member(config.training.learning_rate))
-    inputs = [units[m.task] if m.rows is None else units[m.task][m.rows] for m in members]
-    structures, widths = [], [int(width) for width in config.structure.split("-") if width]
-    if not widths:
-        first = replace(
-            job, tasks=[job.task_of(members[0])], journal=job.journal.within("tuning").for_tuning()
-        )
-        structures = _compare(config, first, _scan(config, first, inputs[0]))
-        best = min(
-            (s for s in structures if s.errors is not None), key=lambda s: (s.errors, s.cost)
-        )
+    inputs = [trainer.select(units[member.task], member.rows) for member in members]
+    if config.structure:
+        structures = []
+        widths = [int(width) for width in config.structure.split("-")]
+    else:
+        journal = job.journal.within("tuning").for_tuning()
+        tuning = replace(job, tasks=[job.task_of(members[0])], journal=journal)
+        structures = _compare(config, tuning, _scan(config, tuning, inputs[0]))
+        fine_tuned = [structure for structure in structures if structure.errors is not None]
+        best = min(fine_tuned, key=lambda structure: (structure.errors, structure.cost))
         widths = [best.width] * best.depth
 
     stacks = [
         Stack(seen, widths, member.seed) for seen, member in zip(inputs, members, strict=True)
     ]
-    starts = list(map(boltzmann.as_start, _pretrain(config.training, job, stacks)))
-    network = DeepBeliefNetwork(job.classes, widths[0], len(widths))
-    chosen = {"depth": len(widths), "width": widths[0], "structures": structures}
+    starts = [boltzmann.as_start(layers) for layers in _pretrain(config.training, job, stacks)]
+    network = DeepBeliefNetwork(job.classes, width=widths[0], depth=len(widths))
     fits = train_networks(network, config.training, job, starts, front_end=front_end)
+    chosen = {"depth": len(widths), "width": widths[0], "structures": structures}
     return [replace(fit, chosen=chosen) for fit in fits]
 
 
 def _pretrain(config: TrainingConfig, job: Job, stacks: Sequence[Stack]) -> list[list[Layer]]:
-    schedule, rate = config.schedule(job.tasks, job.seed), config.learning_rate
-    return boltzmann.pretrain(stacks, rate, schedule, job.journal, job.placement)
+    schedule = config.schedule(job.tasks, job.seed)
+    return boltzmann.pretrain(stacks, config.learning_rate, schedule, job.journal, job.placement)
 
 
 def _scan(config: Config, job: Job, units: np.ndarray) -> list[Structure]:
     """Return every structure from depth 2 on, cheapest first, with those to be kept marked."""
     widths = range(config.width_step, config.max_width + 1, config.width_step)
     stacks = [Stack(units, [width] * config.max_depth, job.seed) for width in widths]
-    trained = _pretrain(config.search, job, stacks)
-    structures = [
-        Structure(width, layers[:depth])
-        for width, layers in zip(widths, trained, strict=True)
-        for depth in range(2, config.max_depth + 1)
-    ]
-    structures = [
-        s._replace(kept=is_kept(s.approximation, config.approximation)) for s in structures
-    ]
+    structures = []
+    for width, layers in zip(widths, _pretrain(config.search, job, stacks), strict=True):
+        for depth in range(2, config.max_depth + 1):
+            structure = Structure(width, layers[:depth])
+            kept = is_kept(structure.approximation, config.approximation)
+            structures.append(structure._replace(kept=kept))
     if not any(structure.kept for structure in structures):
-        structures.sort(key=lambda s: -s.approximation[-1])
-        structures[:_NEAREST] = [s._replace(kept=True) for s in structures[:_NEAREST]]
+        structures.sort(key=lambda structure: -structure.approximation[-1])
+        structures[:_NEAREST] = [nearest._replace(kept=True) for nearest in structures[:_NEAREST]]
     return sorted(structures, key=lambda structure: structure.cost)
 
 
 def _compare(config: Config, job: Job, structures: list[Structure]) -> list[Structure]:
     """Fine-tune the kept structures, cheapest first. Once one makes no error, none can beat it."""
-    structures, schedule = list(structures), config.search.schedule(job.tasks, job.seed)
+    structures = list(structures)
     kept = [index for index, structure in enumerate(structures) if structure.kept]
-    for first in range(0, len(kept), _WAVE):
-        wave = {index: structures[index] for index in kept[first : first + _WAVE]}
-        for depth in sorted({structure.depth for structure in wave.values()}):
-            alike = {i: s for i, s in wave.items() if s.depth == depth}
-            widest = DeepBeliefNetwork(job.classes, config.max_width, depth)
-            rate, stage = (
-                config.search.learning_rate,
-                f"round {first // _WAVE + 1} at depth {depth}",
-            )
-            members = [
-                Member(rate, {"width": s.width}, job.seed, start=boltzmann.as_start(s.layers))
-                for s in alike.values()
-            ]
-            outcomes = job.train(
-                stage,
-                Family(widest, SpaceConfig.WIDTH_STEPS, VisibleUnits(config.spectrum)),
-                members,
-                schedule,
-            )
-            for index, outcome in zip(alike, outcomes, strict=True):
-                structures[index] = structures[index]._replace(errors=outcome.errors[-1])
+    for number, first in enumerate(range(0, len(kept), _WAVE), start=1):
+        wave = kept[first : first + _WAVE]
+        for depth in sorted({structures[index].depth for index in wave}):
+            alike = [index for index in wave if structures[index].depth == depth]
+            stage = f"round {number} at depth {depth}"
+            errors = _fine_tune(config, job, stage, [structures[index] for index in alike])
+            for index, count in zip(alike, errors, strict=True):
+                structures[index] = structures[index]._replace(errors=count)
         if any(structure.errors == 0 for structure in structures):
             break
     return structures
+
+
+def _fine_tune(config: Config, job: Job, stage: str, structures: list[Structure]) -> list[int]:
+    """Return the validation errors of structures of one depth, which train as one population."""
+    family = Family(
+        DeepBeliefNetwork(job.classes, width=config.max_width, depth=structures[0].depth),
+        width_steps=SpaceConfig.WIDTH_STEPS,
+        front_end=VisibleUnits(config.spectrum),
+    )
+    members = [
+        Member(
+            config.search.learning_rate,
+            widths={"width": structure.width},
+            seed=job.seed,
+            start=boltzmann.as_start(structure.layers),
+        )
+        for structure in structures
+    ]
+    outcomes = job.train(stage, family, members, config.search.schedule(job.tasks, job.seed))
+    return [outcome.errors[-1] for outcome in outcomes]
 
 
 class _WithAnyDepth(Method):

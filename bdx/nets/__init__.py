@@ -1,8 +1,6 @@
-"""Flax modules and their layers.
+"""The networks, written to be read beside their papers, and their layers.
 
-A classifier maps standardised windows `[batch, time, channel]` to logits, and sows the input of its
-last layer as `intermediates/features`.
-
-Inside a network, images are `[height, width, batch, channel]`. With the spatial axes in front,
-convolution and pooling work on long contiguous rows and need no patch copies.
+A classifier maps its front end's output to logits, and sows the input of its last layer as
+`intermediates/features`. Signals are `[batch, time, channel]`. A network takes images as
+`[batch, height, width, channel]`, and its layers work on `[height, width, batch, channel]`.
 """

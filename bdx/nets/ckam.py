@@ -1,24 +1,33 @@
-"""The residual network with selective kernels of Zhou, Zeng, Liu and Ma."""
+"""The residual network with selective kernels of Zhou, Zeng, Liu and Ma. See `bdx.methods.ckam`."""
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
-from jax.lax import optimization_barrier as barrier
 
-from bdx.kernels.conv1d import convolve, wide_convolve
-from bdx.kernels.pooling import max_along
-from bdx.nets.layers import BatchNorm, Kernel, classify, relu
-from bdx.nets.noise import dropout
+from bdx.kernels.fusion import relu
+from bdx.kernels.pooling import max_pool_1d
+from bdx.kernels.selection import select
+from bdx.nets.layers import (
+    BatchNorm,
+    Conv1D,
+    Kernel,
+    WideConv1D,
+    classify,
+    dense,
+    dropout,
+    global_average_1d,
+)
 
-WIDTH, STRIDE, BLOCKS = 128, 15, 3
-_SHRINK = 2 ** (BLOCKS + 1)
+WIDTH = 128
+STRIDE = 15
+BLOCKS = 3
+_SHRINK = 2 ** (BLOCKS + 1)  # by the pooling and the blocks
 MIN_WINDOW = WIDTH + (_SHRINK - 1) * STRIDE
 
 
 class SelectiveBlock(nn.Module):
-    """Split, fuse and select, beside a strided 1x1 shortcut. Doubles the channels, halves time."""
+    """Split, fuse and select, beside a shortcut. It doubles the channels and halves the time."""
 
-    fused: int
+    fused_channels: int
     selective: bool = True
     shortcut: bool = True
 
@@ -27,23 +36,28 @@ class SelectiveBlock(nn.Module):
         """Map `[batch, time, channel]` to `[batch, time / 2, 2 channel]`."""
         outputs = 2 * x.shape[-1]
 
-        def branch(width: int) -> jax.Array:
-            y = convolve(x, Kernel(name=f"conv{width}")(width, x.shape[-1], outputs), stride=2)
-            return BatchNorm(outputs, name=f"norm{width}")(y, train=train)
+        def conv_and_norm(width: int) -> jax.Array:
+            convolved = Conv1D(outputs, width, stride=2, name=f"conv{width}")(x)
+            return BatchNorm(name=f"norm{width}")(convolved, train=train)
 
-        y = relu(branch(3))
+        narrow = relu(conv_and_norm(width=3))
         if self.selective:
-            wide = relu(branch(7))
-            short = (y + wide).mean(1) @ Kernel(name="fuse")(outputs, self.fused)
-            short = relu(BatchNorm(self.fused, name="fuse_norm")(short, train=train))
-            maps = (
-                Kernel(name="select3")(self.fused, outputs),
-                Kernel(name="select7")(self.fused, outputs),
-            )
-            # A softmax across two branches is the sigmoid of their difference.
-            share = barrier(nn.sigmoid(short @ jnp.subtract(*maps)))[:, None]
-            y = wide + share * (y - wide)
-        return relu(y + branch(1) if self.shortcut else y)
+            # Split: a second branch, with a wider kernel.
+            wide = relu(conv_and_norm(width=7))
+            # Fuse: both branches become one short vector.
+            summary = global_average_1d(narrow + wide)
+            summary = dense(self.fused_channels, "fuse", use_bias=False)(summary)
+            summary = relu(BatchNorm(name="fuse_norm")(summary, train=train))
+            # Select: a dense map for each branch, and a softmax across them, weigh each channel.
+            maps = [
+                Kernel(name=name)(self.fused_channels, outputs) for name in ("select3", "select7")
+            ]
+            output = select([narrow, wide], summary, maps)
+        else:
+            output = narrow
+        if self.shortcut:
+            output += conv_and_norm(width=1)
+        return relu(output)
 
 
 class SelectiveKernelResNet(nn.Module):
@@ -61,14 +75,18 @@ class SelectiveKernelResNet(nn.Module):
     @nn.compact
     def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
         """Map `[batch, time, channel]` to logits `[batch, classes]`."""
-        _, time, channels = windows.shape
-        length = ((time - WIDTH) // STRIDE + 1) // _SHRINK * _SHRINK
-        kernel = Kernel(name="stem")(WIDTH, channels, self.stem_channels)
-        x = wide_convolve(windows, kernel, STRIDE, length)
-        x = relu(BatchNorm(self.stem_channels, name="stem_norm")(x, train=train))
-        x = relu(BatchNorm(self.stem_channels, name="pool_norm")(max_along(x, 1, 2), train=train))
+        x = WideConv1D(self.stem_channels, WIDTH, STRIDE, multiple=_SHRINK, name="stem")(windows)
+        x = relu(BatchNorm(name="stem_norm")(x, train=train))
+        x = max_pool_1d(x, size=2)
+        x = relu(BatchNorm(name="pool_norm")(x, train=train))
         for number in range(1, BLOCKS + 1):
-            options = self.fused_channels, self.selective, self.shortcuts
-            x = SelectiveBlock(*options, name=f"block{number}")(x, train=train)
-            self.sow("intermediates", "blocks", x.mean(1))
-        return classify(self, dropout(self, x.mean(1), 0.5, train=train), self.classes)
+            block = SelectiveBlock(
+                self.fused_channels,
+                selective=self.selective,
+                shortcut=self.shortcuts,
+                name=f"block{number}",
+            )
+            x = block(x, train=train)
+            self.sow("intermediates", "blocks", global_average_1d(x))
+        features = dropout(self, global_average_1d(x), rate=0.5, train=train)
+        return classify(self, features, self.classes)

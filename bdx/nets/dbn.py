@@ -1,17 +1,25 @@
-"""Restricted Boltzmann machines, and the deep belief network that a stack of them becomes."""
+"""Restricted Boltzmann machines, and the deep belief network that a stack of them becomes.
+
+See G. E. Hinton, S. Osindero and Y.-W. Teh, "A fast learning algorithm for deep belief nets",
+Neural Computation 18 (2006).
+"""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from bdx.kernels.masks import binary_units
 from bdx.nets.layers import classify, dense, nested_uniform
-from bdx.nets.noise import bernoulli
 
 
 class RBM(nn.Module):
-    """Binary hidden units over visible units from 0 to 1, trained by contrastive divergence.
+    """Binary hidden units h over visible units v, trained by contrastive divergence.
 
-    With `gaussian`, the visible units are any numbers of unit variance.
+        E(v, h) = -v W h - bias h - visible_bias v
+
+    Attributes:
+        gaussian: The visible units are any numbers of unit variance, which adds |v|^2 / 2 to the
+            energy. Otherwise they run from 0 to 1.
     """
 
     visible: int
@@ -29,37 +37,50 @@ class RBM(nn.Module):
     def __call__(self, units: jax.Array, *, train: bool = False) -> jax.Array:
         """Return a figure for each row of `[batch, unit]`, whose first `visible` columns count.
 
-        In training, it is the free energy of the data less that of its Gibbs sample, and its
-        gradient is contrastive divergence. Otherwise it is the entropy error, in nats: the
-        cross-entropy between the data and its reconstruction from sampled hidden units.
+        In training it is the `divergence`, and otherwise the `entropy_error`.
         """
         data = units[:, : self.visible]
-        key = self.make_rng("dropout") if train else jax.random.key(0)
+        return self.divergence(data) if train else self.entropy_error(data)
+
+    def divergence(self, data: jax.Array) -> jax.Array:
+        """Return each row's free energy less that of its Gibbs sample.
+
+        Its gradient is contrastive divergence.
+        """
         sample = data
-        for up, down in jax.random.split(key, (self.gibbs_steps if train else 1, 2)):
-            logits = self._sample(up, sample @ self.kernel + self.bias) @ self.kernel.T
-            logits += self.visible_bias
-            sample = jax.lax.stop_gradient(logits) if self.gaussian else self._sample(down, logits)
-        if train:
-            return self.free_energy(data) - self.free_energy(sample)
+        for up_key, down_key in jax.random.split(self.make_rng("dropout"), (self.gibbs_steps, 2)):
+            logits = self._reconstruct(up_key, sample)
+            if self.gaussian:
+                sample = jax.lax.stop_gradient(logits)
+            else:
+                sample = binary_units(down_key, nn.sigmoid(logits))
+        return self.free_energy(data) - self.free_energy(sample)
+
+    def entropy_error(self, data: jax.Array) -> jax.Array:
+        """Return the cross-entropy between each row and its reconstruction, in nats."""
+        key, _ = jax.random.split(jax.random.key(0))
+        logits = self._reconstruct(key, data)
         errors = (data - logits) ** 2 / 2 if self.gaussian else nn.softplus(logits) - data * logits
         return errors @ self.counted.value
 
     def free_energy(self, units: jax.Array) -> jax.Array:
         """Return minus the log of each row's unnormalised probability, for `[batch, visible]`."""
-        own = (units * units).sum(-1) / 2 if self.gaussian else 0
-        return (
-            own - units @ self.visible_bias - nn.softplus(units @ self.kernel + self.bias).sum(-1)
-        )
+        quadratic = (units * units).sum(-1) / 2 if self.gaussian else 0
+        linear = units @ self.visible_bias
+        hidden = nn.softplus(units @ self.kernel + self.bias).sum(-1)
+        return quadratic - linear - hidden
 
-    @staticmethod
-    def _sample(key: jax.Array, logits: jax.Array) -> jax.Array:
-        drawn = bernoulli(key, nn.sigmoid(logits), logits.shape)
-        return jax.lax.optimization_barrier(drawn.astype(jnp.float32))
+    def _reconstruct(self, key: jax.Array, visible: jax.Array) -> jax.Array:
+        """Sample the hidden units, and return the logits or the means of the visible ones."""
+        hidden = binary_units(key, nn.sigmoid(visible @ self.kernel + self.bias))
+        return hidden @ self.kernel.T + self.visible_bias
 
 
 class DeepBeliefNetwork(nn.Module):
-    """`depth` sigmoid layers of one width, under a softmax layer."""
+    """`depth` sigmoid layers of one width, under a softmax layer.
+
+    The input and each layer's activations are sown as `intermediates/layers`.
+    """
 
     classes: int
     width: int = 40
@@ -67,10 +88,9 @@ class DeepBeliefNetwork(nn.Module):
 
     @nn.compact
     def __call__(self, units: jax.Array, *, train: bool = False) -> jax.Array:
-        """Map `[batch, unit]` to logits. Every layer is sown as `intermediates/layers`."""
-        x = units
+        """Map `[batch, unit]` to logits `[batch, classes]`."""
+        self.sow("intermediates", "layers", units)
         for number in range(1, self.depth + 1):
-            self.sow("intermediates", "layers", x)
-            x = nn.sigmoid(dense(self.width, f"layer{number}")(x))
-        self.sow("intermediates", "layers", x)
-        return classify(self, x, self.classes)
+            units = nn.sigmoid(dense(self.width, f"layer{number}")(units))
+            self.sow("intermediates", "layers", units)
+        return classify(self, units, self.classes)

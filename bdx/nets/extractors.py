@@ -6,15 +6,13 @@ The bodies map images `[height, width, batch, channel]` to features `[batch, fea
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from bdx.kernels import winograd
-from bdx.kernels.pooling import max_along, max_pool
-from bdx.nets.layers import BatchNorm, ConvUnit, classify, relu
-from bdx.nets.noise import dropout
+from bdx.kernels import conv2d
+from bdx.kernels.fusion import relu
+from bdx.kernels.pooling import max_pool_2d
+from bdx.nets.layers import BatchNorm, ConvUnit, classify, dropout, global_average_2d, spatial_first
 
-_HE = nn.initializers.he_normal()
-_WINOGRAD_SIDE = 8  # on a smaller map, transforming the kernel costs more than it saves
+_HE_NORMAL = nn.initializers.he_normal()
 
 
 class Conv(nn.Module):
@@ -27,47 +25,55 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        size, stride, (height, width, _, inputs) = self.size, self.stride, x.shape
-        kernel = self.param("kernel", _HE, (size, size, inputs, self.outputs))
-        if (size, stride) == (3, 1) and height >= _WINOGRAD_SIDE:
-            y = winograd.convolve(x, kernel)
-        else:
-            x = jnp.pad(x, [(size // 2, size // 2)] * 2 + [(0, 0)] * 2)
-            taps = [
-                x[i : i + height : stride, j : j + width : stride]
-                for i, j in np.ndindex(size, size)
-            ]
-            y = jnp.concatenate(taps, axis=-1) @ kernel.reshape(-1, self.outputs)
+        kernel = self.param("kernel", _HE_NORMAL, (self.size, self.size, x.shape[-1], self.outputs))
+        x = conv2d.convolve(x, kernel, stride=self.stride)
         if self.norm:
-            return BatchNorm(self.outputs, name="norm")(y, train=train)
-        return y + self.param("bias", nn.initializers.zeros, (self.outputs,))
+            return BatchNorm(name="norm")(x, train=train)
+        return x + self.param("bias", nn.initializers.zeros, (self.outputs,))
 
 
 class ResNet50(nn.Module):
-    """That of He, Zhang, Ren and Sun (2016)."""
+    """K. He, X. Zhang, S. Ren and J. Sun, "Deep residual learning for image recognition" (2016)."""
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        x = max_along(max_along(relu(Conv(64, 7, 2)(x, train)), 0, 3), 1, 3)
-        for width, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):
-            for block in range(blocks):
-                stride = 2 if width > 64 and not block else 1
-                y = relu(Conv(width, 3)(relu(Conv(width, 1, stride)(x, train)), train))
-                shortcut = x if block else Conv(4 * width, 1, stride)(x, train)
-                x = relu(shortcut + Conv(4 * width)(y, train))
-        return x.mean((0, 1))
+        x = relu(Conv(64, size=7, stride=2)(x, train))
+        x = max_pool_2d(x, size=3)
+        for width, blocks, stride in ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)):
+            x = _bottleneck(x, width, stride=stride, projects=True, train=train)
+            for _ in range(blocks - 1):
+                x = _bottleneck(x, width, stride=1, projects=False, train=train)
+        return global_average_2d(x)
+
+
+def _bottleneck(x: jax.Array, width: int, *, stride: int, projects: bool, train: bool) -> jax.Array:
+    # Flax numbers the layers in the order in which they are made, and a workdir stores them so.
+    middle = Conv(width, size=3)
+    main = relu(Conv(width, size=1, stride=stride)(x, train))
+    main = relu(middle(main, train))
+    shortcut = Conv(4 * width, size=1, stride=stride)(x, train) if projects else x
+    main = Conv(4 * width, size=1)(main, train)
+    return relu(shortcut + main)
 
 
 class VGG16(nn.Module):
-    """That of Simonyan and Zisserman (2015)."""
+    """Thirteen convolutions and two dense layers. The softmax layer is the sixteenth.
+
+    See K. Simonyan and A. Zisserman, "Very deep convolutional networks for large-scale image
+    recognition" (2015).
+    """
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
         for width, layers in ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3)):
             for _ in range(layers):
-                x = relu(Conv(width, 3, norm=False)(x, train))
-            x = max_pool(x)
-        return _dense(self, x, (4096, 4096), 0.5, train)
+                x = relu(Conv(width, size=3, norm=False)(x, train))
+            x = max_pool_2d(x)
+        x = _flatten(x)
+        for width in (4096, 4096):
+            x = nn.relu(nn.Dense(width, kernel_init=_HE_NORMAL)(x))
+            x = dropout(self, x, rate=0.5, train=train)
+        return x
 
 
 class FiveLayers(nn.Module):
@@ -76,21 +82,21 @@ class FiveLayers(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
         for width in (16, 32, 64, 128, 128):
-            x = ConvUnit(x.shape[-1], width, pool=True)(x, train=train)
-        return _dense(self, x, (256, 128), 0.0, train)
+            x = ConvUnit(width, (3, 3), pool=True)(x, train=train)
+        x = _flatten(x)
+        for width in (256, 128):
+            x = nn.relu(nn.Dense(width, kernel_init=_HE_NORMAL)(x))
+        return x
 
 
-def _dense(
-    module: nn.Module, x: jax.Array, widths: tuple[int, ...], rate: float, train: bool
-) -> jax.Array:
-    x = jnp.moveaxis(x, 2, 0).reshape(x.shape[2], -1)
-    for width in widths:
-        x = dropout(module, nn.relu(nn.Dense(width, kernel_init=_HE)(x)), rate, train=train)
-    return x
+def _flatten(x: jax.Array) -> jax.Array:
+    """Map `[height, width, batch, channel]` to `[batch, feature]`."""
+    x = jnp.moveaxis(x, 2, 0)
+    return x.reshape(len(x), -1)
 
 
 class Extractor(nn.Module):
-    """A body on a window's STFT image, under a softmax layer."""
+    """A body on a window's spectrogram, under a softmax layer."""
 
     classes: int
     body: type[nn.Module]
@@ -98,5 +104,5 @@ class Extractor(nn.Module):
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
         """Map `[batch, height, width, channel]` to logits `[batch, classes]`."""
-        images = jnp.moveaxis(images, 0, 2)
-        return classify(self, self.body(name="body")(images, train), self.classes)
+        features = self.body(name="body")(spatial_first(images), train)
+        return classify(self, features, self.classes)

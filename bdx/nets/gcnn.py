@@ -1,22 +1,23 @@
-"""The small CNN with global pooling of Yang, Ning, Lei and Chen."""
+"""The small CNN with global pooling of Yang, Ning, Lei and Chen. See `bdx.methods.gcnn`."""
 
 import flax.linen as nn
 import jax
 
-from bdx.kernels.conv1d import convolve, wide_convolve
-from bdx.kernels.pooling import max_along
-from bdx.nets.layers import Kernel, classify, dense, relu
-from bdx.nets.noise import dropout
+from bdx.kernels.pooling import relu_max_pool_1d
+from bdx.nets.layers import Conv1D, WideConv1D, classify, dense, dropout, global_average_1d
 
-WIDTH, STRIDE = 64, 8
-MIN_WINDOW = WIDTH + 7 * STRIDE
+WIDTH = 64
+STRIDE = 8
+_SHRINK = 4 * 2  # by the two poolings
+MIN_WINDOW = WIDTH + (_SHRINK - 1) * STRIDE
 
 
 class GlobalPoolCNN(nn.Module):
     """Input dropout, two stages of convolution, ReLU and max pooling, and a global average.
 
-    The first stage pools by 4, and the second by 2. For the ablations, `dense` puts a dense layer
-    in place of the average, and `raw` makes the samples themselves the features.
+    Attributes:
+        dense: The ablation with a dense layer in place of the average.
+        raw: The ablation in which the samples themselves are the features.
     """
 
     classes: int
@@ -29,26 +30,21 @@ class GlobalPoolCNN(nn.Module):
     @nn.compact
     def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
         """Map `[batch, time, channel]` to logits `[batch, classes]`."""
-        batch, time, channels = windows.shape
+        samples = windows.reshape(len(windows), -1)
         if self.raw:
-            return classify(self, windows.reshape(batch, -1), self.classes)
+            return classify(self, samples, self.classes)
+        x = dropout(self, samples, rate=self.input_dropout, train=train).reshape(windows.shape)
 
-        def finish(y: jax.Array, name: str, halvings: int) -> jax.Array:
-            for _ in range(halvings):
-                y = max_along(y, 1, 2)
-            # The bias and ReLU are monotonic, so they may follow the pooling.
-            return relu(y + self.param(name, nn.initializers.zeros, y.shape[-1:]))
+        x = WideConv1D(self.first_channels, WIDTH, STRIDE, multiple=_SHRINK, name="first")(x)
+        bias = self.param("first_bias", nn.initializers.zeros, (self.first_channels,))
+        x = relu_max_pool_1d(x, bias, size=4)
 
-        x = dropout(self, windows.reshape(batch, -1), self.input_dropout, train=train)
-        kernel = Kernel(name="first")(WIDTH, channels, self.first_channels)
-        length = ((time - WIDTH) // STRIDE + 1) // 8 * 8
-        x = finish(
-            wide_convolve(x.reshape(windows.shape), kernel, STRIDE, length),
-            "first_bias",
-            halvings=2,
-        )
-        kernel = Kernel(name="second")(3, self.first_channels, self.second_channels)
-        x = finish(convolve(x, kernel), "second_bias", halvings=1)
+        x = Conv1D(self.second_channels, width=3, name="second")(x)
+        bias = self.param("second_bias", nn.initializers.zeros, (self.second_channels,))
+        x = relu_max_pool_1d(x, bias, size=2)
+
         if self.dense:
-            x = nn.relu(dense(self.second_channels, "dense")(x.reshape(batch, -1)))
-        return classify(self, x if self.dense else x.mean(1), self.classes)
+            features = nn.relu(dense(self.second_channels, "dense")(x.reshape(len(x), -1)))
+        else:
+            features = global_average_1d(x)
+        return classify(self, features, self.classes)

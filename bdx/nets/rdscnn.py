@@ -1,20 +1,26 @@
-"""The residual network of depthwise-separable convolutions of Zhang, Shao, Zhao and others."""
+"""The residual network of depthwise-separable convolutions of Zhang, Shao, Zhao and others.
+
+`bdx.methods.mlzsl` cites the paper.
+"""
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
-import numpy as np
-from jax.lax import optimization_barrier as barrier
 
-from bdx.kernels.depthwise import depthwise
-from bdx.kernels.pooling import max_along
-from bdx.nets.layers import BatchNorm, ConvUnit, Kernel, classify, dense, relu
+from bdx.kernels.fusion import relu
+from bdx.kernels.pooling import max_pool_2d
+from bdx.nets.layers import (
+    BatchNorm,
+    ConvUnit,
+    DepthwiseConv,
+    PointwiseConv,
+    classify,
+    dense,
+    global_average_2d,
+    halving_convs,
+    spatial_first,
+)
 
 FEATURES = 128
-
-
-def _mix(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
 
 
 class Separable(nn.Module):
@@ -25,9 +31,9 @@ class Separable(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         """Map `[height, width, batch, channel]` to `[height, width, batch, outputs]`."""
-        y = depthwise(x, Kernel(name="depthwise")(3, 3, 1, x.shape[-1]))
-        y = _mix(y, Kernel(name="pointwise")(x.shape[-1], self.outputs))
-        return BatchNorm(self.outputs, name="norm")(y, train=train)
+        x = DepthwiseConv(name="depthwise")(x)
+        x = PointwiseConv(self.outputs, name="pointwise")(x)
+        return BatchNorm(name="norm")(x, train=train)
 
 
 class Shrink(nn.Module):
@@ -38,15 +44,16 @@ class Shrink(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         """Halve both sides of `[height, width, batch, channel]`."""
-        y = max_along(max_along(x, 0, 3), 1, 3)
-        y = relu(Separable(self.outputs, name="first")(y, train=train))
-        y = Separable(self.outputs, name="second")(y, train=train)
-        shortcut = _mix(barrier(x[::2, ::2]), Kernel(name="shortcut")(x.shape[-1], self.outputs))
-        return relu(y + BatchNorm(self.outputs, name="shortcut_norm")(shortcut, train=train))
+        main = max_pool_2d(x, size=3)
+        main = relu(Separable(self.outputs, name="first")(main, train=train))
+        main = Separable(self.outputs, name="second")(main, train=train)
+        shortcut = PointwiseConv(self.outputs, stride=2, name="shortcut")(x)
+        shortcut = BatchNorm(name="shortcut_norm")(shortcut, train=train)
+        return relu(main + shortcut)
 
 
 class SeparableResNet(nn.Module):
-    """Five modules on a window's STFT image; the fifth is the dense layer of 128 features."""
+    """Five modules on a window's spectrogram. The fifth is the dense layer of 128 features."""
 
     classes: int
     stem_channels: int = 16
@@ -55,26 +62,26 @@ class SeparableResNet(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
-        """Map `[batch, height, width, channel]` to logits `[batch, classes]`."""
-        planes = barrier(images.transpose(3, 1, 2, 0))
-        inputs, side, _, batch = planes.shape
-        padded = jnp.pad(planes, ((0, 0), (1, 0), (1, 0), (0, 0)))
-        shifts = [
-            padded[:, i : i + side - 1 : 2, j : j + side - 1 : 2] for i, j in np.ndindex(3, 3)
-        ]
-        patches = barrier(jnp.concatenate(shifts)).reshape(9 * inputs, -1)
+        """Map `[batch, 64, 64, channel]` to logits `[batch, classes]`."""
+        x = spatial_first(images)
 
-        def strided(name: str) -> jax.Array:
-            kernel = Kernel(name=name)(3, 3, inputs, self.stem_channels).reshape(9 * inputs, -1)
-            y = (patches.T @ kernel).reshape(side // 2, side // 2, batch, -1)
-            return BatchNorm(self.stem_channels, name=f"{name}_norm")(y, train=train)
+        # Module 1, to 32x32: a 3x3 and a separable convolution, beside a 3x3 shortcut.
+        main, shortcut = halving_convs(x, self.stem_channels, names=("stem", "shortcut"))
+        main = relu(BatchNorm(name="stem_norm")(main, train=train))
+        main = Separable(self.stem_channels, name="module1")(main, train=train)
+        shortcut = BatchNorm(name="shortcut_norm")(shortcut, train=train)
+        x = relu(main + shortcut)
 
-        x = Separable(self.stem_channels, name="module1")(relu(strided("stem")), train=train)
-        x = relu(x + strided("shortcut"))
+        # Modules 2 and 3, to 16x16 and 8x8.
         x = Shrink(2 * self.stem_channels, name="module2")(x, train=train)
         x = Shrink(self.middle_channels, name="module3")(x, train=train)
+
+        # Module 4: a separable convolution, a plain one beside the identity, and an 8x8 average.
         x = relu(Separable(self.last_channels, name="module4")(x, train=train))
-        plain = ConvUnit(self.last_channels, self.last_channels, name="plain")(x, train=train)
-        features = dense(FEATURES, "module5")(x.mean((0, 1)) + plain.mean((0, 1)))
-        features = relu(BatchNorm(FEATURES, name="module5_norm")(features, train=train))
+        main = ConvUnit(self.last_channels, (3, 3), name="plain")(x, train=train)
+        pooled = global_average_2d(x) + global_average_2d(main)
+
+        # Module 5.
+        features = dense(FEATURES, "module5")(pooled)
+        features = relu(BatchNorm(name="module5_norm")(features, train=train))
         return classify(self, features, self.classes)

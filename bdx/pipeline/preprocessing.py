@@ -1,4 +1,4 @@
-"""The steps from a recording to a network's input, which a model carries with it."""
+"""The steps from a recording to standardised windows, which a model carries with it."""
 
 import math
 from collections.abc import Sequence
@@ -11,14 +11,15 @@ from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.pipeline.align import conform, flat_channels
 
-# What each window loses: its offset; nothing that is its own; or its offset and its amplitude.
+# With "centred", each window loses its own offset, and is divided by the training set's deviation.
+# With "dataset", both are the training set's. With "window", both are the window's own.
 SCALINGS = ("centred", "dataset", "window")
 MAX_WINDOW = 2**16  # samples
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """All that turns a recording into a network's input. Tuples have one item per channel."""
+    """All that turns a recording into a front end's input. Tuples have one item per channel."""
 
     sample_rate_hz: float
     channels: tuple[str, ...]
@@ -32,7 +33,7 @@ class Preprocessing:
 
     def check(self) -> None:
         """Raise ValueError or TypeError unless these steps could have come from training."""
-        lists = self.units, self.may_be_flat, self.mean, self.deviation
+        by_channel = self.units, self.may_be_flat, self.mean, self.deviation
         if not (
             0 < self.sample_rate_hz < np.inf
             and 0.1 < self.band <= 1
@@ -41,16 +42,19 @@ class Preprocessing:
             and self.scaling in SCALINGS
             and set(map(type, self.channels + self.units)) == {str}
             and set(map(type, self.may_be_flat)) == {bool}
-            and set(map(len, lists)) == {len(self.channels)}
+            and set(map(len, by_channel)) == {len(self.channels)}
             and all(map(math.isfinite, self.mean + self.deviation))
         ):
             raise ValueError("its preprocessing makes no sense")
 
     def select(self, recording: Recording) -> Recording:
         """Drop a recording's further channels, if it has all of ours by name."""
-        have, want = ({c.casefold() for c in of} for of in (recording.channels, self.channels))
-        named = want < have and not any(map(str.isdecimal, want))
-        return recording.select(self.channels) if named else recording
+        present = {name.casefold() for name in recording.channels}
+        wanted = {name.casefold() for name in self.channels}
+        are_named = not any(name.isdecimal() for name in wanted)
+        if are_named and wanted < present:
+            return recording.select(self.channels)
+        return recording
 
     def prepare(self, recording: Recording) -> Recording:
         """Return a new recording as the training recordings were, or refuse it."""
@@ -58,39 +62,59 @@ class Preprocessing:
             self.select(recording), self.sample_rate_hz, self.channels, self.band, self.units
         )
         require_window(recording, self.window)
-        for dead in np.flatnonzero(flat_channels(recording.signal) > self.may_be_flat):
+        dead = flat_channels(recording.signal) & ~np.array(self.may_be_flat)
+        if dead.any():
+            name = self.channels[dead.argmax()]
             raise BdxError(
-                f"{recording.source}: channel {self.channels[dead]} is flat, but carried a signal "
+                f"{recording.source}: channel {name} is flat, but carried a signal "
                 "in training. Check its sensor and cable."
             )
         return recording
 
     def standardize(self, windows: Any) -> Any:
         """Scale float32 `[window, time, channel]`: a NumPy array in place, or one of JAX."""
-        mean, deviation = np.array(self.mean), np.array(self.deviation)
-        if self.scaling != "dataset":
-            window_means, window_deviations = levels(windows)
-            mean = window_means[:, None]
-            if self.scaling == "window":
-                deviation = window_deviations[:, None]
-        return scale(windows, mean, deviation)
+        if self.scaling == "dataset":
+            return scale(windows, np.array(self.mean), np.array(self.deviation))
+        means, deviations = levels(windows)
+        if self.scaling == "window":
+            return scale(windows, means[:, None], deviations[:, None])
+        return scale(windows, means[:, None], np.array(self.deviation))
 
 
 def fit_preprocessing(
     aligned: Sequence[Recording], band: float, windows: np.ndarray, scaling: str
 ) -> Preprocessing:
-    """Return the steps for recordings like these, with the levels of the training `windows`."""
+    """Return the steps for recordings like these, with the levels of the training windows.
+
+    Args:
+        aligned: The training recordings, which share one rate, their channels and their units.
+        band: The share of the Nyquist frequency that they kept.
+        windows: The training windows `[window, time, channel]`, before any scaling.
+        scaling: One of `SCALINGS`.
+    """
     first = aligned[0]
     assert first.sample_rate_hz is not None
     flat = np.any([flat_channels(recording.signal) for recording in aligned], axis=0)
-    overall = overall_levels(windows, centred=scaling == "centred")
-    mean, deviation = (tuple(level.tolist()) for level in overall)
-    source = first.sample_rate_hz, first.channels, first.units, tuple(flat.tolist())
-    return Preprocessing(*source, band, windows.shape[1], scaling, mean, deviation)
+    mean, deviation = overall_levels(windows, centred=scaling == "centred")
+    return Preprocessing(
+        sample_rate_hz=first.sample_rate_hz,
+        channels=first.channels,
+        units=first.units,
+        may_be_flat=tuple(flat.tolist()),
+        band=band,
+        window=windows.shape[1],
+        scaling=scaling,
+        mean=tuple(mean.tolist()),
+        deviation=tuple(deviation.tolist()),
+    )
 
 
 def scale(windows: Any, mean: Any, deviation: Any) -> Any:
-    """Standardise `[window, time, channel]` in place. A channel that never varies becomes zero."""
+    """Standardise `[window, time, channel]` in place. A channel that never varies becomes zero.
+
+    >>> scale(np.array([[[1.0, 7.0], [5.0, 7.0]]]), np.array([3, 7]), np.array([2, 0])).tolist()
+    [[[-1.0, 0.0], [1.0, 0.0]]]
+    """
     windows -= mean
     windows /= deviation.__array_namespace__().where(deviation > 0, deviation, 1)
     return windows
@@ -114,6 +138,10 @@ def overall_levels(windows: np.ndarray, *, centred: bool = False) -> tuple[np.nd
     """Return the mean and deviation `[channel]` of `[window, time, channel]`.
 
     With `centred`, the deviation is that of the windows once each has lost its own mean.
+
+    >>> windows = np.array([[[-1.0], [1.0]], [[9.0], [11.0]]])
+    >>> overall_levels(windows, centred=True)
+    (array([5.]), array([1.]))
     """
     means, deviations = levels(windows)
     variance = (deviations**2).mean(0)

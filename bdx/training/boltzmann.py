@@ -65,47 +65,66 @@ def pretrain(
     *,
     gaussian: bool = False,
 ) -> list[list[Layer]]:
-    """Return each stack's layers, from the bottom up.
+    """Return each stack's trained layers, from the bottom up.
 
-    With `gaussian`, the first layer's inputs are Gaussian, and momentum takes Adam's place.
+    Args:
+        stacks: The inputs and the widths.
+        learning_rate: That of every RBM.
+        schedule: The steps of each RBM.
+        journal: Keeps finished RBMs, and reports progress.
+        placement: How the RBMs are spread over the machine.
+        gaussian: The first layer's inputs are Gaussian, and momentum takes Adam's place.
     """
-    inputs, trained = [stack.units for stack in stacks], [list[Layer]() for _ in stacks]
-    for level, widths in enumerate(zip(*(stack.widths for stack in stacks), strict=True), 1):
-        visible = max(units.shape[1] for units in inputs)
-        distinct = {id(units): units for units in inputs}  # Stacks often share their first input.
-        tasks, places = [_task(units, visible) for units in distinct.values()], list(distinct)
+    inputs = [stack.units for stack in stacks]
+    trained: list[list[Layer]] = [[] for _ in stacks]
+    for level in range(1, len(stacks[0].widths) + 1):
+        # Stacks often share their first input, which then is one task.
+        distinct = {id(units): units for units in inputs}
         members = [
             Member(
                 learning_rate,
-                {"visible": units.shape[1], "hidden": width},
-                stack.seed + level,
-                places.index(id(units)),
+                widths={"visible": units.shape[1], "hidden": stack.widths[level - 1]},
+                seed=stack.seed + level,
+                task=list(distinct).index(id(units)),
             )
-            for stack, units, width in zip(stacks, inputs, widths, strict=True)
+            for stack, units in zip(stacks, inputs, strict=True)
         ]
+        visible = max(member.widths["visible"] for member in members)
+        hidden = max(member.widths["hidden"] for member in members)
         family = Family(
-            RBM(visible, max(widths), gaussian=gaussian and level == 1),
+            RBM(visible, hidden, gaussian=gaussian and level == 1),
             width_steps={"visible": WIDTH_STEP, "hidden": WIDTH_STEP},
             objective=CONTRASTIVE_DIVERGENCE,
             optimizer=_WITH_MOMENTUM if gaussian else ADAM,
         )
+        tasks = [_task(units, visible) for units in distinct.values()]
         population = Population(family, tasks, placement)
         outcomes = journal.train(f"RBMs of layer {level}", population, members, schedule)
-        floors = [float((entr(x) + entr(1 - x)).sum(dtype=float)) for x in distinct.values()]
-        for index, (member, outcome) in enumerate(zip(members, outcomes, strict=True)):
-            params = {name: outcome.variables["params"][name] for name in ("kernel", "bias")}
-            ends = inputs[index].size * np.log(2), floors[member.task]
-            trained[index].append(Layer(params, np.array(outcome.errors), *ends))
+
+        floors = [_entropy(units) for units in distinct.values()]
+        for index, outcome in enumerate(outcomes):
+            params = outcome.variables["params"]
+            layer = Layer(
+                params={"kernel": params["kernel"], "bias": params["bias"]},
+                errors=np.array(outcome.errors),
+                untrained=inputs[index].size * np.log(2),
+                floor=floors[members[index].task],
+            )
+            trained[index].append(layer)
             inputs[index] = expit(inputs[index] @ params["kernel"] + params["bias"])
     return trained
 
 
 def as_start(layers: Sequence[Layer]) -> Tree:
     """Return a stack as the starting weights of dense layers called layer1, layer2 and so on."""
-    return {f"layer{number}": layer.params for number, layer in enumerate(layers, 1)}
+    return {f"layer{number}": layer.params for number, layer in enumerate(layers, start=1)}
+
+
+def _entropy(units: np.ndarray) -> float:
+    return float((entr(units) + entr(1 - units)).sum(dtype=float))
 
 
 def _task(units: np.ndarray, visible: int) -> Task:
-    padded = np.pad(units, ((0, 0), (0, visible - units.shape[1])))
-    examples = Units(padded)
-    return Task(examples, examples)  # The paper takes the entropy error on the training windows.
+    padded = Units(np.pad(units, ((0, 0), (0, visible - units.shape[1]))))
+    # The paper takes the entropy error on the training windows.
+    return Task(train=padded, held_out=padded)

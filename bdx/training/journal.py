@@ -123,7 +123,7 @@ class Journal:
 
         observer = replace(self.observer, report=report)
         to_train = [members[index] for index in missing]
-        for place, outcome in population.run(to_train, schedule, observer=observer):
+        for place, outcome in population.run(to_train, schedule, observer):
             if not outcome.is_complete(schedule):
                 raise CancelledError(self.prefix + stage)
             self._keep(f"{stage} {missing[place]}", outcome._asdict())

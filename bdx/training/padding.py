@@ -165,7 +165,7 @@ def initial_variables(family: Family, member: Member, window: Shape) -> Tree:
     """
 
     def cut(path: Sequence[Any], wide: np.ndarray, like: jax.ShapeDtypeStruct) -> np.ndarray:
-        corner = fit(wide, like)
+        corner = crop_or_pad(wide, like)
         if path[-1].key != "kernel":
             return corner
         return corner * math.sqrt(math.prod(wide.shape[:-1]) / math.prod(like.shape[:-1]))
@@ -187,7 +187,7 @@ def count(tree: Tree) -> int:
     return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(tree))
 
 
-def fit(array: np.ndarray, like: jax.ShapeDtypeStruct) -> np.ndarray:
+def crop_or_pad(array: np.ndarray, like: jax.ShapeDtypeStruct) -> np.ndarray:
     """Crop or zero-pad the far end of each axis of `array` to `like.shape`."""
     corner = tuple(slice(min(sizes)) for sizes in zip(array.shape, like.shape, strict=True))
     fitted = np.zeros(like.shape, array.dtype)

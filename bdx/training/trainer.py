@@ -67,8 +67,8 @@ def init(family: Family, member: Member, setup: Setup, window: Shape) -> State:
     padded = family.shapes(setup.network, window)
     mask = jax.tree.map(lambda array: np.ones(array.shape, bool), variables["params"])
     return State(
-        variables=jax.tree.map(padding.fit, variables, padded),
-        mask=jax.tree.map(padding.fit, mask, padded["params"]),
+        variables=jax.tree.map(padding.crop_or_pad, variables, padded),
+        mask=jax.tree.map(padding.crop_or_pad, mask, padded["params"]),
         optimizer=_optimizer_state(setup.optimizer, padding.count(padded["params"])),
         learning_rate=np.float32(member.learning_rate),
         seed=np.uint32(member.seed),

@@ -32,7 +32,8 @@ def gap(model, recordings, path):
     pieces = [replace(r, signal=r.signal[i * size :][:size]) for r in recordings for i in range(5)]
     inputs = {"windows": [p.signal for p in pieces], "rpm": [p.rpm or 0 for p in pieces]}
     [found] = runner.run(
-        ["probabilities"], {own.name: np.float32(inputs[own.name]) for own in runner.get_inputs()}
+        ["probabilities"],
+        {tensor.name: np.float32(inputs[tensor.name]) for tensor in runner.get_inputs()},
     )
     want = np.array([list(model.diagnose(piece).probabilities.values()) for piece in pieces])
     assert np.ptp(want, axis=0).max() > 0.01  # The answers must depend on the window.

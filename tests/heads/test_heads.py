@@ -27,9 +27,9 @@ def test_the_arrays_predict_as_lightgbm_does(classes, leaves):
         boosting.BoostingConfig(20), {"num_leaves": leaves}, blobs(0, classes), 0
     )
     assert "[data_sample_strategy: goss]" in model.model_to_string()
-    own, rows = trees.from_lightgbm(model.dump_model()), blobs(1, classes).inputs
-    np.testing.assert_allclose(own.probabilities(rows), model.predict(rows), atol=1e-9)
-    assert own.fits(6, classes) and not own.fits(1, classes)
+    converted, rows = trees.from_lightgbm(model.dump_model()), blobs(1, classes).inputs
+    np.testing.assert_allclose(converted.probabilities(rows), model.predict(rows), atol=1e-9)
+    assert converted.fits(6, classes) and not converted.fits(1, classes)
 
 
 def test_tuning_beats_its_own_first_guess_and_repeats():

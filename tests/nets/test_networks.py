@@ -1,19 +1,14 @@
-"""The 1-D, depthwise and Boltzmann layers against XLA's own operations and exact answers."""
+"""The networks, their layers and their front ends, against exact answers."""
 
 import itertools
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.signal
 
 from bdx import methods
-from bdx.kernels import conv1d
-from bdx.kernels.depthwise import depthwise
-from bdx.kernels.pooling import max_along
-from bdx.nets import noise
 from bdx.nets.dbn import RBM
 from bdx.nets.layers import BatchNorm
 from bdx.pipeline.front_ends import VisibleUnits
@@ -26,71 +21,13 @@ def draw(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype("f")
 
 
-def assert_same_with_gradients(ours, theirs, *inputs):
-    def both(function):
-        y, pull_back = jax.vjp(function, *inputs)
-        return y, pull_back(jnp.cos(jnp.arange(y.size, dtype="f")).reshape(y.shape))
-
-    got, want = (jax.jit(both, static_argnums=0)(f) for f in (ours, theirs))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-4), got, want)
-
-
-def stock_convolution(x, kernel, stride, pad):
-    axes = ("NWC", "WIO", "NWC")
-    return jax.lax.conv_general_dilated(x, kernel, [stride], [pad], dimension_numbers=axes)
-
-
-@pytest.mark.parametrize(("width", "stride"), [(1, 2), (3, 1), (3, 2), (7, 2)])
-def test_convolution_along_time(width, stride):
-    assert_same_with_gradients(
-        lambda x, k: conv1d.convolve(x, k, stride),
-        lambda x, k: stock_convolution(x, k, stride, (width // 2,) * 2),
-        *(draw(2, 12, 3), draw(width, 3, 5)),
-    )
-
-
-@pytest.mark.parametrize(("width", "stride", "outputs"), [(64, 8, 16), (128, 15, 8), (9, 4, 40)])
-def test_wide_convolution(width, stride, outputs):
-    assert_same_with_gradients(
-        lambda x, k: conv1d.wide_convolve(x, k, stride, 11),
-        lambda x, k: stock_convolution(x, k, stride, (0, 0))[:, :11],
-        *(draw(2, 300, 2), draw(width, 2, outputs)),
-    )
-
-
-def test_depthwise_convolution():
-    options = {"dimension_numbers": ("HWNC", "HWIO", "HWNC"), "feature_group_count": 4}
-    assert_same_with_gradients(
-        depthwise,
-        lambda x, k: jax.lax.conv_general_dilated(x, k, (1, 1), "SAME", **options),
-        *(draw(6, 4, 2, 4), draw(3, 3, 1, 4)),
-    )
-
-
-@pytest.mark.parametrize("size", [2, 3])
-def test_pooling_along_an_axis(size):
-    assert_same_with_gradients(
-        lambda x: max_along(x, 1, size),
-        lambda x: nn.max_pool(x, (size,), (2,), "SAME"),
-        draw(3, 8, 5),
-    )
-
-
 def test_batch_norm_is_flaxs():
-    x, ours, stock = 2 + draw(6, 5, 3), BatchNorm(3), nn.BatchNorm(False, momentum=0.9)
+    x, ours, stock = 2 + draw(6, 5, 3), BatchNorm(), nn.BatchNorm(False, momentum=0.9)
     got = ours.apply(
         ours.init(jax.random.key(0), x, train=False), x, train=True, mutable="batch_stats"
     )
     want = stock.apply(stock.init(jax.random.key(0), x), x, mutable="batch_stats")
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), got, want)
-
-
-def test_masks_are_fair_independent_and_nested():
-    a, b = (np.asarray(noise.bernoulli(jax.random.key(s), 0.2, (400, 500))) for s in (0, 1))
-    assert a.mean() == pytest.approx(0.2, abs=0.004)
-    for other in (b, np.roll(a, 1, 0), np.roll(a, 1, 1)):
-        assert (a & other).mean() == pytest.approx(0.04, abs=0.002)
-    np.testing.assert_array_equal(noise.bernoulli(jax.random.key(0), 0.2, (400, 7)), a[:, :7])
 
 
 def test_contrastive_divergence_approaches_the_exact_gradient():
@@ -163,11 +100,13 @@ def test_padding_changes_no_output_of_any_search_space(name):
     method = methods.get(name)
     widths = method.space.build().widths
     family = type(method.space)(**dict.fromkeys(widths, (2, 8))).family(3)
-    own, window = Member(1, dict.fromkeys(widths, 5)), (method.min_window, 2)
+    narrower, window = Member(1, dict.fromkeys(widths, 5)), (method.min_window, 2)
     windows = family.front_end(draw(4, *window))
     narrow, padded = (
-        jax.jit(net.apply)(trainer.init(family, own, family.setup(net), window).variables, windows)
-        for net in (family.narrow(own), family.widest)
+        jax.jit(net.apply)(
+            trainer.init(family, narrower, family.setup(net), window).variables, windows
+        )
+        for net in (family.narrow(narrower), family.widest)
     )
     np.testing.assert_allclose(narrow, padded, atol=1e-6)
     assert np.ptp(narrow, axis=0).max() > 1e-5

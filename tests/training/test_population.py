@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from bdx.nets.dscnn import DualScaleCNN
 from bdx.pipeline.front_ends import Square
 from bdx.training import padding, placement, trainer
+from bdx.training.objectives import Objective
 from bdx.training.padding import Family, Member, Setup
 from bdx.training.placement import PlacementConfig, Population
 from bdx.training.schedule import Schedule
@@ -43,9 +46,9 @@ def assert_close(a, b, tolerance):
 
 
 def test_a_member_starts_as_its_narrow_network_would():
-    own = jax.jit(DualScaleCNN(3, 5, 7).init)(jax.random.key(0), np.zeros((1, 8, 8, 2), "f"))
+    narrow = jax.jit(DualScaleCNN(3, 5, 7).init)(jax.random.key(0), np.zeros((1, 8, 8, 2), "f"))
     cut = padding.initial_variables(FAMILY, member(5, 7), WINDOW)
-    assert_close(cut, own, 1e-6)
+    assert_close(cut, narrow, 1e-6)
     assert np.abs(cut["params"]["fine"]["kernel"]).max() == pytest.approx(45**-0.5, rel=0.02)
 
 
@@ -57,10 +60,12 @@ def test_declared_widths_match_traced_shapes(widths):
 
 
 def test_padding_changes_no_output():
-    windows, own = Square()(examples(8, 2).inputs), member(5, 7)
+    windows, narrower = Square()(examples(8, 2).inputs), member(5, 7)
     narrow, padded = (
-        jax.jit(net.apply)(trainer.init(FAMILY, own, FAMILY.setup(net), WINDOW).variables, windows)
-        for net in (FAMILY.narrow(own), FAMILY.widest)
+        jax.jit(net.apply)(
+            trainer.init(FAMILY, narrower, FAMILY.setup(net), WINDOW).variables, windows
+        )
+        for net in (FAMILY.narrow(narrower), FAMILY.widest)
     )
     np.testing.assert_allclose(narrow, padded, atol=1e-6)
 
@@ -120,13 +125,34 @@ PLAIN = Family(Plain(), {"hidden": 8})
 
 
 def test_a_step_is_adams():
-    data, own = examples(16, 0), Member(0.01, {"hidden": 3})
-    state = trainer.init(PLAIN, own, Setup(Plain()), WINDOW)
+    data, narrower = examples(16, 0), Member(0.01, {"hidden": 3})
+    state = trainer.init(PLAIN, narrower, Setup(Plain()), WINDOW)
     after = trainer.step(Setup(Plain()), state, data, 0.5, 0).variables["params"]
     # Adam's first step moves each weight by the learning rate, and padding must not move at all.
     moved = np.abs(after["Dense_0"]["kernel"] - state.variables["params"]["Dense_0"]["kernel"])
     np.testing.assert_allclose(moved[:3], 0.005, rtol=1e-3)
     assert not moved[3:].any()
+
+
+class Weighted(NamedTuple):
+    inputs: np.ndarray
+    targets: dict
+
+
+def test_the_trainer_uses_the_objective_and_the_optimiser_that_it_is_handed():
+    def weighted_output(outputs, batch):
+        return (outputs * batch.targets["weights"]).sum(-1)
+
+    family = Family(
+        Plain(),
+        objective=Objective(losses=weighted_output, errors=weighted_output),
+        optimizer=optax.sgd(1.0),
+    )
+    batch = Weighted(examples(16, 0).inputs, {"weights": np.tile(np.float32([1, -2, 0]), (16, 1))})
+    [(_, outcome)] = Population(family, [Task(batch, batch)]).run([Member(0.1)], Schedule(1, 1))
+    # The loss is linear in the last bias, which starts at zero.
+    bias = outcome.variables["params"]["Dense_0"]["bias"]
+    np.testing.assert_allclose(bias, [-0.1, 0.2, 0], atol=1e-6)
 
 
 def test_errors_are_counted_once_each():
@@ -144,10 +170,10 @@ def test_the_batch_closes_up_and_members_keep_their_results(monkeypatch):
         return len(errors) > (3 if index == 0 else index % 3)
 
     def spy(self, states, sizes):
-        batches = pack(self, states, sizes)
-        widths.append([len(stacked.seed) for _, stacked in batches])
-        assert all(len(stacked.seed.sharding.device_set) == 2 for _, stacked in batches)
-        return batches
+        stacks = pack(self, states, sizes)
+        widths.append([len(stacked.seed) for _, stacked in stacks])
+        assert all(len(stacked.seed.sharding.device_set) == 2 for _, stacked in stacks)
+        return stacks
 
     alone = dict(population("cores", PLAIN).run(members, schedule, prune=prune))
     monkeypatch.setattr(Population, "_pack", spy)
@@ -162,7 +188,7 @@ def test_the_width_follows_the_memory(monkeypatch):
     state, widths = trainer.init(PLAIN, Member(0.1), Setup(Plain()), WINDOW), []
     for free in (2**30, 1):
         monkeypatch.setattr(placement, "_HOST_MEMORY_BYTES", free)
-        widths.append(population("vmap", PLAIN)._batch_sizes(100, state, SCHEDULE)[0])
+        widths.append(population("vmap", PLAIN)._stack_sizes(100, state, SCHEDULE)[0])
     assert widths == [100, 2]
     assert placement.members_that_fit(80 * 10**9, 50 * 10**6) == 1120
 

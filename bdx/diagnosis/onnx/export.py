@@ -27,13 +27,27 @@ def export(
     Its inputs are one recording's consecutive `windows [batch, time, channel]` and, if the model
     uses it, `rpm [batch]`, with 0 where that is not known. Its outputs are `probabilities
     [batch, label]`, the recording's `verdict` and `novelty`, and `differs [moment]`.
+
+    Args:
+        model: What `bdx.train` or `bdx.load` returned.
+        path: The file to write, whose name ends in `.onnx`.
+        overwrite: Whether a file that is already there may be replaced.
+
+    >>> import tempfile
+    >>> import bdx
+    >>> from bdx.datasets.simulate import simulate
+    >>> model = bdx.train([simulate("healthy", 20_480, seed=seed) for seed in range(3)])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     bdx.export(model, f"{folder}/model.onnx")["outputs"]
+    ['probabilities', 'verdict', 'novelty', 'differs']
     """
     require_extra("export", "onnx", "onnx")
     import onnx
 
     from bdx.diagnosis.onnx import graph, judging, tracing
 
-    path, steps = Path(path), model.preprocessing
+    path = Path(path)
+    steps = model.preprocessing
     require(path.suffix.lower() == ".onnx", "--out", str(path), "a name that ends in .onnx")
     if path.exists() and not overwrite:
         raise BdxError(f"{path} exists. Choose another name, or replace it with --overwrite.")
@@ -41,12 +55,11 @@ def export(
     if model.uses_rpm:
         inputs.append(graph.Tensor("rpm", ("batch",)))
     nodes = graph.Graph("bdx")
-    [by_window] = tracing.scan(
-        nodes,
-        "window",
-        lambda body, *row: [tracing.inline(body, partial(_probabilities, model), *row)],
-        *inputs,
-    )
+
+    def classify_window(body: graph.Graph, *row: graph.Tensor) -> list[graph.Tensor]:
+        return [tracing.inline(body, partial(_probabilities, model), *row)]
+
+    [by_window] = tracing.scan(nodes, "window", classify_window, *inputs)
     outputs = judging.judge(nodes, model, "windows", by_window)._asdict()
     whole = onnx.helper.make_model(
         nodes.finish(inputs, outputs),
@@ -75,7 +88,8 @@ def export(
 
 def _probabilities(model: Model, window: jax.Array, rpm: jax.Array | float = 0.0) -> jax.Array:
     """Map `[time, channel]` to `[label]`; to zeros if nothing in it moves."""
-    steps, chances = model.preprocessing, jnp.ones(1)
+    steps = model.preprocessing
+    chances = jnp.ones(1)
     if model.classifier is not None:
         speeds = jnp.reshape(rpm / (60 * steps.sample_rate_hz), 1)
         temperature: Any = jnp.where(rpm > 0, model.temperature, model.temperature_without_rpm)

@@ -47,7 +47,8 @@ class Graph:
         self, operator: str, inputs: Sequence[Any], *, outputs: int, **attributes: Any
     ) -> list[str]:
         """Add a node with several outputs, and return their names."""
-        results = [f"{self.title}_{operator.lower()}{len(self.nodes)}_{i}" for i in range(outputs)]
+        node = f"{self.title}_{operator.lower()}{len(self.nodes)}"
+        results = [f"{node}_{number}" for number in range(outputs)]
         names = list(map(self.name, inputs))
         self.nodes.append(helper.make_node(operator, names, results, **attributes))
         return results

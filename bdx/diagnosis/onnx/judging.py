@@ -1,9 +1,10 @@
 """The part of an export that turns a recording's windows into its verdict.
 
-All that decides is traced from `heads/verdict.py` and `heads/views.py`. The nodes written here only
-bring a recording of any length to the fixed shapes that tracing needs.
+All that decides is traced from `diagnosis.verdict` and `diagnosis.views`. The nodes written here
+only bring a recording of any length to the fixed shapes that tracing needs.
 """
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -40,18 +41,20 @@ def verdicts(model: Model) -> list[str]:
 
 def least_windows(model: Model) -> int:
     """Return how many windows a verdict needs."""
-    return -(-max(model.detector.stretches.values()) // model.preprocessing.window)
+    return math.ceil(max(model.detector.stretches.values()) / model.preprocessing.window)
 
 
 def judge(graph: Graph, model: Model, windows: str, by_window: Tensor) -> Judged:
     """Add the nodes that judge `windows`, whose probabilities are `by_window [batch, label]`."""
     channels = len(model.preprocessing.channels)
     signal = graph("Reshape", windows, [-1, channels])
-    samples, count = _length(graph, signal), _length(graph, windows)
+    samples = _length(graph, signal)
+    count = _length(graph, windows)
     # Without its first sample a flat channel is zero, and stays so in the filter.
     signal = graph("Sub", signal, graph("Slice", signal, [0], [1]))
     peaks = graph("ReduceMax", graph("Abs", signal), [0], keepdims=0)
-    total = graph("ReduceSum", graph("Mul", signal, np.float32(0)), keepdims=0)  # NaN, or else 0
+    # Zero times a sample is NaN unless the sample is finite.
+    not_a_number = graph("ReduceSum", graph("Mul", signal, np.float32(0)), keepdims=0)
     signal = graph("Transpose", signal, perm=[1, 0])
     if model.preprocessing.band < 1:
         signal = _filtered(graph, signal, model.preprocessing.band)
@@ -61,7 +64,7 @@ def judge(graph: Graph, model: Model, windows: str, by_window: Tensor) -> Judged
     }
     finest = seen[model.detector.finest]
     sums = _sums(graph, by_window, count, finest)
-    checks = Tensor(peaks, (channels,)), Tensor(total, ())
+    checks = Tensor(peaks, (channels,)), Tensor(not_a_number, ())
     index, novelty, odd, usable = tracing.inline(
         graph, partial(_decide, model), seen, samples, count, *sums, *checks
     )
@@ -90,9 +93,9 @@ def _decide(
     found = verdict.assess(model.detector, evidence)
     dead = (peaks == 0) & ~np.array(model.preprocessing.may_be_flat)
     flat = dead.any() | (total.sum() == 0)
-    invalid = (
-        (not_a_number != 0) | (peaks > LARGEST).any() | ~(total.sum() >= 0) | ~(found.novelty >= 0)
-    )
+    bad_samples = (not_a_number != 0) | (peaks > LARGEST).any()
+    bad_results = ~(total.sum() >= 0) | ~(found.novelty >= 0)  # A comparison with NaN is false.
+    invalid = bad_samples | bad_results
     short = windows < least_windows(model)
     cases = {
         "invalid": invalid,
@@ -101,7 +104,8 @@ def _decide(
         MIXED: found.mixed,
         model.alarm: found.novelty > 1,
     }
-    index, words = jnp.argmax(total), verdicts(model)[len(model.labels) :]
+    index = jnp.argmax(total)
+    words = verdicts(model)[len(model.labels) :]
     for word, holds in reversed(cases.items()):  # The first that holds wins.
         index = jnp.where(holds, len(model.labels) + words.index(word), index)
     novelty = jnp.where(invalid | flat | short, np.inf, found.novelty)
@@ -149,19 +153,20 @@ def _look(
     used = Tensor(_first(graph, starts.name, count), ("stretch",), np.int32)
     most = views.KINDS[name].most
     spare = _as_index(graph, graph("Sub", np.int32(most), count.name))
-    features, liveliness = (
-        Tensor(
-            graph("Pad", rows.name, graph("Concat", [0], spare, axis=0), "", [0]),
-            (most, *rows.shape[1:]),
-        )
-        for rows in tracing.scan(graph, name, describe, used)
-    )
-    return Seen(features, liveliness, count)
+    pads = graph("Concat", [0], spare, axis=0)
+
+    def pad_to_most(rows: Tensor) -> Tensor:
+        # The empty name leaves out the value to pad with, which is then zero.
+        return Tensor(graph("Pad", rows.name, pads, "", [0]), (most, *rows.shape[1:]))
+
+    features, liveliness = tracing.scan(graph, name, describe, used)
+    return Seen(pad_to_most(features), pad_to_most(liveliness), count)
 
 
 def _sums(graph: Graph, by_window: Tensor, count: Tensor, moments: Seen) -> tuple[Tensor, Tensor]:
     """Add up the windows' probabilities: in all, `[label]`, and by moment, `[moment, label]`."""
-    rows, labels = moments.features.shape[0], by_window.shape[1]
+    rows = moments.features.shape[0]
+    labels = by_window.shape[1]
     first, last = tracing.inline(
         graph, partial(verdict.moment_windows, rows=rows), count, moments.count
     )

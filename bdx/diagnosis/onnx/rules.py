@@ -1,5 +1,6 @@
 """JAX's primitives as ONNX nodes. A rule takes the graph, the equation and the operands."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,12 +13,31 @@ from bdx.diagnosis.onnx.graph import Complex, Graph
 
 Rule = Callable[..., Any]
 _ONE = np.float32(1)
-_ALIKE = {
-    **{name: name.title() for name in ("add", "sub", "mul", "div", "max", "min", "and", "or")},
-    **{name: name.title() for name in ("abs", "neg", "exp", "log", "sqrt", "not", "sign")},
-    **{"gt": "Greater", "ge": "GreaterOrEqual", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"},
+# The primitives that are one operator of ONNX, without attributes.
+_OPERATORS = {
+    "abs": "Abs",
+    "add": "Add",
+    "and": "And",
+    "div": "Div",
+    "eq": "Equal",
+    "exp": "Exp",
+    "ge": "GreaterOrEqual",
+    "gt": "Greater",
+    "le": "LessOrEqual",
+    "log": "Log",
     "logistic": "Sigmoid",
+    "lt": "Less",
+    "max": "Max",
+    "min": "Min",
+    "mul": "Mul",
+    "neg": "Neg",
+    "not": "Not",
+    "or": "Or",
+    "sign": "Sign",
+    "sqrt": "Sqrt",
+    "sub": "Sub",
 }
+_PAST_THE_START = -(2**62)  # ends a backward slice
 
 
 def _shape(equation: JaxprEqn, operand: int | None = None) -> tuple[int, ...]:
@@ -26,178 +46,217 @@ def _shape(equation: JaxprEqn, operand: int | None = None) -> tuple[int, ...]:
     return tuple(variable.aval.shape)
 
 
-def _reshape(g: Graph, equation: JaxprEqn, x: Any) -> str:
+def _dtype(equation: JaxprEqn) -> Any:
+    """Return the first result's type."""
+    variable: Any = equation.outvars[0]
+    return variable.aval.dtype
+
+
+def _reshape(graph: Graph, equation: JaxprEqn, x: Any) -> str:
     assert equation.params.get("dimensions") is None or equation.primitive.name == "squeeze"
-    return g("Reshape", x, _shape(equation))
+    return graph("Reshape", x, _shape(equation))
 
 
-def _broadcast(g: Graph, equation: JaxprEqn, x: Any) -> str:
+def _broadcast(graph: Graph, equation: JaxprEqn, x: Any) -> str:
     sizes = np.ones(len(_shape(equation)), int)
     sizes[list(equation.params["broadcast_dimensions"])] = _shape(equation, 0)
-    return g("Expand", g("Reshape", x, sizes.tolist()), _shape(equation))
+    return graph("Expand", graph("Reshape", x, sizes.tolist()), _shape(equation))
 
 
-def _slice(g: Graph, equation: JaxprEqn, x: Any) -> str:
-    starts, ends = equation.params["start_indices"], equation.params["limit_indices"]
+def _slice(graph: Graph, equation: JaxprEqn, x: Any) -> str:
+    starts = equation.params["start_indices"]
+    ends = equation.params["limit_indices"]
     strides = equation.params["strides"] or [1] * len(starts)
-    return g("Slice", x, starts, ends, list(range(len(starts))), strides)
+    return graph("Slice", x, starts, ends, list(range(len(starts))), strides)
 
 
-def _split(g: Graph, equation: JaxprEqn, x: Any) -> list[str]:
+def _split(graph: Graph, equation: JaxprEqn, x: Any) -> list[str]:
     ends = np.cumsum([0, *equation.params["sizes"]]).tolist()
     axis = [equation.params["axis"]]
-    return [g("Slice", x, ends[i : i + 1], ends[i + 1 : i + 2], axis) for i in range(len(ends) - 1)]
+    return [graph("Slice", x, [start], [end], axis) for start, end in itertools.pairwise(ends)]
 
 
-def _unstack(g: Graph, equation: JaxprEqn, x: Any) -> list[str]:
+def _unstack(graph: Graph, equation: JaxprEqn, x: Any) -> list[str]:
     places = np.arange(len(equation.outvars))
-    return [g("Gather", x, place, axis=equation.params["axis"]) for place in places]
+    return [graph("Gather", x, place, axis=equation.params["axis"]) for place in places]
 
 
-def _stack(g: Graph, equation: JaxprEqn, *parts: Any) -> str:
+def _stack(graph: Graph, equation: JaxprEqn, *parts: Any) -> str:
     axis = equation.params["axis"]
-    return g("Concat", *(g("Unsqueeze", part, [axis]) for part in parts), axis=axis)
+    return graph("Concat", *(graph("Unsqueeze", part, [axis]) for part in parts), axis=axis)
 
 
-def _reverse(g: Graph, equation: JaxprEqn, x: Any) -> str:
+def _reverse(graph: Graph, equation: JaxprEqn, x: Any) -> str:
     axes = equation.params["dimensions"]
-    return g("Slice", x, [-1] * len(axes), [-(2**62)] * len(axes), axes, [-1] * len(axes))
+    starts = steps = [-1] * len(axes)
+    return graph("Slice", x, starts, [_PAST_THE_START] * len(axes), axes, steps)
 
 
-def _pad(g: Graph, equation: JaxprEqn, x: Any, fill: Any) -> str:
+def _pad(graph: Graph, equation: JaxprEqn, x: Any, fill: Any) -> str:
     before, after, between = zip(*equation.params["padding_config"], strict=True)
     assert not any(between)
-    return g("Pad", x, before + after, fill)
+    return graph("Pad", x, before + after, fill)
 
 
-def _dot(g: Graph, equation: JaxprEqn, a: Any, b: Any) -> str:
+def _dot(graph: Graph, equation: JaxprEqn, left: Any, right: Any) -> str:
     """Bring the operands to `[batch, rows, summed]` and `[batch, summed, columns]`."""
     summed, batch = equation.params["dimension_numbers"]
     matrices = []
-    for side, operand in enumerate((a, b)):
+    for side, operand in enumerate((left, right)):
         shape = _shape(equation, side)
         free = [axis for axis in range(len(shape)) if axis not in (*summed[side], *batch[side])]
-        groups = (batch[side], summed[side], free) if side else (batch[side], free, summed[side])
-        ordered = g("Transpose", operand, perm=[axis for group in groups for axis in group])
-        matrices.append(g("Reshape", ordered, [math.prod(shape[i] for i in own) for own in groups]))
-    return g("Reshape", g("MatMul", *matrices), _shape(equation))
+        if side == 0:
+            groups = batch[side], free, summed[side]
+        else:
+            groups = batch[side], summed[side], free
+        ordered = graph("Transpose", operand, perm=list(itertools.chain(*groups)))
+        sizes = [math.prod(shape[axis] for axis in group) for group in groups]
+        matrices.append(graph("Reshape", ordered, sizes))
+    return graph("Reshape", graph("MatMul", *matrices), _shape(equation))
 
 
-def _gather(g: Graph, equation: JaxprEqn, x: Any, indices: Any) -> str:
+def _gather(graph: Graph, equation: JaxprEqn, x: Any, indices: Any) -> str:
     """Read the flat array. JAX itself says which places indices of zero would read."""
-    shape, numbers = _shape(equation, 0), equation.params["dimension_numbers"]
+    shape = _shape(equation, 0)
+    numbers = equation.params["dimension_numbers"]
+    sizes = equation.params["slice_sizes"]
     places = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
-    zeros, sizes = np.zeros(_shape(equation, 1), np.int32), equation.params["slice_sizes"]
-    first = np.asarray(lax.gather(places, zeros, numbers, sizes))
+    zeros = np.zeros(_shape(equation, 1), np.int32)
+    read_at_zero = np.asarray(lax.gather(places, zeros, numbers, sizes))
+
     axes = list(numbers.start_index_map)
     strides = (np.array(places.strides)[axes] // places.itemsize).astype(np.int32)
-    last = (np.array(shape) - sizes)[axes].astype(np.int32)
-    clipped = g("Min", g("Max", indices, np.int32(0)), last)
-    offsets = g("ReduceSum", g("Mul", clipped, strides), [-1], keepdims=0)
-    spread = [1 if axis in numbers.offset_dims else n for axis, n in enumerate(first.shape)]
-    return g("Gather", g("Reshape", x, [-1]), g("Add", first, g("Reshape", offsets, spread)))
+    highest = (np.array(shape) - sizes)[axes].astype(np.int32)
+    clipped = graph("Min", graph("Max", indices, np.int32(0)), highest)
+    offsets = graph("ReduceSum", graph("Mul", clipped, strides), [-1], keepdims=0)
+    spread = [
+        1 if axis in numbers.offset_dims else size for axis, size in enumerate(read_at_zero.shape)
+    ]
+    wanted = graph("Add", read_at_zero, graph("Reshape", offsets, spread))
+    return graph("Gather", graph("Reshape", x, [-1]), wanted)
 
 
-def _fft(g: Graph, equation: JaxprEqn, x: Any) -> Complex:
+def _fft(graph: Graph, equation: JaxprEqn, x: Any) -> Complex:
     """Transform the last axis, in float64, since a runtime's own rounding may be coarse."""
-    kind, [length] = equation.params["fft_type"], equation.params["fft_lengths"]
+    kind = equation.params["fft_type"]
+    [length] = equation.params["fft_lengths"]
     assert kind != lax.FftType.IRFFT
-    parts = [g("Reshape", part, [-1, length, 1]) for part in (x if isinstance(x, Complex) else [x])]
-    options = {"inverse": int(kind == lax.FftType.IFFT), "onesided": int(kind == lax.FftType.RFFT)}
-    lines = g("DFT", g.cast(g("Concat", *parts, axis=2), np.float64), axis=1, **options)
-    real, imag = (g("Gather", g.cast(lines, np.float32), np.int64(i), axis=2) for i in (0, 1))
-    return Complex(g("Reshape", real, _shape(equation)), g("Reshape", imag, _shape(equation)))
+    parts = list(x) if isinstance(x, Complex) else [x]
+    joined = graph("Concat", *(graph("Reshape", part, [-1, length, 1]) for part in parts), axis=2)
+    lines = graph(
+        "DFT",
+        graph.cast(joined, np.float64),
+        axis=1,
+        inverse=int(kind == lax.FftType.IFFT),
+        onesided=int(kind == lax.FftType.RFFT),
+    )
+    lines = graph.cast(lines, np.float32)
+    real = graph("Gather", lines, np.int64(0), axis=2)
+    imag = graph("Gather", lines, np.int64(1), axis=2)
+    return Complex(
+        graph("Reshape", real, _shape(equation)), graph("Reshape", imag, _shape(equation))
+    )
 
 
-def _convert(g: Graph, equation: JaxprEqn, x: Any) -> Any:
+def _convert(graph: Graph, equation: JaxprEqn, x: Any) -> Any:
     dtype = equation.params["new_dtype"]
     if dtype.kind != "c":
-        return g.cast(x, dtype)
+        return graph.cast(x, dtype)
     return x if isinstance(x, Complex) else Complex(x, np.zeros(_shape(equation), np.float32))
 
 
-def _sum(operator: str) -> Rule:
-    """Return a rule that adds up in float64. A runtime adds in order, which loses more digits."""
+def _sum(graph: Graph, equation: JaxprEqn, x: Any) -> str:
+    """Add up in float64. A runtime adds in order, which loses more digits than JAX does."""
+    wide = graph.cast(x, np.float64)
+    total = graph("ReduceSum", wide, equation.params["axes"], keepdims=0, noop_with_empty_axes=1)
+    return graph.cast(total, _dtype(equation))
 
-    def rule(g: Graph, equation: JaxprEqn, x: Any) -> str:
-        wide, params = g.cast(x, np.float64), equation.params
-        dtype = equation.outvars[0].aval.dtype  # type: ignore[attr-defined]
-        if operator == "CumSum":
-            return g.cast(g(operator, wide, np.int64(params["axis"])), dtype)
-        return g.cast(g(operator, wide, params["axes"], keepdims=0, noop_with_empty_axes=1), dtype)
 
-    return rule
+def _running_sum(graph: Graph, equation: JaxprEqn, x: Any) -> str:
+    totals = graph("CumSum", graph.cast(x, np.float64), np.int64(equation.params["axis"]))
+    return graph.cast(totals, _dtype(equation))
+
+
+def _extreme(operator: str) -> Rule:
+    return lambda graph, equation, x: graph(operator, x, equation.params["axes"], keepdims=0)
 
 
 def _truth(operator: str) -> Rule:
     """Return a rule that reduces booleans, which opset 18 does only to numbers."""
 
-    def rule(g: Graph, equation: JaxprEqn, x: Any) -> str:
-        return g.cast(g(operator, g.cast(x, np.int32), equation.params["axes"], keepdims=0), bool)
+    def rule(graph: Graph, equation: JaxprEqn, x: Any) -> str:
+        numbers = graph.cast(x, np.int32)
+        return graph.cast(graph(operator, numbers, equation.params["axes"], keepdims=0), bool)
 
     return rule
 
 
 def _place_of(operator: str) -> Rule:
-    def rule(g: Graph, equation: JaxprEqn, x: Any) -> str:
+    def rule(graph: Graph, equation: JaxprEqn, x: Any) -> str:
         [axis] = equation.params["axes"]
-        return g.cast(g(operator, x, axis=axis, keepdims=0), equation.params["index_dtype"])
+        return graph.cast(graph(operator, x, axis=axis, keepdims=0), equation.params["index_dtype"])
 
     return rule
 
 
-def _sort(g: Graph, equation: JaxprEqn, x: Any) -> list[str]:
+def _sort(graph: Graph, equation: JaxprEqn, x: Any) -> list[str]:
     axis = equation.params["dimension"]
-    return g.add("TopK", (x, [_shape(equation)[axis]]), outputs=2, axis=axis, largest=0)[:1]
+    count = [_shape(equation)[axis]]
+    values, _ = graph.add("TopK", (x, count), outputs=2, axis=axis, largest=0)
+    return [values]
 
 
-def _dynamic_slice(g: Graph, equation: JaxprEqn, x: Any, *starts: Any) -> str:
+def _dynamic_slice(graph: Graph, equation: JaxprEqn, x: Any, *starts: Any) -> str:
     sizes = equation.params["slice_sizes"]
-    firsts = g("Concat", *(g("Reshape", g.cast(start, np.int64), [1]) for start in starts), axis=0)
-    firsts = g("Min", firsts, (np.array(_shape(equation, 0)) - sizes).tolist())
-    return g("Slice", x, firsts, g("Add", firsts, sizes))
+    firsts = graph(
+        "Concat", *(graph("Reshape", graph.cast(start, np.int64), [1]) for start in starts), axis=0
+    )
+    firsts = graph("Min", firsts, (np.array(_shape(equation, 0)) - sizes).tolist())
+    return graph("Slice", x, firsts, graph("Add", firsts, sizes))
 
 
-def _select(g: Graph, equation: JaxprEqn, which: Any, no: Any, yes: Any) -> str:
-    if equation.outvars[0].aval.dtype == bool:  # type: ignore[attr-defined]
-        return g("Or", g("And", which, yes), g("And", g("Not", which), no))
-    return g("Where", which, yes, no)
+def _select(graph: Graph, equation: JaxprEqn, which: Any, no: Any, yes: Any) -> str:
+    if _dtype(equation) == np.bool_:  # A runtime's Where may not take booleans.
+        return graph("Or", graph("And", which, yes), graph("And", graph("Not", which), no))
+    return graph("Where", which, yes, no)
 
 
-def _power(g: Graph, equation: JaxprEqn, x: Any) -> str:
-    exponent = equation.params.get("y", 2)
-    return g("Mul", x, x) if exponent == 2 else g("Pow", x, np.float32(exponent))
+def _power(graph: Graph, equation: JaxprEqn, x: Any) -> str:
+    exponent = equation.params.get("y", 2)  # `square` has none
+    return graph("Mul", x, x) if exponent == 2 else graph("Pow", x, np.float32(exponent))
 
 
-def _alike(operator: str) -> Rule:
-    return lambda g, equation, *operands: g(operator, *operands)
+def _as_operator(operator: str) -> Rule:
+    return lambda graph, equation, *operands: graph(operator, *operands)
 
 
-RULES: dict[str, Rule] = {name: _alike(operator) for name, operator in _ALIKE.items()} | {
+RULES: dict[str, Rule] = {name: _as_operator(operator) for name, operator in _OPERATORS.items()} | {
     "argmax": _place_of("ArgMax"),
     "argmin": _place_of("ArgMin"),
     "broadcast_in_dim": _broadcast,
-    "complex": lambda g, e, real, imag: Complex(real, imag),
-    "concatenate": lambda g, e, *parts: g("Concat", *parts, axis=e.params["dimension"]),
+    "complex": lambda graph, equation, real, imag: Complex(real, imag),
+    "concatenate": lambda graph, equation, *parts: graph(
+        "Concat", *parts, axis=equation.params["dimension"]
+    ),
     "convert_element_type": _convert,
-    "cumsum": _sum("CumSum"),
+    "cumsum": _running_sum,
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
     "fft": _fft,
     "gather": _gather,
     "integer_pow": _power,
-    "log1p": lambda g, e, x: g("Log", g("Add", x, _ONE)),
-    "ne": lambda g, e, a, b: g("Not", g("Equal", a, b)),
+    "log1p": lambda graph, equation, x: graph("Log", graph("Add", x, _ONE)),
+    "ne": lambda graph, equation, x, y: graph("Not", graph("Equal", x, y)),
     "pad": _pad,
     "reduce_and": _truth("ReduceMin"),
-    "reduce_max": lambda g, e, x: g("ReduceMax", x, e.params["axes"], keepdims=0),
-    "reduce_min": lambda g, e, x: g("ReduceMin", x, e.params["axes"], keepdims=0),
+    "reduce_max": _extreme("ReduceMax"),
+    "reduce_min": _extreme("ReduceMin"),
     "reduce_or": _truth("ReduceMax"),
-    "reduce_sum": _sum("ReduceSum"),
-    "rem": lambda g, e, a, b: g("Mod", a, b, fmod=1),
+    "reduce_sum": _sum,
+    "rem": lambda graph, equation, x, y: graph("Mod", x, y, fmod=1),
     "reshape": _reshape,
     "rev": _reverse,
-    "rsqrt": lambda g, e, x: g("Reciprocal", g("Sqrt", x)),
+    "rsqrt": lambda graph, equation, x: graph("Reciprocal", graph("Sqrt", x)),
     "select_n": _select,
     "slice": _slice,
     "sort": _sort,
@@ -205,27 +264,34 @@ RULES: dict[str, Rule] = {name: _alike(operator) for name, operator in _ALIKE.it
     "square": _power,
     "squeeze": _reshape,
     "stack": _stack,
-    "transpose": lambda g, e, x: g("Transpose", x, perm=e.params["permutation"]),
+    "transpose": lambda graph, equation, x: graph(
+        "Transpose", x, perm=equation.params["permutation"]
+    ),
     "unstack": _unstack,
 }
 
 
-def _product(g: Graph, equation: JaxprEqn, a: Complex, b: Complex) -> Complex:
-    rr, ri, ir, ii = (g("Mul", one, other) for one in a for other in b)
-    return Complex(g("Sub", rr, ii), g("Add", ri, ir))
+def _product(graph: Graph, equation: JaxprEqn, left: Complex, right: Complex) -> Complex:
+    real = graph("Sub", graph("Mul", left.real, right.real), graph("Mul", left.imag, right.imag))
+    imag = graph("Add", graph("Mul", left.real, right.imag), graph("Mul", left.imag, right.real))
+    return Complex(real, imag)
+
+
+def _magnitude(graph: Graph, equation: JaxprEqn, z: Complex) -> str:
+    return graph("Sqrt", graph("Add", graph("Mul", z.real, z.real), graph("Mul", z.imag, z.imag)))
 
 
 def _by_parts(rule: Rule) -> Rule:
-    return lambda g, equation, z: Complex(*(rule(g, equation, part) for part in z))
+    return lambda graph, equation, z: Complex(*(rule(graph, equation, part) for part in z))
 
 
 # For equations that have a complex operand.
 COMPLEX_RULES: dict[str, Rule] = {
-    "abs": lambda g, e, z: g("Sqrt", g("Add", *(g("Mul", part, part) for part in z))),
+    "abs": _magnitude,
     "convert_element_type": _convert,
     "fft": _fft,
-    "imag": lambda g, e, z: z.imag,
+    "imag": lambda graph, equation, z: z.imag,
     "mul": _product,
-    "real": lambda g, e, z: z.real,
+    "real": lambda graph, equation, z: z.real,
     "slice": _by_parts(_slice),
 }

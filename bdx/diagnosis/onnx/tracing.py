@@ -34,11 +34,18 @@ def scan(
 ) -> list[Tensor]:
     """Map over the inputs' leading axis. `add_body(body, *rows)` adds the nodes for one row."""
     body = Graph(title)
-    rows = [Tensor(f"{title}_row{i}", x.shape[1:], x.dtype) for i, x in enumerate(inputs)]
+    rows = [
+        Tensor(f"{title}_row{index}", tensor.shape[1:], tensor.dtype)
+        for index, tensor in enumerate(inputs)
+    ]
     results = add_body(body, *rows)
-    step = body.finish(rows, {f"{title}_result{i}": result for i, result in enumerate(results)})
+    outputs = {f"{title}_result{index}": result for index, result in enumerate(results)}
     names = graph.add(
-        "Scan", [x.name for x in inputs], outputs=len(results), body=step, num_scan_inputs=len(rows)
+        "Scan",
+        [tensor.name for tensor in inputs],
+        outputs=len(results),
+        body=body.finish(rows, outputs),
+        num_scan_inputs=len(rows),
     )
     return [
         Tensor(name, (inputs[0].shape[0], *result.shape), result.dtype)
@@ -66,7 +73,8 @@ def _translate(graph: Graph, jaxpr: Jaxpr, arguments: Sequence[Value]) -> list[V
 
 
 def _apply(graph: Graph, equation: JaxprEqn, operands: list[Value]) -> list[Value]:
-    name, params = equation.primitive.name, equation.params
+    name = equation.primitive.name
+    params = equation.params
     if name in _UNCHANGED:
         return operands
     if inner := params.get("jaxpr") or params.get("call_jaxpr"):  # jit, or a custom gradient
@@ -75,7 +83,8 @@ def _apply(graph: Graph, equation: JaxprEqn, operands: list[Value]) -> list[Valu
         results = jax.tree.map(np.asarray, equation.primitive.bind(*operands, **params))
     else:
         operands = [_parted(operand) for operand in operands]
-        rules = COMPLEX_RULES if any(isinstance(own, Complex) for own in operands) else RULES
+        is_complex = any(isinstance(operand, Complex) for operand in operands)
+        rules = COMPLEX_RULES if is_complex else RULES
         if name not in rules:
             raise BdxError(
                 f"JAX {jax.__version__} computes this model with {name!r}, which bdx cannot write "
@@ -86,5 +95,7 @@ def _apply(graph: Graph, equation: JaxprEqn, operands: list[Value]) -> list[Valu
 
 
 def _parted(value: Value) -> Value:
-    is_complex = isinstance(value, np.ndarray) and value.dtype.kind == "c"
-    return Complex(value.real, value.imag) if is_complex else value  # type: ignore[union-attr]
+    """Split a complex constant into its two parts."""
+    if isinstance(value, np.ndarray) and np.iscomplexobj(value):
+        return Complex(value.real, value.imag)
+    return value

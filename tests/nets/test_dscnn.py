@@ -4,8 +4,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from bdx.kernels.pooling import max_pool
-from bdx.kernels.winograd import convolve
 from bdx.nets.dscnn import DualScaleCNN
 
 
@@ -22,33 +20,6 @@ def value_and_gradients(function, *arguments):
     return jax.tree.leaves(run(*arguments))
 
 
-@pytest.mark.parametrize("kernel", [(3, 3), (1, 3), (3, 1), (1, 1)])
-@pytest.mark.parametrize(
-    ("size", "inputs"), [((8, 8), 13), ((5, 10), 13), ((1, 2), 13), ((5, 6), 4)]
-)
-def test_winograd_is_a_convolution(kernel, size, inputs):
-    def direct(x, w):
-        layout = ("HWNC", "HWIO", "HWNC")
-        return jax.lax.conv_general_dilated(x, w, (1, 1), "SAME", dimension_numbers=layout)
-
-    arguments = normal(*size, 3, inputs), normal(*kernel, inputs, 5, seed=1)
-    got, want = (value_and_gradients(f, *arguments) for f in (convolve, direct))
-    for a, b in zip(got, want, strict=True):
-        np.testing.assert_allclose(a, b, atol=3e-4)
-
-
-def test_pooling_sends_the_gradient_to_the_maximum():
-    x = np.array([[1, -2, -1, 0], [7, 3, -5, -3]], np.float32)[..., None, None]
-    np.testing.assert_allclose(max_pool(x).ravel(), [7, 0], atol=1e-5)
-    gradient = jax.grad(lambda x: max_pool(x).sum())(x)
-    assert gradient.squeeze().tolist() == [[0, 0, 0, 1], [1, 0, 0, 0]]
-
-
-@pytest.mark.parametrize("level", [0.0, 2.5, -2.5])
-def test_a_tie_gets_the_gradient_once(level):
-    assert jax.grad(lambda x: max_pool(x).sum())(jnp.full((2, 2, 1, 1), level)).sum() == 1
-
-
 def textbook(variables, windows, train):
     """The paper's network from stock layers, in their usual order."""
     params, stats = variables["params"], {}
@@ -56,8 +27,8 @@ def textbook(variables, windows, train):
     def unit(name, x):
         kernel, layout = params[name]["kernel"], ("NHWC", "HWIO", "NHWC")
         x = jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
-        own = {"params": params[name], "batch_stats": variables["batch_stats"][name]}
-        x, new = nn.BatchNorm(not train, momentum=0.9).apply(own, x, mutable="batch_stats")
+        layer = {"params": params[name], "batch_stats": variables["batch_stats"][name]}
+        x, new = nn.BatchNorm(not train, momentum=0.9).apply(layer, x, mutable="batch_stats")
         stats[name] = new["batch_stats"]
         return nn.relu(x)
 

@@ -1,0 +1,56 @@
+"""Convolutions of images `[height, width, batch, channel]`, as matrix products.
+
+As in every deep learning library, they are cross-correlations. Kernels are centred, and the image
+is padded with zeros.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bdx.kernels import winograd
+from bdx.kernels.fusion import barrier
+
+_WINOGRAD_SIDE = 8  # on a smaller map, transforming the kernel costs more than it saves
+
+
+def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
+    """Convolve `x` with a square `kernel [odd size, odd size, in, out]`, at every `stride`."""
+    height, width, _, _ = x.shape
+    size, _, _, outputs = kernel.shape
+    if size == 3 and stride == 1 and height >= _WINOGRAD_SIDE:
+        return winograd.convolve(x, kernel)
+    reach = (size // 2, size // 2)
+    padded = jnp.pad(x, (reach, reach, (0, 0), (0, 0)))
+    taps = [
+        padded[down : down + height : stride, across : across + width : stride]
+        for down, across in np.ndindex(size, size)
+    ]
+    return jnp.concatenate(taps, axis=-1) @ kernel.reshape(-1, outputs)
+
+
+def pointwise(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
+    """Convolve `x` with a 1x1 `kernel [in, out]`, at every `stride`."""
+    if stride > 1:
+        x = barrier(x[::stride, ::stride])
+    mixed = x.reshape(-1, x.shape[-1]) @ kernel
+    return mixed.reshape(*x.shape[:-1], -1)
+
+
+def halving(x: jax.Array, kernels: Sequence[jax.Array]) -> list[jax.Array]:
+    """Convolve `x` at stride 2 with each of `kernels [3, 3, in, out]`.
+
+    It suits an image of few channels and even sides. All kernels read one copy of its patches.
+    """
+    height, width, batch, inputs = x.shape
+    planes = barrier(jnp.moveaxis(x, -1, 0))
+    padded = jnp.pad(planes, ((0, 0), (1, 0), (1, 0), (0, 0)))
+    shifts = [
+        padded[:, down : down + height - 1 : 2, across : across + width - 1 : 2]
+        for down, across in np.ndindex(3, 3)
+    ]
+    patches = barrier(jnp.concatenate(shifts)).reshape(9 * inputs, -1)
+    products = [patches.T @ kernel.reshape(9 * inputs, -1) for kernel in kernels]
+    return [product.reshape(height // 2, width // 2, batch, -1) for product in products]
