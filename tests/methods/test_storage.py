@@ -11,7 +11,7 @@ from bdx.diagnosis import store
 from bdx.heads.classifier import Classifier
 from bdx.methods.recipe import Method
 from bdx.methods.storage import Stored
-from bdx.nets.comparison import Perceptron
+from bdx.nets.comparison import Recurrent
 from bdx.training import padding
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -28,12 +28,11 @@ def test_a_method_stores_what_it_restored_in_the_same_layout(name):
 
 
 def test_a_new_method_needs_no_storage_code():
-    method = Method(None, None, space=None, window=8, min_window=8, network=Perceptron)
-    network = Perceptron(classes=2, widths=(3, 4))
+    method = Method(None, None, space=None, window=8, min_window=8, network=Recurrent)
+    network = Recurrent(classes=2, frame=4, widths=(3, 4))
     shapes = padding.traced_shapes(network, (8, 1))
     variables = jax.tree.map(lambda like: np.zeros(like.shape), shapes)
     description, arrays = method.store(Classifier(network, variables))
-    del description["network"]["activation"]  # A function is no JSON.
     stored = Stored(json.loads(json.dumps(description)), arrays)
     assert method.restore(stored, classes=2, window=(8, 1)).network == network
     with pytest.raises(ValueError, match="do not fit"):
