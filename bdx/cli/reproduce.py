@@ -6,42 +6,59 @@ from bdx import methods
 from bdx.cli import flags, output, progress
 from bdx.core.errors import BdxError
 from bdx.core.settings import flatten, override
-from bdx.papers import reproduce
+from bdx.papers import report
+from bdx.papers.reproduce import preset, reproduce
+from bdx.papers.result import Reproduction
 from bdx.training.progress import Observer
 
 _FLAGS = {
-    **dict.fromkeys(("config", "data", "data_dir", "workdir"), str),
+    "config": str,
+    "data": str,
+    "data_dir": str,
+    "workdir": str,
     "helpfull": bool,
     **flags.GIVEN,
 }
 
 
 def run(arguments: Sequence[str], started: float) -> None:
-    """Run or resume one paper's experiment."""
-    if not (name := flags.peek(arguments, "config")):
+    """Run or resume one paper's experiment, and print its figures."""
+    paper = flags.peek(arguments, "config")
+    if not paper:
         raise BdxError(f"Say which paper to reproduce: --config={'|'.join(methods.PUBLISHED)}.")
-    preset = reproduce.preset(name, flags.peek(arguments, "config.scale") or "quick")
-    values, settings, positional = flags.parse(arguments, _FLAGS, flatten(preset))
-    inputs, config = flags.inputs(values, positional), override(preset, settings)
+    defaults = preset(paper, flags.peek(arguments, "config.scale") or "quick")
+    values, settings, positional = flags.parse(arguments, _FLAGS, flatten(defaults))
+    inputs = flags.inputs(values, positional)
     if values["helpfull"]:
-        flags.show_settings(flatten(config))
+        flags.show_settings(flatten(override(defaults, settings)))
         return
     with progress.Stages() as stages:
-        options = (
-            flags.path(values["workdir"]),
-            values["seed"],
-            Observer(report=stages.report),
-            started,
+        result = reproduce(
+            paper,
+            inputs.data,
+            settings=settings,
+            workdir=values["workdir"],
+            data_dir=inputs.data_dir,
+            sample_rate_hz=inputs.given.sample_rate_hz,
+            rpm=inputs.given.rpm,
+            channels=inputs.given.channels,
+            signal_unit=inputs.given.signal_unit,
+            seed=values["seed"],
+            observer=Observer(report=stages.report),
+            started=started,
         )
-        summary, folder = reproduce.run(name, config, inputs, *options)
-    output.tell(*summary["notes"])
+    output.tell(*result.notes)
     if values["json"]:
-        output.show_json(summary)
-        return
-    table = reproduce.overview(summary)
-    output.show_table(table.header, table.rows)
-    if "baselines" in summary:
+        output.show_json(result)
+    else:
+        _show(result)
+
+
+def _show(result: Reproduction) -> None:
+    overview = report.overview(result)
+    output.show_table(overview.header, overview.rows)
+    if result.baselines:
+        rivals = report.rivals_overview(result)
         output.show("")
-        table = reproduce.rivals(summary)
-        output.show_table(table.header, table.rows)
-    output.show(f"Report: {folder / 'report.html'}")
+        output.show_table(rivals.header, rivals.rows)
+    output.show(f"Report: {result.workdir / 'report.html'}")

@@ -1,1 +1,5 @@
-"""One module per paper: its data, its protocol, and its tables and pictures."""
+"""The published experiments. `reproduce` runs one, and `paper` says what each is made of.
+
+Each paper has a module with its data, its protocol, its rivals, and its tables and pictures.
+A rival is a model that a paper compares its method with. Flags and result.json call it a baseline.
+"""

@@ -1,55 +1,62 @@
-"""dscnn: the four optimisers at equal budgets, and the network that the improved PSO finds."""
+"""The protocol of dscnn: four optimisers at equal budgets, then the improved PSO's network."""
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from bdx.core import files, metrics
+from bdx import datasets
 from bdx.core.errors import require_choice
 from bdx.core.recording import Recording
 from bdx.methods.dscnn import SpaceConfig
 from bdx.methods.recipe import Fit, TrainingConfig
 from bdx.nets.comparison import Perceptron, Recurrent
-from bdx.papers import comparison, paper
-from bdx.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
+from bdx.papers import comparison, curves, paper, scoring
+from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals import networks, pipelines
 from bdx.papers.rivals.contest import Budget, Rival
-from bdx.pipeline import sources
 from bdx.pipeline.sources import DataConfig
 from bdx.pipeline.splits import SHARES
 from bdx.pipeline.windows import Dataset
 from bdx.readers.manifest import Inputs
-from bdx.report import plots
+from bdx.report import plots, tables
 from bdx.report.page import Picture, Table
 from bdx.signal import modes
 from bdx.swarm import trials
 from bdx.swarm.loop import Search
 from bdx.swarm.swarm import OPTIMIZERS, SwarmConfig
-from bdx.swarm.trials import Progress
-from bdx.tuning import checkpoints, search
+from bdx.swarm.trials import Progress, Trial
+from bdx.tuning import checkpoints
+from bdx.tuning import search as search_job
 from bdx.tuning.config import PRESETS, SearchConfig, TrainConfig
 
-_SETTLED = {"improved_pso": "40", "pso": "73"}  # the published iterations
-_WIDTHS, _REST = (1536, 768, 384, 96), ("dscnn", "lstm")
-_BASELINES = {
+_METHODS_OPTIMIZER = "improved_pso"
+_PUBLISHED_SETTLING = {"improved_pso": "40", "pso": "73"}  # iterations
+_DENSE_WIDTHS = (1536, 768, 384, 96)
+_RIVALS = {
     "dense": Rival(
-        "Dense network", networks.tuned(partial(Perceptron, widths=_WIDTHS)), behind=_REST
+        "Dense network",
+        networks.tuned(partial(Perceptron, widths=_DENSE_WIDTHS)),
+        ranked_below=["dscnn", "lstm"],
     ),
-    "dbn": Rival("Deep belief network", networks.belief_network(_WIDTHS), behind=_REST),
+    "dbn": Rival(
+        "Deep belief network",
+        networks.belief_network(_DENSE_WIDTHS),
+        ranked_below=["dscnn", "lstm"],
+    ),
     "lstm": Rival(
         "LSTM",
         networks.tuned(partial(Recurrent, frame=32, widths=(64, 64, 64), dense_widths=(64,))),
-        behind=["dscnn"],
+        ranked_below=["dscnn"],
     ),
     "vmd_svm": Rival(
         "VMD entropy, PSO-SVM",
         pipelines.with_svm(modes.vmd_entropies),
-        behind=_REST,
+        ranked_below=["dscnn", "lstm"],
         needs=["pysdkit", "joblib"],
     ),
 }
@@ -58,7 +65,15 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Config:
-    """The improved PSO's search. `source` is seu, cwru, or auto for whichever --data_dir holds."""
+    """The improved PSO's search, whose budget the other optimisers get too.
+
+    Attributes:
+        swarm: Its size and its iterations.
+        train: How long each candidate and the winner train.
+        fitness_windows: At most this many validation windows score a candidate.
+        space: The ranges of the widths and of the learning rate.
+        source: "seu", "cwru", or "auto" for whichever of them `--data_dir` holds.
+    """
 
     swarm: SwarmConfig
     train: TrainConfig
@@ -70,151 +85,209 @@ class Config:
         require_choice("method.source", self.source, ("auto", "seu", "cwru"))
 
 
+class _Searched(NamedTuple):
+    """One optimiser's finished search."""
+
+    search: Search
+    winner: Trial
+    best_fitness: np.ndarray  # [iteration], the best so far
+
+    def settled_at(self) -> int:
+        """Return the iteration by which 99% of the improvement is made."""
+        remaining = self.best_fitness - self.best_fitness[-1]
+        return 1 + int(np.argmax(remaining <= 0.01 * remaining[0]))
+
+
+class _Counts(NamedTuple):
+    """One model's counts `[run, true, predicted]` on two parts."""
+
+    test: np.ndarray
+    validation: np.ndarray
+
+    def by_run(self) -> scoring.ByRun:
+        return {
+            "accuracy": scoring.accuracies(self.test),
+            "validation_accuracy": scoring.accuracies(self.validation),
+        }
+
+
+def run(experiment: Experiment) -> Findings:
+    """Search with each optimiser, then train and score the improved PSO's winner."""
+    config = experiment.config
+    dataset = experiment.cut(experiment.recordings, SHARES)
+    searches = {optimizer: _search(experiment, dataset, optimizer) for optimizer in OPTIMIZERS}
+
+    search, winner, _ = searches[_METHODS_OPTIMIZER]
+    train = config.method.train
+    job = experiment.job([dataset], runs=config.runs)
+    fits = search_job.train_winner(search, winner, train.final_steps, job)
+    epochs = train.final_steps * train.batch_size / len(dataset.train.labels)
+    training = TrainingConfig(
+        epochs=math.ceil(epochs), batch_size=train.batch_size, learning_rate=1e-3
+    )
+    rows = comparison.run(
+        experiment.contest(job, training, fits),
+        "dscnn",
+        experiment.rivals,
+        count=partial(_count, dataset=dataset),
+        average=lambda counts: scoring.means(counts.by_run()),
+    )
+    counts = rows["dscnn"].counts
+
+    test = dataset.test
+    features = fits[0].classifier.features(test.windows)
+    confusion = plots.confusion_matrix(counts.test.sum(0), dataset.classes)
+    sections: list[Picture | Table] = [
+        _optimizers_table(searches, experiment),
+        _fitness_picture(searches),
+        curves.accuracy_picture(rows, epochs),
+        plots.tsne_picture("pooled features", features, test.labels, dataset.classes, dimensions=3),
+        Picture("Confusion matrix", "Summed over the runs.", confusion),
+    ]
+    best = search.member(winner.position)
+    return Findings(
+        by_run=counts.by_run(),
+        rows=rows,
+        dataset=dataset,
+        sections=sections,
+        epochs=round(epochs, 2),
+        facts={"best": {**best.widths, "learning_rate": best.learning_rate}},
+    )
+
+
+def _search(experiment: Experiment, dataset: Dataset, optimizer: str) -> _Searched:
+    """Run or resume one optimiser, with as many evaluations an iteration as the improved PSO."""
+    method = experiment.config.method
+    swarm = replace(method.swarm, optimizer=_METHODS_OPTIMIZER)
+    if optimizer == _METHODS_OPTIMIZER:
+        journal = experiment.journal.within(optimizer)
+    else:
+        swarm = replace(swarm, optimizer=optimizer, size=swarm.per_iteration)
+        journal = experiment.journal.apart(optimizer)  # Its time is not the method's.
+    config = SearchConfig(
+        data=DataConfig(
+            window=experiment.config.data.window, fitness_windows=method.fitness_windows
+        ),
+        space=method.space,
+        swarm=swarm,
+        train=method.train,
+        placement=experiment.config.placement,
+    )
+    search = search_job.build(config, dataset, experiment.seed)
+
+    resumed = checkpoints.restore(journal.folder) if journal.folder else Progress()
+    for iteration in range(1, resumed.iteration + 1):
+        journal.for_tuning().mark(f"tuning {iteration}")  # This recalls the time that it took.
+    progress = resumed
+    for progress in search.run(resumed):
+        journal.for_tuning().mark(f"tuning {progress.iteration}")
+        if journal.folder:
+            checkpoints.save(journal.folder, progress)
+        experiment.journal.report(optimizer, progress.iteration / swarm.iterations)
+    experiment.journal.report(optimizer, 1)
+
+    leaders = []
+    for iteration in range(progress.trials[-1].iteration + 1):
+        so_far = [trial for trial in progress.trials if trial.iteration <= iteration]
+        leader = trials.best(so_far, search.fitness)
+        if leader:
+            leaders.append(leader)
+    best_fitness = np.array([search.fitness(leader.errors) for leader in leaders])
+    return _Searched(search, winner=leaders[-1], best_fitness=best_fitness)
+
+
+def _count(fits: Sequence[Fit], dataset: Dataset) -> _Counts:
+    return _Counts(
+        test=scoring.confusions(fits, [dataset.test]),
+        validation=scoring.confusions(fits, [dataset.validation]),
+    )
+
+
+def _optimizers_table(searches: Mapping[str, _Searched], experiment: Experiment) -> Table:
+    header = ["Optimiser", "Stem", "Block", "Learning rate", "Best fitness", "Settled at"]
+    if experiment.on_paper_data:
+        header.append("Published")
+    rows = []
+    for optimizer, searched in searches.items():
+        member = searched.search.member(searched.winner.position)
+        row = [
+            optimizer,
+            *member.widths.values(),
+            tables.significant(member.learning_rate, digits=3),
+            tables.significant(searched.best_fitness[-1], digits=4),
+            searched.settled_at(),
+        ]
+        if experiment.on_paper_data:
+            row.append(_PUBLISHED_SETTLING.get(optimizer, ""))
+        rows.append(row)
+    caption = (
+        "One search each. It has settled at the iteration by which 99% of its improvement is made."
+    )
+    caption += experiment.quoting(" The paper finds widths of 24 and 46, and a rate of 0.000135.")
+    return Table("The optimisers", header, rows, caption)
+
+
+def _fitness_picture(searches: Mapping[str, _Searched]) -> Picture:
+    lines = {}
+    for optimizer, searched in searches.items():
+        iterations = range(1, len(searched.best_fitness) + 1)
+        lines[optimizer] = (iterations, searched.best_fitness)
+    return Picture(
+        "Best fitness by iteration",
+        "Every optimiser has as many evaluations in an iteration.",
+        plots.curves(lines, "iteration", "fitness (lower is better)"),
+    )
+
+
 def _source(config: PaperConfig, inputs: Inputs) -> str:
+    """Return the public data set to use. It is SEU, as in the paper, unless only CWRU is there."""
     if config.method.source != "auto":
         return config.method.source
-    return "cwru" if inputs.data_dir and _holds_cwru_only(inputs.data_dir) else "seu"
+    if inputs.data_dir and datasets.found_in(inputs.data_dir) == ["cwru"]:
+        return "cwru"
+    return "seu"
 
 
-def recordings(config: PaperConfig, inputs: Inputs) -> list[Recording]:
-    """Return the user's own recordings, or SEU's as in the paper, or CWRU's."""
+def _recordings(config: PaperConfig, inputs: Inputs) -> list[Recording]:
     source = _source(config, inputs)
     if inputs.data is None:
         _log.info("The data set is %s.", source.upper())
-    return sources.recordings(DataConfig(source, cwru_loads=config.data.loads), inputs)
+    return paper.recordings(config, inputs, source=source)
 
 
-def _holds_cwru_only(folder: Path) -> bool:
-    from bdx.datasets.cwru import Cwru
-    from bdx.datasets.seu import Seu
-
-    present = {path.name.lower() for path in files.walk(folder)}
-    cwru, seu = (present & {Path(name).name.lower() for name in d.SOURCES} for d in (Cwru, Seu))
-    return bool(cwru and not seu)
+def _uses_seu(config: PaperConfig, inputs: Inputs) -> bool:
+    return inputs.data is None and _source(config, inputs) == "seu"
 
 
-def _search(setting: Setting, dataset: Dataset, optimizer: str) -> tuple[Search, Progress]:
-    """Run or resume one optimiser, with as many evaluations an iteration as the improved PSO."""
-    method, journal = setting.config.method, setting.journal
-    swarm = replace(method.swarm, optimizer="improved_pso")
-    if optimizer != swarm.optimizer:
-        swarm = replace(swarm, optimizer=optimizer, size=swarm.per_iteration)
-    data = DataConfig(window=setting.config.data.window, fitness_windows=method.fitness_windows)
-    config = SearchConfig(data, method.space, swarm, method.train, setting.config.placement)
-    # Only the improved PSO's time is the method's.
-    own = journal.within(optimizer) if optimizer == "improved_pso" else journal.apart(optimizer)
-    found, folder = search.build(config, dataset, setting.seed), own.folder
-    progress = checkpoints.restore(folder) if folder else Progress()
-    for iteration in range(1, progress.iteration + 1):
-        own.for_tuning().mark(f"tuning {iteration}")
-    for progress in found.run(progress):  # noqa: B020
-        own.for_tuning().mark(f"tuning {progress.iteration}")
-        if folder:
-            checkpoints.save(folder, progress)
-        journal.report(optimizer, progress.iteration / swarm.iterations)
-    journal.report(optimizer, 1)
-    return found, progress
-
-
-def run(setting: Setting) -> Findings:
-    """Search with each optimiser, then train and score the improved PSO's winner."""
-    config, dataset = setting.config, setting.cut(setting.recordings, SHARES)
-    searches = {name: _search(setting, dataset, name) for name in OPTIMIZERS}
-    results, curves, winners = [], {}, {}
-    for name, (found, progress) in searches.items():
-        rounds = range(1, progress.trials[-1].iteration + 2)
-        bests = [
-            trials.best([t for t in progress.trials if t.iteration < n], found.fitness)
-            for n in rounds
-        ]
-        fitness = np.array([found.fitness(best.errors) for best in bests if best])
-        assert bests[-1] is not None
-        winners[name], curves[name] = bests[-1], (rounds, fitness)
-        settled = 1 + int(np.argmax(fitness - fitness[-1] <= 0.01 * (fitness[0] - fitness[-1])))
-        member = found.member(bests[-1].position)
-        values = (
-            *member.widths.values(),
-            float(f"{member.learning_rate:.3g}"),
-            float(f"{fitness[-1]:.4g}"),
-        )
-        results.append([name, *values, settled])
-
-    found, steps, test = searches["improved_pso"][0], config.method.train.final_steps, dataset.test
-    winner, job = winners["improved_pso"], setting.job([dataset], config.runs)
-    fits = search.train_winner(found, winner, steps, job)
-    counts = paper.confusions(fits, [test])
-    batch_size = config.method.train.batch_size
-    epochs = steps * batch_size / len(dataset.train.labels)
-
-    def by_run(fits: Sequence[Fit]) -> dict[str, list[float]]:
-        parts = {"accuracy": test, "validation_accuracy": dataset.validation}
-        return {
-            name: list(map(metrics.accuracy, paper.confusions(fits, [part])))
-            for name, part in parts.items()
-        }
-
-    contest = setting.contest(job, TrainingConfig(math.ceil(epochs), batch_size, 1e-3), fits)
-    rows = comparison.run(contest, "dscnn", setting.rivals, lambda own: paper.means(by_run(own)))
-    header = ["Optimiser", "Stem", "Block", "Learning rate", "Best fitness", "Settled at"]
-    if setting.on_paper_data:
-        header.append("Published")
-        for name, result in zip(searches, results, strict=True):
-            result.append(_SETTLED.get(name, ""))
-    sections: list[Picture | Table] = [
-        Table(
-            "The optimisers",
-            header,
-            results,
-            "One search each. It has settled at the iteration by which 99% of its improvement is "
-            "made."
-            + setting.quoting(" The paper finds widths of 24 and 46, and a rate of 0.000135."),
-        ),
-        Picture(
-            "Best fitness by iteration",
-            "Every optimiser has as many evaluations in an iteration.",
-            plots.curves(curves, "iteration", "fitness (lower is better)"),
-        ),
-        paper.learning(rows, epochs),
-        plots.tsne_picture(
-            "pooled features",
-            fits[0].classifier.features(test.windows),
-            test.labels,
-            dataset.classes,
-            3,
-        ),
-        Picture(
-            "Confusion matrix",
-            "Summed over the runs.",
-            plots.confusion_matrix(counts.sum(0), dataset.classes),
-        ),
-    ]
-    best = found.member(winner.position)
-    facts = {
-        "epochs": round(epochs, 2),
-        "best": {**best.widths, "learning_rate": best.learning_rate},
-    }
-    return Findings(by_run(fits), rows, dataset, sections, facts)
-
-
-_SEU = PRESETS["seu"]
 PAPER = Paper(
-    "A dual-scale CNN, tuned by an improved particle swarm",
-    {},
-    {
+    title="A dual-scale CNN, tuned by an improved particle swarm",
+    published={},
+    presets={
         "quick": PaperConfig(
-            Config(SwarmConfig(3, 5), TrainConfig(100, 5, 1800), 256), PaperData(1024, 600), 2
+            method=Config(
+                swarm=SwarmConfig(size=3, iterations=5),
+                train=TrainConfig(steps=100, checkpoints=5, final_steps=1800),
+                fitness_windows=256,
+            ),
+            data=PaperData(window=1024, windows_per_class=600),
+            runs=2,
         ),
         "paper": PaperConfig(
-            Config(_SEU.swarm, _SEU.train, 1025),
-            PaperData(1024, 1024),
-            2,
-            "paper",
-            rivals=Budget(2, 7, 10, 20),
+            method=Config(
+                swarm=PRESETS["seu"].swarm, train=PRESETS["seu"].train, fitness_windows=1025
+            ),
+            data=PaperData(window=1024, windows_per_class=1024),
+            runs=2,
+            scale="paper",
+            rivals=Budget(runs=2, rates=7, svm_rounds=10, large_epochs=20),
         ),
     },
-    {"quick": (1, 4), "paper": (900, 915)},
-    recordings,
-    run,
-    lambda config, own: paper.with_own(config, _BASELINES, own),
-    is_its_data=lambda config, inputs: inputs.data is None and _source(config, inputs) == "seu",
+    minutes={
+        "quick": Minutes(alone=1, with_rivals=4),
+        "paper": Minutes(alone=900, with_rivals=915),
+    },
+    recordings=_recordings,
+    run=run,
+    rivals=partial(paper.choose_rivals, published=_RIVALS),
+    uses_its_data=_uses_seu,
 )

@@ -1,151 +1,190 @@
-"""gcnn: train on one load, and test on each."""
+"""The protocol of gcnn: train on one load, and test on each.
 
-from collections.abc import Mapping, Sequence
+Every load gets its own models. `accuracy` is on the load that a model trained on. The other two
+metrics are the mean and the worst over all pairs of different loads.
+"""
+
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from bdx.core import metrics
 from bdx.heads.boosting import BoostingConfig
 from bdx.methods import gcnn
 from bdx.methods.recipe import Fit, TrainingConfig
 from bdx.nets.comparison import ShallowCNN, WideKernelCNN
-from bdx.papers import comparison, paper
-from bdx.papers.paper import Findings, Paper, PaperConfig, PaperData, Setting
+from bdx.papers import comparison, curves, paper, scoring
+from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals import networks, pipelines
 from bdx.papers.rivals.contest import Budget, Rival, ablation
 from bdx.pipeline.windows import Dataset, Part
-from bdx.report import plots
+from bdx.report import plots, tables
 from bdx.report.page import Picture, Table
 
-_PUBLISHED = {"accuracy": 0.9972, "cross_load_mean": 0.9504, "cross_load_worst": 0.8807}
-# The paper gives these as differences from its method.
-_BASELINES = {
-    "wdcnn": Rival("WDCNN", networks.tuned(WideKernelCNN), {"cross_load_worst": 0.7836}),
+_SHARES = (0.7, 0.2, 0.1)  # training, validation, test
+# The paper gives the rivals' figures as differences from its method's.
+_RIVALS = {
+    "wdcnn": Rival("WDCNN", networks.tuned(WideKernelCNN), published={"cross_load_worst": 0.7836}),
     "cnn_lstm": Rival(
         "CNN-LSTM",
         networks.tuned(partial(ShallowCNN, recurrent=True)),
-        {"cross_load_worst": 0.6805},
+        published={"cross_load_worst": 0.6805},
     ),
     "cnn_svm": Rival(
-        "CNN-SVM", pipelines.network_with_svm(ShallowCNN), {"cross_load_worst": 0.7629}
+        "CNN-SVM", pipelines.network_with_svm(ShallowCNN), published={"cross_load_worst": 0.7629}
     ),
     "dense": Rival(
         "Dense for pooling",
         ablation(gcnn.METHOD, dense=True, softmax=False, raw=False),
-        {"cross_load_mean": 0.9265},
+        published={"cross_load_mean": 0.9265},
     ),
     "softmax": Rival(
         "Softmax kept",
         ablation(gcnn.METHOD, softmax=True, dense=False, raw=False),
-        {"accuracy": 0.9871, "cross_load_mean": 0.9429},
+        published={"accuracy": 0.9871, "cross_load_mean": 0.9429},
     ),
     "raw": Rival(
         "LightGBM on raw windows",
         ablation(gcnn.METHOD, raw=True, dense=False, softmax=False),
-        {"cross_load_mean": 0.68},
+        published={"cross_load_mean": 0.68},
         note="For LightGBM on raw windows, the paper says only: under 68% across loads.",
     ),
 }
 
 
-def _ablations(method: gcnn.Config) -> list[Rival]:
-    return [_BASELINES[flag] for flag in ("dense", "softmax", "raw") if getattr(method, flag)]
-
-
-def _counts(fits: Sequence[Fit], tests: Sequence[Sequence[Part]]) -> np.ndarray:
-    """Return `[fit, tested load, true, predicted]`."""
-    return np.array([[paper.confusion(fit, test) for test in tests[fit.task]] for fit in fits])
-
-
-def _by_pair(counts: np.ndarray) -> np.ndarray:
-    """Return the accuracy `[trained on, tested on, run]`."""
-    right, loads = np.array([list(map(metrics.accuracy, row)) for row in counts]), counts.shape[1]
-    return right.reshape(loads, -1, loads).transpose(0, 2, 1)
-
-
-def _by_run(right: np.ndarray) -> Mapping[str, np.ndarray]:
-    same = np.eye(len(right), dtype=bool)
-    scores = {"accuracy": right[same].mean(0)}
-    if len(right) > 1:
-        worst = right[~same][right[~same].mean(1).argmin()]
-        scores |= {"cross_load_mean": right[~same].mean(0), "cross_load_worst": worst}
-    return scores
-
-
-def run(setting: Setting) -> Findings:
-    """Score every run on every pair of loads."""
-    config, by_load = setting.config, setting.by_load((0.7, 0.2, 0.1))
-    loads, datasets, training = list(by_load), list(by_load.values()), config.method.training
-    job = setting.job(datasets, config.runs)
+def run(experiment: Experiment) -> Findings:
+    """Train on each load, and score every run on every load."""
+    config = experiment.config
+    training = config.method.training
+    by_load = experiment.cut_by_load(_SHARES)
+    loads = list(by_load)
+    datasets = list(by_load.values())
+    job = experiment.job(datasets, runs=config.runs)
     fits = gcnn.METHOD.complete(config.method, job)
-    tests = [[_as_seen_by(source, target) for target in datasets] for source in datasets]
     rows = comparison.run(
-        setting.contest(job, training, fits),
+        experiment.contest(job, training, fits),
         "gcnn",
-        setting.rivals,
-        lambda fits: paper.means(_by_run(_by_pair(_counts(fits, tests)))),
+        experiment.rivals,
+        count=partial(_count, datasets=datasets),
+        average=lambda counts: scoring.means(_by_run(counts)),
     )
-    counts, firsts = _counts(fits, tests), fits[:: config.runs]
-    right = _by_pair(counts)
-    own_load = np.sum([own[fit.task] for fit, own in zip(fits, counts, strict=True)], axis=0)
-    labels, test = datasets[0].classes, datasets[0].test
-    sections: list[Picture | Table] = [
-        Table(
-            "Accuracy by pair of loads",
-            ("Trained on", *(f"Tested on {load}" for load in loads)),
-            [(load, *map(paper.over_runs, row)) for load, row in zip(loads, right, strict=True)],
-        ),
-        paper.learning(rows, training.epochs),
-        plots.tsne_picture(
-            "pooled features", fits[0].classifier.features(test.windows), test.labels, labels
-        ),
-        Picture(
-            "Confusion on the same load",
-            "Summed over the loads and runs.",
-            plots.confusion_matrix(own_load, labels),
-        ),
-    ]
-    if firsts[0].chosen:  # An ablation may have no trees.
-        tuned = Table(
-            "LightGBM's tuned settings",
-            ("Load", *firsts[0].chosen),
-            [
-                (loads[f.task], *(type(value)(f"{value:.3g}") for value in f.chosen.values()))
-                for f in firsts
-            ],
-            "Chosen by the log loss on the same load's validation part.",
-        )
-        sections.insert(1, tuned)
-    if len(loads) > 1:
-        figure = plots.confusion_matrix(counts.sum((0, 1)) - own_load, labels)
-        sections.append(
-            Picture("Confusion across loads", "Summed over the pairs and runs.", figure)
-        )
+    counts = rows["gcnn"].counts
+    accuracy = scoring.accuracies(counts)
+
+    sections: list[Picture | Table] = [_accuracy_table(accuracy, loads)]
+    if fits[0].chosen:  # An ablation may have no trees.
+        sections.append(_settings_table(fits[:: config.runs], loads))
+    sections.append(curves.accuracy_picture(rows, training.epochs))
+    labels = datasets[0].classes
+    test = datasets[0].test
+    features = fits[0].classifier.features(test.windows)
+    sections.append(plots.tsne_picture("pooled features", features, test.labels, labels))
+    sections += _confusion_pictures(counts, labels)
     return Findings(
-        _by_run(right), rows, datasets[0], sections, {"by_pair": right.mean(2).tolist()}
+        by_run=_by_run(counts),
+        rows=rows,
+        dataset=datasets[0],
+        sections=sections,
+        epochs=training.epochs,
+        facts={"by_pair": accuracy.mean(2).tolist()},
     )
+
+
+def _count(fits: Sequence[Fit], datasets: Sequence[Dataset]) -> np.ndarray:
+    """Return the counts `[load trained on, load tested on, run, true, predicted]`."""
+    by_target = []
+    for target in datasets:
+        counts = scoring.confusions(fits, [_as_seen_by(source, target) for source in datasets])
+        by_target.append(counts.reshape(len(datasets), -1, *counts.shape[1:]))
+    return np.stack(by_target, axis=1)
 
 
 def _as_seen_by(source: Dataset, target: Dataset) -> Part:
     """Return the target's test part under the source's scaling, which is all its model knows."""
-    steps = target.preprocessing
-    raw = target.test.windows * np.array(steps.deviation, "f") + np.array(steps.mean, "f")
-    return target.test._replace(windows=source.preprocessing.standardize(raw))
+    deviation = np.array(target.preprocessing.deviation, np.float32)
+    mean = np.array(target.preprocessing.mean, np.float32)
+    unscaled = target.test.windows * deviation + mean
+    return target.test._replace(windows=source.preprocessing.standardize(unscaled))
 
 
-_QUICK = gcnn.Config(TrainingConfig(30, 64, 1e-3), BoostingConfig(trials=8))
-_PAPER = gcnn.Config(TrainingConfig(10, 64, 1e-3))
+def _by_run(counts: np.ndarray) -> scoring.ByRun:
+    accuracy = scoring.accuracies(counts)
+    same_load = np.eye(len(counts), dtype=bool)
+    by_run = {"accuracy": accuracy[same_load].mean(0)}
+    if len(counts) > 1:
+        across = accuracy[~same_load]  # [pair, run]
+        by_run["cross_load_mean"] = across.mean(0)
+        by_run["cross_load_worst"] = across[across.mean(1).argmin()]
+    return by_run
+
+
+def _accuracy_table(accuracy: np.ndarray, loads: Sequence[str]) -> Table:
+    """Show the accuracy `[load trained on, load tested on, run]`."""
+    header = ("Trained on", *(f"Tested on {load}" for load in loads))
+    rows = []
+    for load, by_target in zip(loads, accuracy, strict=True):
+        rows.append((load, *map(scoring.over_runs, by_target)))
+    return Table("Accuracy by pair of loads", header, rows)
+
+
+def _settings_table(first_runs: Sequence[Fit], loads: Sequence[str]) -> Table:
+    rows = []
+    for fit in first_runs:
+        cells = [
+            value if isinstance(value, int) else tables.significant(value, digits=3)
+            for value in fit.chosen.values()
+        ]
+        rows.append((loads[fit.task], *cells))
+    return Table(
+        "LightGBM's tuned settings",
+        ("Load", *first_runs[0].chosen),
+        rows,
+        "Chosen by the log loss on the same load's validation part.",
+    )
+
+
+def _confusion_pictures(counts: np.ndarray, labels: Sequence[str]) -> list[Picture]:
+    same_load = np.eye(len(counts), dtype=bool)
+    figure = plots.confusion_matrix(counts[same_load].sum((0, 1)), labels)
+    pictures = [Picture("Confusion on the same load", "Summed over the loads and runs.", figure)]
+    if len(counts) > 1:
+        figure = plots.confusion_matrix(counts[~same_load].sum((0, 1)), labels)
+        caption = "Summed over the pairs and runs."
+        pictures.append(Picture("Confusion across loads", caption, figure))
+    return pictures
+
+
+def _ablations(method: gcnn.Config) -> list[Rival]:
+    switches = {"dense": method.dense, "softmax": method.softmax, "raw": method.raw}
+    return [_RIVALS[key] for key, is_on in switches.items() if is_on]
+
+
 PAPER = Paper(
-    "A small CNN with global pooling, then LightGBM",
-    _PUBLISHED,
-    {
-        "quick": PaperConfig(_QUICK, PaperData(1024, 600), 10, rivals=Budget(3)),
-        "paper": PaperConfig(_PAPER, PaperData(1024, 2000), 10, "paper", rivals=Budget(10, 7, 10)),
+    title="A small CNN with global pooling, then LightGBM",
+    published={"accuracy": 0.9972, "cross_load_mean": 0.9504, "cross_load_worst": 0.8807},
+    presets={
+        "quick": PaperConfig(
+            method=gcnn.Config(
+                training=TrainingConfig(epochs=30, batch_size=64, learning_rate=1e-3),
+                boosting=BoostingConfig(trials=8),
+            ),
+            data=PaperData(window=1024, windows_per_class=600),
+            runs=10,
+            rivals=Budget(runs=3),
+        ),
+        "paper": PaperConfig(
+            method=gcnn.Config(
+                training=TrainingConfig(epochs=10, batch_size=64, learning_rate=1e-3)
+            ),
+            data=PaperData(window=1024, windows_per_class=2000),
+            runs=10,
+            scale="paper",
+            rivals=Budget(runs=10, rates=7, svm_rounds=10),
+        ),
     },
-    {"quick": (1, 4), "paper": (1, 15)},
-    paper.cwru_or_own,
-    run,
-    lambda config, own: paper.with_own(config, _BASELINES, own),
+    minutes={"quick": Minutes(alone=1, with_rivals=4), "paper": Minutes(alone=1, with_rivals=15)},
+    recordings=paper.recordings,
+    run=run,
+    rivals=partial(paper.choose_rivals, published=_RIVALS),
     ablations=_ablations,
 )

@@ -1,28 +1,24 @@
-"""What the papers' protocols share."""
+"""What a paper's experiment is made of: its settings, its inputs, its protocol and its findings."""
 
-import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import stats
-
 from bdx import methods
-from bdx.core import metrics
 from bdx.core.errors import BdxError, require, require_choice
 from bdx.core.recording import Recording
+from bdx.core.settings import override
+from bdx.heads.attributes import Classes
 from bdx.methods.recipe import Fit, Job, TrainingConfig, tasks_of
-from bdx.papers.comparison import Row, Scores
+from bdx.papers.comparison import Row
 from bdx.papers.rivals import networks
-from bdx.papers.rivals.contest import Budget, Contest, Network, Rival
-from bdx.pipeline import windows
-from bdx.pipeline.windows import Dataset, Part
-from bdx.readers import manifest
+from bdx.papers.rivals.contest import Budget, Contest, Fitter, Network, Rival
+from bdx.papers.scoring import ByRun
+from bdx.pipeline import sources, windows
+from bdx.pipeline.sources import DataConfig
+from bdx.pipeline.windows import Dataset
 from bdx.readers.manifest import Inputs
-from bdx.report import plots
 from bdx.report.page import Picture, Table
-from bdx.report.tables import Interval, Mean
 from bdx.training.journal import Journal
 from bdx.training.placement import PlacementConfig
 
@@ -31,15 +27,21 @@ MAX_RUNS = 1000
 
 @dataclass(frozen=True)
 class PaperData:
-    """Which recordings to use, and how to cut them. `loads` are CWRU's, in hp."""
+    """Which recordings to use, and how to cut them.
 
-    window: int  # samples
-    windows_per_class: int  # and load
+    Attributes:
+        window: Samples per window.
+        windows_per_class: In the three parts together; for each load, if each has its own model.
+        loads: CWRU's loads, in hp.
+    """
+
+    window: int
+    windows_per_class: int
     loads: tuple[int, ...] = (1, 2, 3)
 
     def __post_init__(self) -> None:
-        distinct = 0 < len(set(self.loads) & {0, 1, 2, 3}) == len(self.loads)
-        require(distinct, "data.loads", self.loads, "some of 0, 1, 2, 3")
+        known = set(self.loads) & {0, 1, 2, 3}
+        require(0 < len(known) == len(self.loads), "data.loads", self.loads, "some of 0, 1, 2, 3")
         count = self.windows_per_class
         require(count >= 10, "data.windows_per_class", count, "at least 10")
 
@@ -49,10 +51,15 @@ class PaperConfig:
     """All settings of a reproduction.
 
     Attributes:
-        method: The method's own config.
+        method: The method's config.
+        data: The recordings and their windows.
         runs: Repeats with other initial weights; for mlzsl, draws of the unseen classes.
+        scale: The preset that these settings started from: "quick" or "paper".
+        protocol: How to split: "blocked", or "paper", which leaks.
         as_published: Also run the paper's own variant, where `method` departs from it.
-        baselines: Also run the paper's comparison models and ablations, on the budget `rivals`.
+        baselines: Also run the paper's rivals, its ablations among them.
+        rivals: What each rival may spend.
+        placement: How the networks are spread over the machine.
     """
 
     method: Any
@@ -70,10 +77,15 @@ class PaperConfig:
         require_choice("protocol", self.protocol, ("blocked", "paper"))
 
 
-class Setting(NamedTuple):
-    """One variant of an experiment, ready to run.
+class Experiment(NamedTuple):
+    """All that a protocol needs in order to run one variant of its method.
 
     Attributes:
+        config: The settings.
+        recordings: The labelled recordings.
+        seed: Fixes the split, the initial weights and the batches.
+        journal: Keeps finished work, and reports progress.
+        rivals: The models to compare the method with, by their keys in result.json.
         title: What to call the method, if the config makes an ablation of it.
         on_paper_data: Only then may published figures stand beside the results.
         vet: The recordings are a user's own. They lose their offsets and idle stretches, and
@@ -94,7 +106,7 @@ class Setting(NamedTuple):
         return published if self.on_paper_data else ""
 
     def cut(self, recordings: Sequence[Recording], shares: Sequence[float]) -> Dataset:
-        """Split recordings into training, validation and test windows."""
+        """Split recordings into training, validation and test windows, by their three `shares`."""
         return windows.build(
             recordings,
             protocol=self.config.protocol,
@@ -106,16 +118,16 @@ class Setting(NamedTuple):
             shares=shares,
         )
 
-    def by_load(self, shares: Sequence[float]) -> dict[str, Dataset]:
+    def cut_by_load(self, shares: Sequence[float]) -> dict[str, Dataset]:
         """Return a data set for each operating condition."""
-        datasets = {
-            load: self.cut([r for r in self.recordings if (r.condition or "all") == load], shares)
-            for load in loads(self.recordings)
-        }
-        kinds = {
-            (d.classes, d.train.windows.shape[1:], round(d.preprocessing.sample_rate_hz))
-            for d in datasets.values()
-        }
+        datasets = {}
+        kinds = set()
+        for load in loads_of(self.recordings):
+            at_load = [recording for recording in self.recordings if _load_of(recording) == load]
+            dataset = self.cut(at_load, shares)
+            datasets[load] = dataset
+            rate_hz = round(dataset.preprocessing.sample_rate_hz)
+            kinds.add((dataset.classes, dataset.train.windows.shape[1:], rate_hz))
         if len(kinds) > 1:
             raise BdxError(
                 "The conditions differ in their labels, channels or sample rates. Give each the "
@@ -123,32 +135,50 @@ class Setting(NamedTuple):
             )
         return datasets
 
-    def job(self, datasets: Sequence[Dataset], runs: int, **options: Any) -> Job:
+    def job(
+        self, datasets: Sequence[Dataset], *, runs: int, attributes: Sequence[Classes] = ()
+    ) -> Job:
         """Return the job of training `runs` classifiers on each data set."""
-        tasks, classes = [tasks_of(dataset)[0] for dataset in datasets], len(datasets[0].classes)
-        shared = {"journal": self.journal, "placement": self.config.placement, **options}
-        return Job(tasks, classes, runs, self.seed, **shared)
+        return Job(
+            tasks=[tasks_of(dataset)[0] for dataset in datasets],
+            classes=len(datasets[0].classes),
+            runs=runs,
+            seed=self.seed,
+            attributes=attributes,
+            journal=self.journal,
+            placement=self.config.placement,
+        )
 
     def contest(self, job: Job, training: TrainingConfig, fits: Sequence[Fit]) -> Contest:
         """Return what the rivals need to know of the method's `job` and its `fits`."""
-        return Contest(job, self.config.rivals, self.config.method, training, fits, self.title)
+        return Contest(
+            job=job,
+            budget=self.config.rivals,
+            config=self.config.method,
+            training=training,
+            fits=fits,
+            title=self.title,
+        )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Findings:
-    """What one variant gave.
+    """What a protocol found for one variant of its method.
 
     Attributes:
-        scores: Each metric's value in each of the method's runs.
-        rows: The method's, and then each rival's.
-        dataset: One of those used, for the notes on the split.
-        facts: Further entries of result.json.
+        by_run: Each metric's value in each of the method's runs.
+        rows: The method's row of the comparison, and then each rival's.
+        dataset: One of the data sets, for the notes on the split.
+        sections: The paper's own tables and pictures.
+        epochs: How long the method's networks trained.
+        facts: Those fields of `result.Details` that only this paper has.
     """
 
-    scores: Mapping[str, Any]
+    by_run: ByRun
     rows: Mapping[str, Row]
     dataset: Dataset
     sections: Sequence[Picture | Table]
+    epochs: float
     facts: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -157,122 +187,87 @@ class Findings:
         return next(iter(self.rows.values()))
 
 
+class Minutes(NamedTuple):
+    """How long an experiment takes on two cores."""
+
+    alone: float
+    with_rivals: float
+
+
 class Paper(NamedTuple):
-    """A paper's experiment.
+    """A paper's experiment. Each paper's module has one, called `PAPER`.
 
     Attributes:
-        minutes: How long each scale takes on two cores: alone, and with the baselines.
-        rivals: Returns the comparison models, if the config asks for them, and the user's own.
+        title: Heads the report.
+        published: The method's published figures, by metric.
+        presets: The settings at each scale.
+        minutes: How long each scale takes.
+        recordings: Returns the recordings to use.
+        run: The protocol, which trains, scores and draws.
+        rivals: Returns the paper's rivals if the config asks for them, and the user's networks.
         departure: How the presets depart from the paper, in words.
-        undo: The settings that give the paper's own variant.
-        variant_runs: That variant runs at most so often.
-        ablations: Returns the rows of the ablations that the method's config switches on.
-        is_its_data: Tells whether these inputs give the paper's own data set.
+        published_settings: The changes that give the paper's own variant.
+        published_runs: That variant runs at most so often.
+        ablations: Returns the rivals that stand for the ablations which a method's config sets.
+        uses_its_data: Tells whether these inputs give the data set that the paper used.
         average: How the runs become one figure, in words.
     """
 
     title: str
     published: Mapping[str, float]
     presets: Mapping[str, PaperConfig]
-    minutes: Mapping[str, tuple[float, float]]
+    minutes: Mapping[str, Minutes]
     recordings: Callable[[PaperConfig, Inputs], list[Recording]]
-    run: Callable[[Setting], Findings]
+    run: Callable[[Experiment], Findings]
     rivals: Callable[[PaperConfig, Mapping[str, Network]], Mapping[str, Rival]]
     departure: str = ""
-    undo: Mapping[str, Any] = {}
-    variant_runs: int = MAX_RUNS
+    published_settings: Mapping[str, Any] = {}
+    published_runs: int = MAX_RUNS
     ablations: Callable[[Any], Sequence[Rival]] = lambda method: ()
-    is_its_data: Callable[[PaperConfig, Inputs], bool] = lambda config, inputs: inputs.data is None
+    uses_its_data: Callable[[PaperConfig, Inputs], bool] = lambda _, inputs: inputs.data is None
     average: str = "the mean and the standard deviation of the runs"
 
-
-def cwru_or_own(config: PaperConfig, inputs: Inputs, labels: Sequence[str] = ()) -> list[Recording]:
-    """Return the user's own recordings, or else these of CWRU's ten classes; all by default."""
-    if inputs.data is not None:
-        return manifest.load(inputs.data, inputs.given)
-    from bdx.datasets import cwru
-
-    names = cwru.file_names(config.data.loads, labels or cwru.TEN_CLASSES)
-    return cwru.Cwru.load(names, inputs.data_dir, inputs.given.channels)
+    def departs(self, config: PaperConfig) -> bool:
+        """Tell whether `config` differs from the paper's own variant."""
+        return override(config, self.published_settings) != config
 
 
-def loads(recordings: Sequence[Recording]) -> list[str]:
+def recordings(
+    config: PaperConfig, inputs: Inputs, *, source: str = "cwru", labels: Sequence[str] = ()
+) -> list[Recording]:
+    """Return the user's recordings, or else the classes `labels` of the data set `source`."""
+    data = DataConfig(source, cwru_loads=config.data.loads)
+    return sources.recordings(data, inputs, labels=labels)
+
+
+def loads_of(recordings: Sequence[Recording]) -> list[str]:
     """Return the operating conditions, in the order of their first recordings."""
-    return list(dict.fromkeys(recording.condition or "all" for recording in recordings))
+    return list(dict.fromkeys(map(_load_of, recordings)))
 
 
-def confusion(fit: Fit, test: Part) -> np.ndarray:
-    """Return a classifier's counts `[true, predicted]` on a part."""
-    probabilities = fit.classifier.probabilities(test.windows)
-    return metrics.confusion(test.labels, probabilities.argmax(1), probabilities.shape[1])
-
-
-def confusions(fits: Sequence[Fit], parts: Sequence[Part]) -> np.ndarray:
-    """Return `[fit, true, predicted]`, each on its own task's part."""
-    distinct = {id(fit): fit for fit in fits}  # An SVM's runs are one fit.
-    found = {key: confusion(fit, parts[fit.task]) for key, fit in distinct.items()}
-    return np.array([found[id(fit)] for fit in fits])
-
-
-def over_runs(values: Any, *, percent: bool = True) -> Mean:
-    """Return the mean of some runs' fractions, and their sample deviation if there are several."""
-    spread = statistics.stdev(map(float, values)) if len(values) > 1 else None
-    return Mean(float(np.mean(values)), spread, percent)
-
-
-def with_interval(values: Sequence[float]) -> Mean:
-    """Return `over_runs` of independent draws' fractions, with Student's 95% interval."""
-    mean = over_runs(values)
-    if mean.spread is None:
-        return mean
-    margin = float(stats.t.ppf(0.975, len(values) - 1)) * mean.spread / len(values) ** 0.5
-    interval = Interval(max(0.0, mean.value - margin), min(1.0, mean.value + margin))
-    return mean._replace(interval=interval)
-
-
-def means(by_run: Mapping[str, Any]) -> Scores:
-    """Apply `over_runs` to each metric."""
-    return {name: over_runs(values) for name, values in by_run.items()}
-
-
-def with_own(
+def choose_rivals(
     config: PaperConfig,
-    baselines: Mapping[str, Rival],
-    own: Mapping[str, Network],
-    fitting: Callable[[Network], Callable[[Contest], list[Fit]]] = networks.tuned,
+    user_networks: Mapping[str, Network],
+    *,
+    published: Mapping[str, Rival],
+    fitter_of: Callable[[Network], Fitter] = networks.tuned,
 ) -> dict[str, Rival]:
-    """Return the baselines if the config asks for them, and then the user's networks."""
-    if taken := own.keys() & {*baselines, *methods.NAMES}:
+    """Return the rivals of one run, by their keys in result.json.
+
+    Args:
+        config: Its `baselines` says whether the paper's rivals take part.
+        user_networks: These always take part, after the paper's.
+        published: The paper's rivals.
+        fitter_of: Says how a user's network is trained.
+    """
+    taken = user_networks.keys() & {*published, *methods.NAMES}
+    if taken:
         raise BdxError(f"networks: the name {min(taken)!r} is one of the paper's. Choose another.")
-    added = {name: Rival(name, fitting(build), kept=False) for name, build in own.items()}
-    return {**(baselines if config.baselines else {}), **added}
+    rivals = dict(published) if config.baselines else {}
+    for name, build in user_networks.items():
+        rivals[name] = Rival(name, fitter_of(build), resumable=False)
+    return rivals
 
 
-def _curves(rows: Mapping[str, Row], what: str, epochs: float) -> dict[str, plots.Curve]:
-    """Return the `accuracy` or the `loss` of each model's first run, if it has a network."""
-    firsts: dict[object, tuple[str, Fit]] = {}
-    for row in (row for row in rows.values() if row.fits):
-        # An ablation of the head has the method's own network, whose curve it would hide.
-        firsts.setdefault(tuple(row.fits[0].loss), (row.rival.title, row.fits[0]))
-    return {
-        title: by_epoch(fit, getattr(fit, what), fit.chosen.get("epochs", epochs))
-        for title, fit in firsts.values()
-        if fit.steps and fit.learns_features
-    }
-
-
-def losses(rows: Mapping[str, Row], epochs: float, caption: str) -> Picture:
-    """Show each network's training loss."""
-    figure = plots.curves(_curves(rows, "loss", epochs), "epoch", "loss", log=True)
-    return Picture("Training loss", caption, figure)
-
-
-def learning(rows: Mapping[str, Row], epochs: float) -> Picture:
-    """Show each network's validation accuracy."""
-    figure = plots.accuracy_curves(_curves(rows, "accuracy", epochs), "epoch")
-    return Picture("Accuracy by epoch", "Each network's first run, under a softmax layer.", figure)
-
-
-def by_epoch(fit: Fit, values: Sequence[float], epochs: float) -> tuple[list[float], list[float]]:
-    """Return one of a fit's curves over epochs, of which it trained `epochs`."""
-    return [epochs * step / fit.steps[-1] for step in fit.steps], list(values)
+def _load_of(recording: Recording) -> str:
+    return recording.condition or "all"

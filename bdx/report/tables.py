@@ -4,13 +4,15 @@ import csv
 import io
 import re
 import textwrap
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bdx.report.page import Table
 
-_LATEX = str.maketrans(
+_LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[*"}  # `\\` before them would take them
+    # At the start of a row, these would be read as options of the line break before it.
+    | {"[": "{[}", "*": "{*}"}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -21,10 +23,17 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+_HEADING_WIDTH = 10  # characters, at which LaTeX's headings wrap
+_MOST_COLUMNS_AT_FULL_SIZE = 8
 
 
 class Interval(NamedTuple):
-    """The ends of a fraction's 95% confidence interval."""
+    """The ends of a fraction's 95% confidence interval.
+
+    Example:
+        >>> print(Interval(0.25, 0.5))
+        25.00% to 50.00%
+    """
 
     low: float
     high: float
@@ -34,7 +43,18 @@ class Interval(NamedTuple):
 
 
 class Mean(NamedTuple):
-    """A fraction over several runs, and its standard deviation. `interval` gets its own cell."""
+    """A fraction's average over several runs, as a table's cell.
+
+    Attributes:
+        value: The average.
+        spread: The standard deviation between the runs.
+        percent: Whether to print it in per cent.
+        interval: Is not printed here, since it gets a cell to itself.
+
+    Example:
+        >>> print(Mean(0.5, 0.01), Mean(0.5, percent=False), sep=", ")
+        50.00% ± 1.00, 0.5000
+    """
 
     value: float
     spread: float | None = None
@@ -42,60 +62,117 @@ class Mean(NamedTuple):
     interval: Interval | None = None
 
     def __str__(self) -> str:
-        if not self.percent:
-            return f"{self.value:.4f}" + ("" if self.spread is None else f" ± {self.spread:.4f}")
-        return f"{self.value:.2%}" + ("" if self.spread is None else f" ± {100 * self.spread:.2f}")
+        value = f"{self.value:.2%}" if self.percent else f"{self.value:.4f}"
+        if self.spread is None:
+            return value
+        spread = f"{100 * self.spread:.2f}" if self.percent else f"{self.spread:.4f}"
+        return f"{value} ± {spread}"
+
+
+def significant(number: float, *, digits: int) -> float:
+    """Round `number` to so many significant `digits`.
+
+    Example:
+        >>> significant(0.012345, digits=3)
+        0.0123
+    """
+    return float(f"{number:.{digits}g}")
+
+
+def from_columns(title: str, columns: Mapping[str, Sequence[object]], caption: str = "") -> Table:
+    """Return a table from its `columns`, which map each heading to its cells.
+
+    Example:
+        >>> from_columns("Runs", {"Model": ["a", "b"], "Runs": [2, 3]}).rows
+        [('a', 2), ('b', 3)]
+    """
+    rows = list(zip(*columns.values(), strict=True))
+    return Table(title, list(columns), rows, caption)
 
 
 def file_name(table: Table) -> str:
-    """Return the stem of a table's files."""
+    """Return the stem of a table's files, which comes from its title.
+
+    Example:
+        >>> file_name(Table("As published: Depth and width", (), ()))
+        'as_published_depth_and_width'
+    """
     return "_".join(re.findall("[a-z0-9]+", table.title.lower()))
 
 
 def as_csv(table: Table) -> str:
-    """Return the rows. A mean is a fraction, and its deviation gets the next column.
+    """Return a table's heading and rows as CSV, with one number in each cell.
 
-    An interval gets a column for each end.
+    A mean is a fraction, and its deviation gets the next column. An interval gets one for each end.
+
+    Example:
+        >>> as_csv(Table("", ("Model", "Accuracy"), [("=a", Mean(0.5, 0.01))])).splitlines()
+        ['Model,Accuracy,Accuracy: deviation', "'=a,0.5,0.01"]
     """
-    columns: list[list[object]] = []
-    for name, *cells in zip(table.header, *table.rows, strict=True):
-        if any(isinstance(cell, Interval) for cell in cells):
-            for end in Interval._fields:
-                columns.append([f"{name}: {end}", *(getattr(cell, end, "") for cell in cells)])
-            continue
-        columns.append([name, *(c.value if isinstance(c, Mean) else c for c in cells)])
-        spreads = [cell.spread if isinstance(cell, Mean) else None for cell in cells]
-        if any(spread is not None for spread in spreads):
-            columns.append([f"{name}: deviation", *spreads])
+    columns = []
+    for heading, *cells in zip(table.header, *table.rows, strict=True):
+        columns += _csv_columns(heading, cells)
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in zip(*columns, strict=True))
+    writer = csv.writer(text)
+    for row in zip(*columns, strict=True):
+        writer.writerow(map(_without_formula, row))
     return text.getvalue()
 
 
 def as_latex(table: Table) -> str:
-    """Return a `table` environment that needs no package."""
-    titles = (
-        "\\\\".join(map(_escaped, textwrap.wrap(own, 10, break_long_words=False)))
-        for own in table.header
-    )
-    header = " & ".join(rf"\shortstack{{{title}}}" for title in titles) + r" \\"
-    rows = (" & ".join(map(_escaped, row)) + r" \\" for row in table.rows)
+    r"""Return a table as a LaTeX `table` environment that needs no package.
+
+    Example:
+        >>> latex = as_latex(Table("Results", ("Model", "Accuracy"), [("a_1", Mean(0.5))]))
+        >>> print(latex.splitlines()[7])
+        a\_1 & 50.00\% \\
+    """
+    caption = _escaped(f"{table.title}. {table.caption}".strip())
+    style = r"\centering"
+    if len(table.header) > _MOST_COLUMNS_AT_FULL_SIZE:
+        style += r"\scriptsize\setlength{\tabcolsep}{4pt}"
+    alignment = "l" + "r" * (len(table.header) - 1)
     lines = [
         r"\begin{table}",
-        rf"\caption{{{_escaped(f'{table.title}. {table.caption}'.strip())}}}",
-        r"\centering" + r"\scriptsize\setlength{\tabcolsep}{4pt}" * (len(table.header) > 8),
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-        *(r"\hline", header, r"\hline", *rows, r"\hline"),
-        r"\end{tabular}",
-        r"\end{table}",
+        rf"\caption{{{caption}}}",
+        style,
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\hline",
+        " & ".join(map(_latex_heading, table.header)) + r" \\",
+        r"\hline",
     ]
+    for row in table.rows:
+        lines.append(" & ".join(map(_escaped, row)) + r" \\")
+    lines += [r"\hline", r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
+def _csv_columns(heading: object, cells: Sequence[object]) -> list[list[object]]:
+    """Return the one or two columns of the CSV for a table's column, each with its heading."""
+    if any(isinstance(cell, Interval) for cell in cells):
+        lows = [cell.low if isinstance(cell, Interval) else "" for cell in cells]
+        highs = [cell.high if isinstance(cell, Interval) else "" for cell in cells]
+        return [[f"{heading}: low", *lows], [f"{heading}: high", *highs]]
+    values = [cell.value if isinstance(cell, Mean) else cell for cell in cells]
+    spreads = [cell.spread if isinstance(cell, Mean) else None for cell in cells]
+    if all(spread is None for spread in spreads):
+        return [[heading, *values]]
+    return [[heading, *values], [f"{heading}: deviation", *spreads]]
+
+
+def _without_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell):
+        return f"'{cell}"
+    return cell
+
+
+def _latex_heading(heading: str) -> str:
+    lines = textwrap.wrap(heading, _HEADING_WIDTH, break_long_words=False)
+    stacked = r"\\".join(map(_escaped, lines))
+    return rf"\shortstack{{{stacked}}}"
 
 
 def _escaped(cell: object) -> str:
-    return "".join(c if c.isprintable() else " " for c in str(cell)).translate(_LATEX)
+    printable = "".join(character if character.isprintable() else " " for character in str(cell))
+    return printable.translate(_LATEX_ESCAPES)

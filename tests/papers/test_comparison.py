@@ -13,15 +13,21 @@ import pytest
 import bdx
 from bdx.datasets.simulate import Rig, simulate
 from bdx.nets import extractors
-from bdx.papers import comparison, paper
+from bdx.papers import comparison, scoring
 from bdx.papers.rivals.contest import Rival
 from bdx.report.tables import Mean
 from bdx.training.journal import Journal
 
 FAULTS = ("healthy", "inner", "outer")
 ALL = {
-    **{"baselines": True, "as_published": False, "runs": 2, "rivals.runs": 2, "rivals.rates": 2},
-    **{"rivals.svm_rounds": 2, "data.window": 512, "data.windows_per_class": 60},
+    "baselines": True,
+    "as_published": False,
+    "runs": 2,
+    "rivals.runs": 2,
+    "rivals.rates": 2,
+    "rivals.svm_rounds": 2,
+    "data.window": 512,
+    "data.windows_per_class": 60,
 }
 SHORT = {
     "gcnn": {"method.boosting.trials": 2, "method.training.batch_size": 16},
@@ -32,9 +38,14 @@ SHORT = {
     },
     "sadbn": {"method.structure": "10-10"},
     "dscnn": {
-        **{"method.swarm.size": 1, "method.swarm.iterations": 1, "method.train.steps": 10},
-        **{"method.space.stem_channels": (8, 8), "method.space.block_channels": (8, 8)},
-        **{"method.train.final_steps": 200, "rivals.large_epochs": 6, "data.window": 256},
+        "method.swarm.size": 1,
+        "method.swarm.iterations": 1,
+        "method.train.steps": 10,
+        "method.space.stem_channels": (8, 8),
+        "method.space.block_channels": (8, 8),
+        "method.train.final_steps": 200,
+        "rivals.large_epochs": 6,
+        "data.window": 256,
     },
 }
 ROWS = {
@@ -72,9 +83,9 @@ def test_every_row_learns_and_is_in_every_table(name, tmp_path):
     data = [tone(cycles, str(cycles)) for cycles in ([0.021], [0.13, 0.21], [0.27, 0.05, 0.43])]
     result = bdx.reproduce(name, data, settings=ALL | SHORT[name], workdir=tmp_path)
     assert set(result["baselines"]) == ROWS[name]
-    assert {row: own for row, own in result["baselines"].items() if own["accuracy"] < 0.6} == {}
+    assert {row: means for row, means in result.baselines.items() if means["accuracy"] < 0.6} == {}
     table = list(csv.DictReader((tmp_path / "tables/comparison.csv").open(encoding="utf-8-sig")))
-    pages = [(tmp_path / own).read_text() for own in ("report.html", "tables/comparison.tex")]
+    pages = [(tmp_path / file).read_text() for file in ("report.html", "tables/comparison.tex")]
     for row, (key, details) in zip(table[1:], result["baseline_details"].items(), strict=True):
         assert float(row["Accuracy"]) == result["baselines"][key]["accuracy"]
         assert float(row["Accuracy: deviation"]) == details["spread"]["accuracy"]
@@ -87,7 +98,7 @@ def test_every_row_learns_and_is_in_every_table(name, tmp_path):
 
 
 def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
-    for huge in ("ResNet50", "VGG16"):  # Their steps take minutes to compile; test_rivals has them.
+    for huge in ("ResNet50", "VGG16"):  # Their steps take minutes to compile; tests/nets has them.
         monkeypatch.setattr(f"bdx.papers.mlzsl_rivals.{huge}", extractors.FiveLayers)
     data = [
         tone([low, high], f"{low} {high}", attributes={"low": str(low), "high": str(high)})
@@ -105,7 +116,7 @@ def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
     assert min(rows[row]["accuracy"] for row in ("sae", "dap", "iap", "cnn")) > 0.9
     assert min(rows[row]["unseen_accuracy"] for row in ("sae", "dap")) > 0.6
     draws = result["by_run"]["generalized_accuracy"]
-    interval = paper.with_interval(draws).interval
+    interval = scoring.with_interval(draws).interval
     assert result["intervals"]["generalized_accuracy"] == list(interval)
     assert f"{interval.low},{interval.high}" in (tmp_path / "tables/comparison.csv").read_text()
     assert rows["vgg16"] == {} and details["vgg16"]["parameters"] == details["cnn"]["parameters"]
@@ -130,7 +141,7 @@ def test_only_a_reversal_of_the_published_order_is_pointed_out():
     rows = {
         "a": row("A", 0.9),
         "b": row("B", 0.95, published={"accuracy": 0.5}),
-        "c": row("C", 0.92, behind=["a", "b"]),
+        "c": row("C", 0.92, ranked_below=["a", "b"]),
         "d": row("D", 0.99),
     }
     assert comparison.upsets(rows, {"accuracy": 0.8}) == [
@@ -143,10 +154,10 @@ def test_a_resumed_journal_charges_the_time_that_the_work_first_took(tmp_path, m
     monkeypatch.setattr("bdx.training.journal.time.monotonic", lambda: now[0])
 
     def run():
-        own = Journal(tmp_path).apart("rival")
-        for journal, name, seconds in ((own.for_tuning(), "rates", 5), (own, "fine-tuning", 7)):
+        rival = Journal(tmp_path).apart("rival")
+        for journal, name, seconds in ((rival.for_tuning(), "rates", 5), (rival, "fine-tuning", 7)):
             journal.once(name, lambda seconds=seconds: now.append(now.pop() + seconds) or {})
-        return own.seconds(), own.apart("other").seconds()
+        return rival.seconds(), rival.apart("other").seconds()
 
     assert run() == run() == ((5, 7), (0, 0)) and now == [12]
 
@@ -157,15 +168,16 @@ def test_the_example_puts_its_own_network_into_a_protocol_and_under_the_swarm(
     rows = ["path,label,sample_rate_hz,condition"]
     for fault in FAULTS:
         for day in (1, 2):
-            own = simulate(fault, 100_000, seed=day, rig=Rig(channels=1, noise=0.1))
-            np.save(tmp_path / f"{fault}{day}", own.signal)
+            recording = simulate(fault, 100_000, seed=day, rig=Rig(channels=1, noise=0.1))
+            np.save(tmp_path / f"{fault}{day}", recording.signal)
             rows.append(f"{fault}{day}.npy,{fault},5120,day {day}")
     (tmp_path / "manifest.csv").write_text("\n".join(rows))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["own_network.py", "manifest.csv"])
     names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_network.py"))
-    own, tuned = names["result"]["baselines"]["spectral"], names["tuned"]
-    assert own["accuracy"] > 0.9 and "cross_load_worst" in own
+    spectral = names["result"]["baselines"]["spectral"]
+    tuned = names["tuned"]
+    assert spectral["accuracy"] > 0.9 and "cross_load_worst" in spectral
     assert names["result"]["loads"] == ["day 1", "day 2"]
     assert tuned.variables["params"]["Dense_0"]["bias"].shape == (tuned.best["width"],)
     assert tuned.test_accuracy > 0.8 and 8 <= tuned.best["width"] <= 64

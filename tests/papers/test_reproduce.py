@@ -13,8 +13,8 @@ from bdx.core.settings import override
 from bdx.datasets.simulate import Rig, simulate
 from bdx.heads import attributes
 from bdx.methods import sadbn
-from bdx.papers import ckam, mlzsl, paper, reproduce
-from bdx.papers.paper import Setting
+from bdx.papers import ckam, mlzsl, reproduce, scoring
+from bdx.papers.paper import Experiment
 from bdx.pipeline import windows
 from bdx.readers.manifest import Inputs
 from bdx.training.journal import Journal
@@ -67,10 +67,27 @@ def read_table(workdir, name):
     return list(csv.DictReader(text.splitlines()))
 
 
+def spy_on_scoring(monkeypatch):
+    """Return a list that gains an entry whenever a fit is scored on some windows."""
+    scored = []
+    confusion = scoring.confusion
+
+    def noting_confusion(fit, part):
+        scored.append((fit, hash(np.asarray(part.windows).tobytes())))
+        return confusion(fit, part)
+
+    monkeypatch.setattr(scoring, "confusion", noting_confusion)
+    return scored
+
+
 @pytest.mark.parametrize("name", ["gcnn", "ckam", "sadbn", "dscnn"])
 def test_a_paper_runs_and_resumes(name, tmp_path, monkeypatch):
-    summary, _ = reproduce.run(name, short(name), Inputs(recordings()), tmp_path)
-    assert json.loads((tmp_path / "result.json").read_text())["metrics"] == summary["metrics"]
+    scored = spy_on_scoring(monkeypatch)
+    summary = reproduce.run(name, short(name), Inputs(recordings()), tmp_path)
+    assert len(set(scored)) == len(scored) > 0  # No fit reads the same windows twice.
+    assert (tmp_path / "result.json").read_text() == json.dumps(summary, indent=1)
+    assert summary.workdir == summary["workdir"] == tmp_path and "workdir" not in summary
+    assert summary.metrics == summary["metrics"]
     assert summary["metrics"]["accuracy"] > 0.7 and summary["loads"] == list(SPEEDS)
     assert ("as_published" in summary) == (name == "sadbn")
     if name == "sadbn":  # Its paper's input, the raw window, teaches less than the spectrum.
@@ -83,10 +100,16 @@ def test_a_paper_runs_and_resumes(name, tmp_path, monkeypatch):
     assert f"{summary['parameters']:,}" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "report.html").read_text().count("<img") >= 3
 
-    trained, run = [], Population.run
-    monkeypatch.setattr(Population, "run", lambda s, m, *a: (trained.extend(m), run(s, m, *a))[1])
+    trained = []
+    run = Population.run
+
+    def noting_run(population, members, *arguments, **keywords):
+        trained.extend(members)
+        return run(population, members, *arguments, **keywords)
+
+    monkeypatch.setattr(Population, "run", noting_run)
     (tmp_path / "journal" / f"{'the_winner' if name == 'dscnn' else 'networks'}_1.npz").unlink()
-    again, _ = reproduce.run(name, short(name), Inputs(recordings()), tmp_path)
+    again = reproduce.run(name, short(name), Inputs(recordings()), tmp_path)
     assert len(trained) == 1 and again["by_run"] == summary["by_run"]
     with pytest.raises(bdx.BdxError, match="protocol was blocked"):
         reproduce.run(name, replace(short(name), protocol="paper"), Inputs(recordings()), tmp_path)
@@ -98,15 +121,15 @@ def test_a_paper_runs_and_resumes(name, tmp_path, monkeypatch):
 
 def test_no_window_of_an_unseen_class_touches_the_model(tmp_path):
     config = replace(short("mlzsl"), as_published=False)
-    summary, _ = reproduce.run("mlzsl", config, Inputs(by_speed()), tmp_path)
+    summary = reproduce.run("mlzsl", config, Inputs(by_speed()), tmp_path)
     [unseen] = summary["unseen"]
     spoilt = [
         replace(r, signal=np.full((9, 1), np.nan), sample_rate_hz=1) if r.label in unseen else r
         for r in by_speed()
     ]
     models = []
-    for own, journal in ((by_speed(), Journal(tmp_path / "journal")), (spoilt, Journal())):
-        [draw], _, [fit] = mlzsl.train(Setting(config, own, 0, journal, vet=True))
+    for data, journal in ((by_speed(), Journal(tmp_path / "journal")), (spoilt, Journal())):
+        [draw], _, [fit] = mlzsl.train(Experiment(config, data, seed=0, journal=journal, vet=True))
         assert list(draw.unseen) == unseen and len(draw.dataset.classes) == 7
         weights = fit.classifier.variables, fit.classifier.attributes.learners
         models.append((draw.dataset.fingerprint(), weights))
@@ -130,11 +153,11 @@ def test_no_window_of_an_unseen_class_touches_the_model(tmp_path):
 
 def test_an_interval_is_students_and_stays_a_fraction():
     # The deviation is 0.1, and Student's factor for two degrees of freedom is 4.303.
-    assert paper.with_interval([0.4, 0.5, 0.6]).interval == pytest.approx(
+    assert scoring.with_interval([0.4, 0.5, 0.6]).interval == pytest.approx(
         (0.2516, 0.7484), abs=1e-4
     )
-    assert paper.with_interval([0.8, 0.9, 1.0]).interval.high == 1
-    assert paper.with_interval([0.8]).interval is None
+    assert scoring.with_interval([0.8, 0.9, 1.0]).interval.high == 1
+    assert scoring.with_interval([0.8]).interval is None
 
 
 def test_an_ablation_has_its_own_title_and_published_figures(real_data, tmp_path):
@@ -162,7 +185,7 @@ def test_a_kept_structure_falls_fast_and_steadily():
 
 def test_sadbn_chooses_a_structure_that_tells_cwru_apart(real_data, tmp_path):
     config = override(reproduce.preset("sadbn"), {"as_published": False, "method.max_width": 60})
-    summary, _ = reproduce.run("sadbn", config, Inputs(data_dir=real_data), tmp_path)
+    summary = reproduce.run("sadbn", config, Inputs(data_dir=real_data), tmp_path)
     assert summary["metrics"]["accuracy"] > 0.99 and len(summary["structure"]) >= 2
 
 

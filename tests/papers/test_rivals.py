@@ -26,6 +26,9 @@ def test_the_swarm_finds_an_svm_for_a_checkerboard_and_keeps_a_published_one_tha
     task = Task(*(Examples(x, (np.floor(x).sum(1) % 2).astype(int)) for x in points))
     poor = {"C": 2, "gamma": 0.02}
     assert svm.fit(poor, task.train).score(*task.held_out) < 0.65
-    assert svm.fit(svm.tune(task, 5, 0, poor), task.train).score(*task.held_out) > 0.8
+    assert (
+        svm.fit(svm.tune(task, rounds=5, seed=0, published=poor), task.train).score(*task.held_out)
+        > 0.8
+    )
     easy = Task(*(Examples(x + 9 * (x[:, :1] > 0), x[:, 0] > 0) for x in points))
-    assert svm.tune(easy, 2, 0, poor) == poor
+    assert svm.tune(easy, rounds=2, seed=0, published=poor) == poor

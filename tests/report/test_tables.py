@@ -22,7 +22,7 @@ LABELS = [
     "_内圈",
     "\x1b[2J",
 ]
-TABLE = Table("A table: 1", ("Label", "Accuracy"), [(own, Mean(0.5, 0.01)) for own in LABELS])
+TABLE = Table("A table: 1", ("Label", "Accuracy"), [(label, Mean(0.5, 0.01)) for label in LABELS])
 
 
 def test_a_csv_has_numbers_and_no_formula():

@@ -1,10 +1,11 @@
-"""RBF support vector machines, tuned by a particle swarm."""
+"""Support vector machines with an RBF kernel, tuned by a particle swarm."""
 
+import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from bdx.core import threads
@@ -13,15 +14,18 @@ from bdx.swarm.swarm import SwarmConfig
 from bdx.training.trainer import Examples, Task
 
 _PARTICLES = 6
-_LOWEST, _HIGHEST = np.array([0.1, 0.003]), np.array([1000, 30])  # C, and gamma times the features
-_TUNING_ROWS = 1500  # a fit's time grows with their square
+# The ranges of C, and of gamma times the number of features.
+_LOWEST = np.array([0.1, 0.003])
+_HIGHEST = np.array([1000, 30])
+_TUNING_ROWS = 1500  # A fit's time grows with their square.
 
 
 def fit(settings: Mapping[str, Any], train: Examples) -> Any:
-    """Return scikit-learn's classifier of `[row, feature]`."""
+    """Return scikit-learn's SVM with the settings `C` and `gamma`, fitted to `[row, feature]`."""
     from sklearn.svm import SVC
 
-    return SVC(C=float(settings["C"]), gamma=float(settings["gamma"])).fit(*train)
+    machine = SVC(C=float(settings["C"]), gamma=float(settings["gamma"]))
+    return machine.fit(train.inputs, train.labels)
 
 
 def size(machine: Any) -> int:
@@ -29,37 +33,60 @@ def size(machine: Any) -> int:
     return machine.support_vectors_.size + machine.dual_coef_.size + machine.intercept_.size
 
 
-def tune(task: Task, rounds: int, seed: int, first: Mapping[str, float] = {}) -> dict[str, Any]:
-    """Return the settings with the fewest held-out errors. `first` is tried too, and wins a tie."""
-    train, held_out = (
-        Examples(*(array[:: -(-len(array) // _TUNING_ROWS)] for array in part)) for part in task
-    )
+def tune(
+    task: Task, *, rounds: int, seed: int, published: Mapping[str, float] = {}
+) -> dict[str, Any]:
+    """Return the `C` and `gamma` that make the fewest held-out errors.
 
-    def at(position: np.ndarray) -> dict[str, float]:
-        cost, width = _LOWEST * (_HIGHEST / _LOWEST) ** position
-        return {"C": cost, "gamma": width / train.inputs.shape[1]}
+    Args:
+        task: Rows of features, with their labels.
+        rounds: How often each particle tries a pair of settings.
+        seed: Fixes the swarm's moves.
+        published: The paper's settings. They are tried too, and win a tie.
+    """
+    train = _thinned(task.train)
+    held_out = _thinned(task.held_out)
 
-    tried = [dict(first)] * bool(first)
-    score = partial(_error, train=train, held_out=held_out)
-    errors, swarm = list(map(score, tried)), SwarmConfig(_PARTICLES, optimizer="pso").build(2)
-    start, *keys = jax.random.split(jax.random.key(seed), rounds + 1)
-    state = swarm.init(start)
+    def settings_at(position: np.ndarray) -> dict[str, float]:
+        cost, scaled_gamma = _LOWEST * (_HIGHEST / _LOWEST) ** position
+        return {"C": cost, "gamma": scaled_gamma / train.inputs.shape[1]}
+
+    def error(settings: Mapping[str, float]) -> float:
+        return 1 - fit(settings, train).score(held_out.inputs, held_out.labels)
+
+    tried = []
+    errors = []
+    if published:
+        tried.append(dict(published))
+        errors.append(error(published))
+
+    swarm = SwarmConfig(size=_PARTICLES, optimizer="pso").build(len(_LOWEST))
+    first_key, *keys = jax.random.split(jax.random.key(seed), rounds + 1)
+    state = swarm.init(first_key)
     for key in keys:
-        asked = swarm.ask(key, state)
-        tried += map(at, np.asarray(asked))
-        errors += threads.on_all_cores(score, tried[-_PARTICLES:])
-        state = swarm.tell(key, state, asked, jax.numpy.array(errors[-_PARTICLES:]))
+        positions = swarm.ask(key, state)
+        candidates = [settings_at(position) for position in np.asarray(positions)]
+        their_errors = threads.on_all_cores(error, candidates)
+        state = swarm.tell(key, state, positions, jnp.array(their_errors))
+        tried += candidates
+        errors += their_errors
     return tried[int(np.argmin(errors))]
 
 
-def settings(contest: Contest, task: Task, first: Mapping[str, float] = {}) -> dict[str, float]:
-    """Tune on a contest's first call. The journal hands those settings to its later ones."""
-    search = partial(tune, task, contest.budget.svm_rounds, contest.job.seed, first)
-    return {
-        k: float(v)
-        for k, v in contest.job.journal.for_tuning().once("tuning the SVM", search).items()
-    }
+def tuned_settings(
+    contest: Contest, task: Task, published: Mapping[str, float] = {}
+) -> dict[str, float]:
+    """Call `tune` on a rival's first task. Its journal hands the result to the later ones."""
+
+    def search() -> dict[str, Any]:
+        rounds = contest.budget.svm_rounds
+        return tune(task, rounds=rounds, seed=contest.job.seed, published=published)
+
+    settings = contest.job.journal.for_tuning().once("tuning the SVM", search)
+    return {name: float(value) for name, value in settings.items()}
 
 
-def _error(settings: Mapping[str, float], train: Examples, held_out: Examples) -> float:
-    return 1 - fit(settings, train).score(*held_out)
+def _thinned(examples: Examples) -> Examples:
+    """Return at most `_TUNING_ROWS` rows, evenly spaced."""
+    step = math.ceil(len(examples.labels) / _TUNING_ROWS)
+    return Examples(examples.inputs[::step], examples.labels[::step])

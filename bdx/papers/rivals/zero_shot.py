@@ -1,10 +1,15 @@
-"""Three other ways from an extractor's features to unseen classes.
+"""Three other ways from an extractor's features to unseen classes. All are tuned on seen classes.
 
-The semantic autoencoder is that of Kodirov, Xiang and Gong (2017). Direct and indirect attribute
-prediction are those of Lampert, Nickisch and Harmeling (2009). All are tuned on seen classes.
+A class's code has a 1 for each attribute value that the class has, and a 0 for each other value.
+
+- The semantic autoencoder (SAE) maps features to codes by a matrix whose transpose maps them back.
+  Kodirov, Xiang and Gong, "Semantic autoencoder for zero-shot learning", CVPR 2017.
+- Direct attribute prediction (DAP) learns each value. Indirect attribute prediction (IAP) learns
+  each seen class, and infers the values from those. Lampert, Nickisch and Harmeling, "Learning to
+  detect unseen object classes by between-class attribute transfer", CVPR 2009.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,17 +25,21 @@ from bdx.heads.calibration import softmax
 from bdx.heads.classifier import Classifier
 from bdx.methods.recipe import Fit
 from bdx.papers.rivals import svm
-from bdx.papers.rivals.contest import Contest
+from bdx.papers.rivals.contest import Contest, Fitter
 from bdx.training.trainer import Examples, Task
 
-_CERTAIN = 1e-4  # no attribute's probability comes nearer to 0 or 1
+_LEAST_PROBABILITY = 1e-4  # No value's probability comes nearer to 0 or 1.
 
 
 class Head(NamedTuple):
-    """`values` maps `[row, feature]` to one figure for each attribute's value.
+    """Matches features with the codes of classes.
 
-    With the `prior` of each value, they are probabilities, and a code is scored by Bayes' rule.
-    Without, the nearest code by cosine wins.
+    Attributes:
+        groups: Each attribute's values.
+        values: Maps `[row, feature]` to `[row, value]`, a figure for each value of each attribute.
+        size: How many numbers the head keeps.
+        prior: Each value's share among the seen classes. With it, the figures are probabilities,
+            and Bayes' rule scores a code. Without it, the nearest code by cosine wins.
     """
 
     groups: Groups
@@ -39,16 +48,18 @@ class Head(NamedTuple):
     prior: np.ndarray | None = None
 
     def predict(self, features: np.ndarray) -> list[np.ndarray]:
-        """Return each group's figures `[row, value]`."""
+        """Return each attribute's figures `[row, value]`."""
         ends = np.cumsum([len(values) for values in self.groups.values()])
         return np.split(self.values(features), ends[:-1], axis=1)
 
     def match(self, features: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Return `[row, candidate]` probabilities."""
+        """Return the probabilities `[row, candidate]` of `codes [candidate, value]`."""
         if self.prior is None:
             return attributes.by_cosine(self.values(features), codes)
-        own, prior = (p.clip(_CERTAIN, 1 - _CERTAIN) for p in (self.values(features), self.prior))
-        present, absent = np.log(own / prior), np.log((1 - own) / (1 - prior))
+        posterior = self.values(features).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        prior = self.prior.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        present = np.log(posterior / prior)
+        absent = np.log((1 - posterior) / (1 - prior))
         return softmax(present @ codes.T + absent @ (1 - codes).T)
 
 
@@ -66,42 +77,60 @@ class ByCode(Classifier):
         return self.attributes.size
 
 
+class _Detector(NamedTuple):
+    """An SVM for one question of yes or no, and the logistic curve that calibrates its margin."""
+
+    machine: Any
+    curve: Any
+
+    def probability(self, features: np.ndarray) -> np.ndarray:
+        """Map `[row, feature]` to the probability `[row]` of yes."""
+        margins = self.machine.decision_function(features)[:, None]
+        return expit(self.curve.decision_function(margins))
+
+
+# Learns a head from a task in features and its classes' codes. It also returns what it chose.
 Learn = Callable[[Contest, Task, Groups, np.ndarray], tuple[Head, dict[str, float]]]
 
 
-def on_features(learn: Learn) -> Callable[[Contest], list[Fit]]:
-    """Return the fitting of a head on each of the method's own extractors."""
+def on_features(learn: Learn) -> Fitter:
+    """Return the fitter of a head on each of the method's own extractors."""
 
-    def one(contest: Contest, fit: Fit) -> Fit:
-        job, classes = contest.job, contest.job.attributes[fit.task]
-        parts = (Examples(fit.classifier.features(x), y) for x, y in job.tasks[fit.task])
+    def add_head(contest: Contest, fit: Fit) -> Fit:
+        job = contest.job
+        extractor = fit.classifier
+        task = job.tasks[fit.task]
+        train = Examples(extractor.features(task.train.inputs), task.train.labels)
+        held_out = Examples(extractor.features(task.held_out.inputs), task.held_out.labels)
+        classes = job.attributes[fit.task]
         groups = attributes.groups_of(classes)
         codes = attributes.one_hot(groups, classes)
-        head, chosen = learn(contest, Task(*parts), groups, codes)
+        head, chosen = learn(contest, Task(train, held_out), groups, codes)
         job.journal.mark(f"head {fit.task}")
         job.journal.report("heads", (fit.task + 1) / len(job.tasks))
-        return Fit(
-            ByCode(
-                fit.classifier.network,
-                fit.classifier.variables,
-                front_end=fit.classifier.front_end,
-                attributes=head,
-                codes=codes,
-            ),
-            fit.task,
-            (),
-            (),
-            (),
-            chosen,
+        classifier = ByCode(
+            extractor.network,
+            extractor.variables,
+            front_end=extractor.front_end,
+            attributes=head,
+            codes=codes,
         )
+        return Fit(classifier, task=fit.task, steps=(), accuracy=(), loss=(), chosen=chosen)
 
-    return lambda contest: [one(contest, fit) for fit in contest.fits]
+    return lambda contest: [add_head(contest, fit) for fit in contest.fits]
 
 
 def encoder(features: np.ndarray, codes: np.ndarray, weight: float) -> np.ndarray:
-    """Return the `W [feature, value]` that minimises `|X - S W'|^2 + weight |X W - S|^2`."""
-    x, s = features.astype(float), codes.astype(float)
-    ridge = 1e-6 * np.eye(x.shape[1])  # a feature may be zero throughout
+    """Return the `W [feature, value]` that minimises `|X - S W'|^2 + weight |X W - S|^2`.
+
+    Args:
+        features: X, `[row, feature]`.
+        codes: S, `[row, value]`.
+        weight: How much the error in the codes counts against that in the features.
+    """
+    x = features.astype(float)
+    s = codes.astype(float)
+    ridge = 1e-6 * np.eye(x.shape[1])  # A feature may be zero throughout.
     return scipy.linalg.solve_sylvester(weight * x.T @ x + ridge, s.T @ s, (1 + weight) * x.T @ s)
 
 
@@ -109,56 +138,61 @@ def autoencoder(
     contest: Contest, task: Task, groups: Groups, codes: np.ndarray
 ) -> tuple[Head, dict[str, float]]:
     """Fit the semantic autoencoder, at the weight whose held-out codes lie nearest."""
-    wanted = codes[task.held_out.labels]
+    encoder_at = partial(encoder, task.train.inputs, codes[task.train.labels])
+    true_directions = attributes.directions(codes[task.held_out.labels])
 
-    def nearness(weight: float) -> float:
-        found = task.held_out.inputs @ encoder(train.inputs, codes[train.labels], weight)
-        return float(np.mean((attributes.directions(found) * attributes.directions(wanted)).sum(1)))
+    def mean_cosine(weight: float) -> float:
+        directions = attributes.directions(task.held_out.inputs @ encoder_at(weight))
+        return float(np.mean((directions * true_directions).sum(1)))
 
-    train, weights = task.train, np.geomspace(1e-2, 1e4, 6 * contest.budget.svm_rounds)
-    kept = contest.job.journal.for_tuning().once(
-        "tuning", lambda: {"weight": max(weights, key=nearness)}
-    )
-    matrix = encoder(train.inputs, codes[train.labels], float(kept["weight"]))
-    return Head(groups, lambda x: x @ matrix, matrix.size), {"weight": float(kept["weight"])}
+    def search() -> dict[str, Any]:
+        tries = 6 * contest.budget.svm_rounds  # as many as an SVM gets
+        return {"weight": max(np.geomspace(1e-2, 1e4, tries), key=mean_cosine)}
+
+    weight = float(contest.job.journal.for_tuning().once("tuning", search)["weight"])
+    matrix = encoder_at(weight)
+    head = Head(groups, values=lambda features: features @ matrix, size=matrix.size)
+    return head, {"weight": weight}
 
 
 def direct(
     contest: Contest, task: Task, groups: Groups, codes: np.ndarray
 ) -> tuple[Head, dict[str, float]]:
     """Fit an SVM for each attribute's value."""
-    settings = svm.settings(contest, task)
-    columns = threads.on_all_cores(partial(_one_against_rest, settings, task), codes.T)
-    return _head(groups, codes, columns, np.eye(len(columns))), settings
+    settings = svm.tuned_settings(contest, task)
+    detectors = threads.on_all_cores(partial(_fit_detector, settings, task), codes.T)
+    values = partial(_probabilities, detectors)
+    return Head(groups, values, size=_size(detectors), prior=codes.mean(0)), settings
 
 
 def indirect(
     contest: Contest, task: Task, groups: Groups, codes: np.ndarray
 ) -> tuple[Head, dict[str, float]]:
     """Fit an SVM for each seen class. A value's probability is that of the classes that have it."""
-    settings = svm.settings(contest, task)
-    columns = threads.on_all_cores(partial(_one_against_rest, settings, task), np.eye(len(codes)))
-    return _head(groups, codes, columns, codes, exclusive=True), settings
+    settings = svm.tuned_settings(contest, task)
+    detectors = threads.on_all_cores(partial(_fit_detector, settings, task), np.eye(len(codes)))
+
+    def values(features: np.ndarray) -> np.ndarray:
+        by_class = _probabilities(detectors, features)
+        return (by_class / by_class.sum(1, keepdims=True)) @ codes
+
+    return Head(groups, values, size=_size(detectors), prior=codes.mean(0)), settings
 
 
-def _one_against_rest(settings: dict[str, float], task: Task, has: np.ndarray) -> tuple[Any, Any]:
-    """Return an SVM for the classes that `has` marks, and its logistic map to a probability."""
+def _fit_detector(settings: Mapping[str, float], task: Task, wanted: np.ndarray) -> _Detector:
+    """Fit a detector of the classes at which `wanted [class]` is 1."""
     from sklearn.linear_model import LogisticRegression
 
-    train, held_out = (Examples(part.inputs, has[part.labels] > 0) for part in task)
-    machine = svm.fit(settings, train)
-    margins = machine.decision_function(held_out.inputs)[:, None]
-    return machine, LogisticRegression().fit(margins, held_out.labels)
+    machine = svm.fit(settings, Examples(task.train.inputs, wanted[task.train.labels] > 0))
+    margins = machine.decision_function(task.held_out.inputs)[:, None]
+    curve = LogisticRegression().fit(margins, wanted[task.held_out.labels] > 0)
+    return _Detector(machine, curve)
 
 
-def _head(
-    groups: Groups, codes: np.ndarray, columns: Any, mix: np.ndarray, exclusive: bool = False
-) -> Head:
-    def values(features: np.ndarray) -> np.ndarray:
-        margins = [
-            curve.decision_function(m.decision_function(features)[:, None]) for m, curve in columns
-        ]
-        chances = expit(np.stack(margins, axis=1))
-        return (chances / chances.sum(1, keepdims=True) if exclusive else chances) @ mix
+def _probabilities(detectors: Sequence[_Detector], features: np.ndarray) -> np.ndarray:
+    """Map `[row, feature]` to `[row, detector]`."""
+    return np.stack([detector.probability(features) for detector in detectors], axis=1)
 
-    return Head(groups, values, sum(svm.size(machine) for machine, _ in columns), codes.mean(0))
+
+def _size(detectors: Sequence[_Detector]) -> int:
+    return sum(svm.size(detector.machine) for detector in detectors)
