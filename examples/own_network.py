@@ -28,10 +28,13 @@ class Spectral(nn.Module):
 
 
 data = sys.argv[1]
-short = {"runs": 2, "data.windows_per_class": 200, "method.boosting.trials": 2}
-result = bdx.reproduce("gcnn", data, networks={"spectral": Spectral}, settings=short)
+
+# The module becomes one more row in the comparison of gcnn's paper.
+short_protocol = {"runs": 2, "data.windows_per_class": 200, "method.boosting.trials": 2}
+result = bdx.reproduce("gcnn", data, networks={"spectral": Spectral}, settings=short_protocol)
 print("gcnn:", result["metrics"], "spectral:", result["baselines"]["spectral"])
 
-short = {"swarm.size": 3, "swarm.iterations": 2, "train.final_steps": 300}
-tuned = bdx.tune(Spectral, {"width": (8, 64)}, data, settings=short)
+# The swarm chooses its width and its learning rate.
+short_search = {"swarm.size": 3, "swarm.iterations": 2, "train.final_steps": 300}
+tuned = bdx.tune(Spectral, {"width": (8, 64)}, data, settings=short_search)
 print("best:", tuned.best, "test accuracy:", tuned.test_accuracy)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from bdx.core.recording import Recording
 from bdx.core.results import Result, attribute_only
 from bdx.core.settings import override
 from bdx.diagnosis import batch, store
+from bdx.diagnosis.figures import Evaluation
 from bdx.diagnosis.model import Model, load
 from bdx.heads.attributes import Classes
 from bdx.readers import manifest
@@ -198,7 +199,7 @@ def evaluate(
     signal_unit: str | None = None,
     seed: int = 0,
     on_error: OnError | None = None,
-) -> dict[str, Any]:
+) -> Evaluation:
     """Score a model on labelled recordings, and return the figures of `bdx evaluate`.
 
     Args:
@@ -210,14 +211,14 @@ def evaluate(
         sample_rate_hz, rpm, channels, signal_unit: As for `train`.
         seed: Fixes the added noise.
         on_error: As for `diagnose`. The figures' `notes` then end with one line for each bad
-            file. If every file is bad, the result is empty.
+            file. If every file is bad, it raises `BdxError` all the same.
 
     Example:
         >>> import bdx
         >>> from bdx.datasets.simulate import Rig, simulate
         >>> rig = Rig(noise=0.3)
         >>> model = bdx.train([simulate("healthy", 51_200, seed=run, rig=rig) for run in range(4)])
-        >>> bdx.evaluate(model, [simulate("outer", 51_200, seed=9, rig=rig)])["detection_rate"]
+        >>> bdx.evaluate(model, [simulate("outer", 51_200, seed=9, rig=rig)]).detection_rate
         1.0
     """
     model = _as_model(model)
@@ -229,9 +230,8 @@ def evaluate(
     figures = batch.evaluate(
         model, items, given, candidates, snr_db=snr_db, seed=seed, on_error=bad_files.add
     )
-    if not figures:
-        return figures
-    figures["notes"].extend(f"Left out of the figures: {error}" for error in bad_files.errors)
+    left_out = [f"Left out of the figures: {error}" for error in bad_files.errors]
+    figures = replace(figures, notes=figures.notes + left_out)
     if report:
         from bdx.report import models as pages  # Matplotlib is slow to load.
 

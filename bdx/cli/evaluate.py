@@ -1,10 +1,10 @@
 """`bdx evaluate`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from bdx import evaluate
 from bdx.cli import flags, output
+from bdx.diagnosis.figures import ClassifierEvaluation, DetectorEvaluation, Evaluation
 
 _FLAGS = {"data": str, "classes": str, "report": str, "snr_db": float, **flags.GIVEN}
 _CLASS_FIGURES = ("precision", "recall", "f1")
@@ -27,11 +27,9 @@ def run(arguments: Sequence[str], started: float) -> int:
         seed=values["seed"],
         on_error=complaints.add,
     )
-    if not figures:
-        return output.MISTAKE
     # The last notes repeat the errors, which are already printed.
-    new_notes = len(figures["notes"]) - complaints.count
-    output.tell(*figures["notes"][:new_notes])
+    new_notes = len(figures.notes) - complaints.count
+    output.tell(*figures.notes[:new_notes])
     if values["json"]:
         output.show_json(figures)
     else:
@@ -40,33 +38,33 @@ def run(arguments: Sequence[str], started: float) -> int:
     return complaints.exit_status
 
 
-def _show_totals(figures: Mapping[str, Any]) -> None:
-    if "detection_rate" in figures:  # a model of one label
+def _show_totals(figures: Evaluation) -> None:
+    if isinstance(figures, DetectorEvaluation):
         output.show(
-            f"Accuracy: {figures['accuracy']:.2%} of recordings",
-            f"Faults flagged: {_percent(figures['detection_rate'])}; "
-            f"false alarms: {_percent(figures['false_alarm_rate'])}",
+            f"Accuracy: {figures.accuracy:.2%} of recordings",
+            f"Faults flagged: {_percent(figures.detection_rate)}; "
+            f"false alarms: {_percent(figures.false_alarm_rate)}",
         )
-    else:
+    elif isinstance(figures, ClassifierEvaluation):
         output.show(
-            f"Accuracy: {figures['accuracy']:.2%} of windows, {figures['recording_accuracy']:.2%} "
+            f"Accuracy: {figures.accuracy:.2%} of windows, {figures.recording_accuracy:.2%} "
             "of recordings",
-            f"Macro F1: {figures['macro_f1']:.3f}; kappa: {figures['kappa']:.3f}; "
-            f"calibration error: {figures['calibration_error']:.1%}",
-            f"Recordings that are wrong and not flagged: {_percent(figures['wrong_not_flagged'])}; "
-            f"right ones that are flagged: {_percent(figures['right_flagged'])}",
+            f"Macro F1: {figures.macro_f1:.3f}; kappa: {figures.kappa:.3f}; "
+            f"calibration error: {figures.calibration_error:.1%}",
+            f"Recordings that are wrong and not flagged: {_percent(figures.wrong_not_flagged)}; "
+            f"right ones that are flagged: {_percent(figures.right_flagged)}",
         )
 
 
-def _show_classes(figures: Mapping[str, Any]) -> None:
+def _show_classes(figures: Evaluation) -> None:
     """Print each class's figures, and its row of the confusion matrix."""
     rows = []
-    for label, counts in zip(figures["labels"], figures["confusion"], strict=True):
-        class_figures = figures["per_class"].get(label)
+    for label, counts in zip(figures.labels, figures.confusion, strict=True):
+        class_figures = figures.per_class.get(label)
         if class_figures:
             shares = [_percent(class_figures[name]) for name in _CLASS_FIGURES]
             rows.append((label, *shares, *counts))
-    predicted = [f"as {label}" for label in figures["labels"]]
+    predicted = [f"as {label}" for label in figures.labels]
     output.show_table(("class", *_CLASS_FIGURES, *predicted), rows)
 
 

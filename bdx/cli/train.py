@@ -53,7 +53,7 @@ def run(arguments: Sequence[str], started: float) -> None:
             observer=Observer(report=stages.report),
             started=started,
         )
-    output.tell(*model.summary["notes"])
+    output.tell(*model.summary.notes)
     if values["json"]:
         output.show_json(model.summary)
     else:
@@ -62,11 +62,11 @@ def run(arguments: Sequence[str], started: float) -> None:
 
 def _show(model: Model, folder: Path) -> None:
     summary = model.summary
-    low, high = summary["accuracy_interval"]
+    low, high = summary.accuracy_interval
     figure = "Accuracy" if model.classifier else "Not flagged"
     output.show(
         f"Labels: {', '.join(model.labels)}",
-        f"{figure} on held-out {summary['split']}: {summary['accuracy']:.2%} "
+        f"{figure} on held-out {summary.split}: {summary.accuracy:.2%} "
         f"(95% interval: {low:.1%} to {high:.1%})",
         f"Model: {folder}",
         f"Report: {folder / store.REPORT}",
