@@ -68,15 +68,19 @@ def start(manifest, small):
     processes = []
 
     def start(workdir, *flags):
-        values = {k: ",".join(map(str, v)) if type(v) is tuple else v for k, v in small.items()}
-        command = [sys.executable, "-m", "launch.pso_search", f"--data={manifest}", "--json"]
-        command += [f"--workdir={workdir}", *(f"--config.{k}={v}" for k, v in values.items())]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(subprocess.Popen([*command, *flags], **pipes))
-        watchdog = threading.Timer(150, processes[-1].kill)  # a hang must fail, not wait
+        command = [sys.executable, "-m", "launch.pso_search", "--json"]
+        command += [f"--data={manifest}", f"--workdir={workdir}"]
+        for name, value in small.items():
+            text = ",".join(map(str, value)) if isinstance(value, tuple) else value
+            command.append(f"--config.{name}={text}")
+        process = subprocess.Popen(
+            [*command, *flags], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+        processes.append(process)
+        watchdog = threading.Timer(150, process.kill)  # a hang must fail, not wait
         watchdog.daemon = True
         watchdog.start()
-        return processes[-1]
+        return process
 
     yield start
     for process in processes:

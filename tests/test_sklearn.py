@@ -11,6 +11,7 @@ GCNN = {"boosting.trials": 1, "boosting.rounds": 20, "training.epochs": 10}
 
 
 @pytest.mark.parametrize(("method", "settings"), [("auto", QUICK), ("gcnn", GCNN)])
+@pytest.mark.slow
 def test_the_estimator_checks_pass(method, settings):
     results = check_estimator(FaultClassifier(method, settings), on_fail=None, on_skip=None)
     assert len(results) > 40

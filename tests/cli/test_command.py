@@ -36,6 +36,7 @@ def unbroken(start, tmp_path_factory):
     return history(folder)
 
 
+@pytest.mark.slow
 def test_kills_change_nothing(start, unbroken, tmp_path):
     rng = random.Random(0)
     for _ in range(3):
@@ -70,6 +71,7 @@ def two_hosts(start, folder, *second_only):
     return start(folder, *flags, "--host_id=0"), start(folder, *flags, "--host_id=1", *second_only)
 
 
+@pytest.mark.slow
 def test_two_hosts_search_as_one_and_survive_the_loss_of_either(start, unbroken, tmp_path):
     for victim in (1, 0):
         hosts = two_hosts(start, tmp_path)

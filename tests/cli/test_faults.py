@@ -13,6 +13,8 @@ import pytest
 
 import bdx
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "fixtures" / "format1"
 SETTINGS = json.loads((STORED / "expected.json").read_text())["settings"]
 KILLS = int(os.environ.get("BDX_KILLS", 2))

@@ -15,6 +15,7 @@ def address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
+@pytest.mark.slow
 def test_hosts_under_mpirun_may_differ_in_devices_and_obey_sigterm(
     start, address, tmp_path, monkeypatch
 ):
