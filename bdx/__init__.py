@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bdx import sklearn as sklearn
     from bdx.api.models import diagnose, evaluate, train
-    from bdx.api.papers import reproduce
     from bdx.api.searches import search, tune
     from bdx.api.simulation import simulate
     from bdx.condition.inspection import inspect
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from bdx.diagnosis.model import Model, load
     from bdx.diagnosis.onnx.export import export
     from bdx.diagnosis.result import Diagnosis
+    from bdx.papers.reproduce import reproduce
     from bdx.readers import read
 
 __all__ = [
@@ -52,7 +52,7 @@ _HOMES = {
     "inspect": "bdx.condition.inspection",
     "load": "bdx.diagnosis.model",
     "read": "bdx.readers",
-    "reproduce": "bdx.api.papers",
+    "reproduce": "bdx.papers.reproduce",
     "screen": "bdx.condition.screening",
     "search": "bdx.api.searches",
     "simulate": "bdx.api.simulation",
