@@ -88,6 +88,11 @@ class Recording:
         aliases: Other names that the file gives a channel, each with that channel's name.
         columns: Everything that the file holds, in its order.
         warnings: What is wrong with the file, such as that it is cut short.
+
+    Example:
+        >>> recording = Recording(np.zeros((12_000, 2)), sample_rate_hz=12_000, channels=("x", "y"))
+        >>> len(recording.signal) / recording.sample_rate_hz
+        1.0
     """
 
     signal: np.ndarray
@@ -120,7 +125,11 @@ class Recording:
         require(len(self.units) in (0, count), f"{self.source}: units", self.units, "one a channel")
 
     def select(self, channels: Sequence[str]) -> "Recording":
-        """Return the recording with these channels only; with all, if none is named."""
+        """Return the recording with these channels only; with all, if none is named.
+
+        >>> Recording(np.zeros((9, 2)), 1000, ("DE", "FE")).select(["fe"]).channels
+        ('FE',)
+        """
         if not channels:
             return self
         places = [find_channel(self.channels, name, self.source, self.aliases) for name in channels]
@@ -133,7 +142,11 @@ class Recording:
 
 
 def places_of(names: Sequence[str], name: str, aliases: Mapping[str, str]) -> list[int]:
-    """Return where `name` is among `names`: as it is spelt, else in any case, else by an alias."""
+    """Return where `name` is among `names`: as it is spelt, else in any case, else by an alias.
+
+    >>> places_of(["DE", "FE"], "2", aliases={"2": "FE"})
+    [1]
+    """
     if name in names:
         return [place for place, known in enumerate(names) if known == name]
     wanted = name.casefold()
@@ -144,7 +157,18 @@ def places_of(names: Sequence[str], name: str, aliases: Mapping[str, str]) -> li
 
 
 def find_channel(names: Sequence[str], name: str, source: str, aliases: Mapping[str, str]) -> int:
-    """Return the place of the one channel that `name` stands for."""
+    """Return the place of the one channel that `name` stands for.
+
+    Args:
+        names: The channels' names.
+        name: What the user has asked for.
+        source: What to call the recording if no channel fits, or several do.
+        aliases: Other names, each with its channel's name.
+
+    Example:
+        >>> find_channel(["DE", "FE"], "de", "pump.mat", aliases={})
+        0
+    """
     found = places_of(names, name, aliases)
     if len(found) == 1:
         return found[0]
@@ -155,6 +179,10 @@ def find_channel(names: Sequence[str], name: str, source: str, aliases: Mapping[
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:
-    """Return names for a message, with only the first of very many."""
+    """Return names for a message, with only the first of very many.
+
+    >>> listed(["x", "y", "z"], most=2)
+    'x, y and 1 more'
+    """
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

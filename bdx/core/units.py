@@ -46,12 +46,13 @@ _FACTORS: dict[str, dict[str, float]] = {
         "rad/s": 1,
         **dict.fromkeys(("deg/s", "°/s", "dps"), _TURN / 360),
         **dict.fromkeys(("rpm", "1/min", "r/min", "rev/min", "u/min", "tr/min"), _TURN / 60),
+        **dict.fromkeys(("giri/min", "umdrehungen/min", "об/мин", "转/分"), _TURN / 60),  # noqa: RUF001
         **dict.fromkeys(("rps", "r/s", "rev/s"), _TURN),
     },
     "angle": {"rad": 1, "deg": _TURN / 360, "°": _TURN / 360, "rev": _TURN},
     "order": {"order": 1, "orders": 1},
     "raw counts": {"count": 1, "counts": 1, "lsb": 1},
-    "frequency": {"hz": 1, "khz": 1e3, "cpm": 1 / 60},
+    "frequency": {"hz": 1, "1/s": 1, "khz": 1e3, "cpm": 1 / 60},
     "time": {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600},
 }
 _KNOWN = {
@@ -81,6 +82,10 @@ _SPELLINGS = [
     (r"rev(olution)?s?", "rev"),
     (r"sec(ond)?s?|秒", "s"),
     (r"minutes?", "min"),
+    (r"^мм/", "mm/"),
+    (r"^м/", "m/"),
+    (r"/с(?=2?$)", "/s"),  # noqa: RUF001
+    (r"^гц$", "hz"),
     (r"\.?(/s/s|/ss|s[-−]2|_s2)$", "/s2"),  # noqa: RUF001
     (r"\.?s[-−]1$", "/s"),  # noqa: RUF001
     (r"^min[-−]1$", "1/min"),  # noqa: RUF001
@@ -90,9 +95,12 @@ _BRACKETED = re.compile(r"(.*?)\s*[(\[](.+)[)\]]")
 _AFTER_A_WORD = re.compile(r"(.+?)\s+(?:in|/)\s+(\S+)")
 _ENDING = re.compile(
     r".*?[^\W\d].*?[_ ]"
-    r"(m?m/s\S*|m_?s2|mm_s|[muµμ]?g|gal|ips|[munµμ]?s(?:ec\w*)?|k?hz|(?<!\d.)rpm)",
+    r"(m?m/s\S*|m_?s2|mm_s|[muµμ]?g|gal|ips|[munµμ]?s(?:ec\w*)?|k?hz|rps|rad[_/]s"
+    r"|(?<!\d.)rpm)",
     re.I,
 )
+# As in "x/g", "x {g}" or "Accel (g) X".
+_WITHIN = re.compile(r"[(\[{<]([^()\[\]{}<>]{1,20})[)\]}>]|^[^/(\[]+/([^/]{1,3}(?:/s.?.?)?)$")
 # Words in a heading's brackets that tell channels apart.
 _REMARK = re.compile(
     r"(?-i:[A-Z]{1,3})|[+-]?[a-z]|.*\d\d.*|[a-z]*[ _.#]?\d|left|right|top|bottom|front|rear|inner"
@@ -104,7 +112,11 @@ _REMARK = re.compile(
 
 @lru_cache(maxsize=1024)
 def parse(unit: str) -> tuple[str, float] | None:
-    """Return a unit's quantity and its size in SI units, or None for one that is not known."""
+    """Return a unit's quantity and its size in SI units, or None for one that is not known.
+
+    >>> parse("inch/s")
+    ('velocity', 0.0254)
+    """
     if re.fullmatch(r"N[ .·*-]?m", unit.strip("()[] ")):  # Only its case tells it from nm.
         return _KNOWN["newtonmetre"]
     name = unicodedata.normalize("NFKC", unit[:100]).casefold().strip(" .")
@@ -114,13 +126,21 @@ def parse(unit: str) -> tuple[str, float] | None:
 
 
 def quantity_of(unit: str) -> str | None:
-    """Return what `unit` measures, such as "acceleration"."""
+    """Return what `unit` measures, or None if it is not known.
+
+    >>> quantity_of("Gal")
+    'acceleration'
+    """
     found = parse(unit)
     return found[0] if found else None
 
 
 def size(unit: str, quantity: str) -> float | None:
-    """Return the size of `unit` in SI units, if it measures `quantity`."""
+    """Return the size of `unit` in SI units, if it measures `quantity`.
+
+    >>> size("g pk", "acceleration")
+    9.80665
+    """
     found = parse(unit)
     return found[1] if found and found[0] == quantity else None
 
@@ -131,14 +151,24 @@ def is_unknown(unit: str) -> bool:
 
 
 def bare(label: str) -> str:
-    """Return the unit in a label such as "[g]" or "Acceleration (g)"; "" for "-" or "NONE"."""
+    """Return the unit in a label such as "[g]" or "Acceleration (g)"; "" for "-" or "NONE".
+
+    >>> bare("Acceleration (g)")
+    'g'
+    """
     if _NO_UNIT.fullmatch(label[:100]):
         return ""
     return split_name(label.strip())[1] or label.strip()
 
 
 def split_name(text: str) -> tuple[str, str]:
-    """Split a heading such as "x (m/s²)" or "x / g" into its name and a unit that is known."""
+    """Split a heading such as "x (m/s²)" or "x / g" into its name and a unit that is known.
+
+    >>> split_name("x (m/s²)")
+    ('x', 'm/s²')
+    >>> split_name("x (left)")
+    ('x (left)', '')
+    """
     for pattern in (_BRACKETED, _AFTER_A_WORD):
         found = pattern.fullmatch(text)
         if found and parse(found[2]) and not _is_ampere_or_remark(found[1], found[2]):
@@ -154,9 +184,18 @@ def _is_ampere_or_remark(name: str, unit: str) -> bool:
 def in_name(name: str) -> str:
     """Return the unit that ends a name such as `accel_g`, or an unknown one in its brackets."""
     if found := _ENDING.fullmatch(name[-100:]):
-        return re.sub(r"(?i)(?<=m)(_(?=s)|(?=s2))", "/", found[1])
+        return re.sub(r"(?i)(?<=[md])(_(?=s)|(?=s2))", "/", found[1])
+    for found in _WITHIN.finditer(name[:100]):
+        unit = found[1] or found[2]
+        if quantity_of(unit) in SENSED and not _is_letter_of_a_name(unit):
+            return unit
     found = _BRACKETED.fullmatch(name)
     return found[2] if found and may_be_unit(found[2]) else ""
+
+
+def _is_letter_of_a_name(text: str) -> bool:
+    """In "Motor (V) DE" the letter may stand for vertical, and in "I/M" for anything."""
+    return len(text) == 1 and text != "g"
 
 
 def may_be_unit(text: str) -> bool:

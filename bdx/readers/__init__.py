@@ -5,6 +5,7 @@ decides what they hold, `axes` gives each its time axis, `takes` parts or joins 
 picks the channels.
 """
 
+import errno
 import importlib
 import logging
 import math
@@ -21,7 +22,7 @@ from bdx.core.errors import BdxError, require
 from bdx.core.recording import Recording, Track
 from bdx.readers import formats, limits, rates
 from bdx.readers.assemble import to_recording
-from bdx.readers.columns import NoSignalError, Table
+from bdx.readers.columns import FileContents, NoSignalError
 
 _log = logging.getLogger(__name__)
 
@@ -44,22 +45,36 @@ def read(
         rpm: For a file that does not state the shaft's speed.
         signal_unit: Such as "g", for channels that state no unit, or one that is not known.
         warn: Whether to log the file's `doubts`.
+
+    Raises:
+        BdxError: If the file cannot be read rightly. The message names the cause and the cure.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "pump.csv")
+        ...     _ = path.write_text("t (ms),x (g),rpm\\n0,0.1,1500\\n1,-0.2,1500\\n2,0.3,1500\\n")
+        ...     recording = read(path)
+        >>> recording.channels, recording.units, recording.sample_rate_hz, recording.rpm
+        (('x',), ('g',), 1000.0, 1500.0)
     """
     path = Path(path)
     try:
-        table = _read_table(path)
+        contents = _read_contents(path)
     except BdxError as error:
         raise type(error)(f"{path}: {error}") from error.__cause__
-    channels = [channels] if isinstance(channels, str) else channels
+    if isinstance(channels, str):
+        channels = [channels]
     with np.errstate(all="ignore"):  # A file may hold any number, however large.
-        recording = to_recording(table, channels, str(path))
+        recording = to_recording(contents, channels, str(path))
     recording = supply(recording, sample_rate_hz, rpm, signal_unit)
-    for doubt in doubts(recording) if warn else ():
-        _log.warning("%s: %s", path, doubt)
+    if warn:
+        for doubt in doubts(recording):
+            _log.warning("%s: %s", path, doubt)
     return recording
 
 
-def _read_table(path: Path) -> Table:
+def _read_contents(path: Path) -> FileContents:
     if path.is_dir():
         raise BdxError("it is a folder. Give one of the files in it.")
     if not path.is_file():
@@ -73,19 +88,19 @@ def _read_table(path: Path) -> Table:
         raise BdxError(f"the file cannot be opened ({error.strerror}). Check its rights.") from None
     if found is None:
         raise BdxError(_unreadable(None))
-    with warnings.catch_warnings(action="ignore"):  # The libraries' are not for our users.
-        table = _read_as(found, path)
-    limits.require_columns(sum(not column.take for column in table.columns))
-    return table
+    with warnings.catch_warnings(action="ignore"):  # The libraries' warnings are not for users.
+        contents = _read_as(found, path)
+    limits.require_columns(sum(not column.take for column in contents.columns))
+    return contents
 
 
-def _read_as(found: formats.Format, path: Path) -> Table:
+def _read_as(found: formats.Format, path: Path) -> FileContents:
     # Modules load on first use, since each brings its own heavy library.
     reader = importlib.import_module(f"bdx.readers.{found.module}")
     claimed = formats.by_suffix(path)
     is_only_text_by_content = found is formats.TEXT and claimed is not found
     try:
-        table = reader.read(path)
+        contents = reader.read(path)
     except NoSignalError:
         if is_only_text_by_content:
             raise BdxError(_unreadable(claimed)) from None
@@ -95,11 +110,13 @@ def _read_as(found: formats.Format, path: Path) -> Table:
     except MemoryError:
         raise BdxError("it needs more memory than is free. Split it up.") from None
     except BaseException as error:  # Libraries raise any error on damaged files, or even panic.
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise BdxError("the temporary folder is full. Free some room there.") from None
         raise BdxError(_unreadable(found)) from error
     # The first bytes of another format may pass for a line of numbers.
-    if is_only_text_by_content and all(len(column.values) < 4 for column in table.columns):
+    if is_only_text_by_content and all(len(column.values) < 4 for column in contents.columns):
         raise BdxError(_unreadable(claimed))
-    return table
+    return contents
 
 
 def _unreadable(found: formats.Format | None) -> str:
@@ -112,7 +129,12 @@ def _unreadable(found: formats.Format | None) -> str:
 
 
 def doubts(recording: Recording) -> list[str]:
-    """Return what a user must know before trusting a file, in words."""
+    """Return what a user must know before trusting a file, in words.
+
+    >>> recording = Recording(np.zeros((9, 1)), 1000, ("x",), units=("furlong",))
+    >>> doubts(recording)[0].split(",")[0]
+    "The unit 'furlong' is not known"
+    """
     unknown = dict.fromkeys(filter(units.is_unknown, recording.units))
     return [
         *recording.warnings,
@@ -130,7 +152,20 @@ def supply(
     rpm: float | None,
     signal_unit: str | None = None,
 ) -> Recording:
-    """Fill in what the recording leaves out. A value that contradicts it is reported, not used."""
+    """Fill in what the recording leaves out. A value that contradicts it is reported, not used.
+
+    Args:
+        recording: As it was read, or as the caller built it.
+        sample_rate_hz: The user's rate, or None.
+        rpm: The shaft's speed as the user gives it, or None.
+        signal_unit: The unit of the channels that state none that is known.
+
+    Example:
+        >>> bare = Recording(np.zeros((9, 1)), None, ("x",))
+        >>> filled = supply(bare, sample_rate_hz=12_000, rpm=1750, signal_unit="g")
+        >>> filled.sample_rate_hz, filled.rpm, filled.units
+        (12000, 1750, ('g',))
+    """
     for flag, given in (("--sample_rate_hz", sample_rate_hz), ("--rpm", rpm)):
         require(given is None or 0 < given < math.inf, flag, given, "positive")
     if sample_rate_hz and yields_to(recording, sample_rate_hz):
@@ -176,7 +211,10 @@ def with_rate(recording: Recording, hz: float, source: str) -> Recording:
 
 
 def require_unit(name: str, unit: str | None) -> None:
-    """Refuse the setting `name` unless it is blank or a unit that is known."""
+    """Refuse the setting `name` unless it is blank or a unit that is known.
+
+    >>> require_unit("--signal_unit", "mm/s")
+    """
     is_known = not unit or units.parse(unit) is not None
     require(is_known, name, unit, "a unit such as g, mg, m/s2, mm/s, in/s, um or V")
 

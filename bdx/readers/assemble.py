@@ -1,6 +1,7 @@
 """From a file's columns to a Recording."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,16 +9,16 @@ import numpy as np
 from bdx.core.errors import BdxError
 from bdx.core.recording import FileColumn, Recording, Role, Track, listed
 from bdx.readers import axes, choice, rates, roles, statements, takes
-from bdx.readers.columns import MEASURED, Column, Table
+from bdx.readers.columns import MEASURED, Column, FileContents
 from bdx.readers.limits import MAX_CHANNELS
 
-_SLOWEST_BARE_RPM = 200  # A lower speed without a unit may well be in Hz.
+_SETPOINT = re.compile(r"set|soll|ref|target|command|cmd|demand|nominal", re.I)
 _KEPT_ROLES = (Role.SPEED, Role.TACHOMETER, Role.CLOCK_PART)
 
 
-def to_recording(table: Table, channels: Sequence[str], source: str) -> Recording:
+def to_recording(contents: FileContents, channels: Sequence[str], source: str) -> Recording:
     """Return the `channels` asked for, or else every waveform, with what the other columns say."""
-    columns = takes.join(axes.attach(takes.split(roles.assign(table.columns))))
+    columns = takes.join(axes.attach(takes.split(roles.assign(contents.columns))))
     left_out = choice.reasons(columns)
     columns = choice.with_distinct_names(columns, left_out)
     chosen = choice.choose(columns, left_out, channels, source)
@@ -33,7 +34,7 @@ def to_recording(table: Table, channels: Sequence[str], source: str) -> Recordin
         units=tuple(column.unit for column in chosen),
         sample_rate_source=axis.rate.source if axis.rate else "not stated",
         sample_rate_precision=axis.rate.precision if axis.rate else 0.0,
-        rpm=_mean_rpm(speed) or table.rpm,
+        rpm=_mean_rpm(speed) or contents.rpm,
         pauses=axis.pauses,
         start_time=axis.start,
         speed=speed,
@@ -43,7 +44,7 @@ def to_recording(table: Table, channels: Sequence[str], source: str) -> Recordin
             _described(column, "" if column in chosen else why or "it was not chosen")
             for column, why in zip(columns, left_out, strict=True)
         ),
-        warnings=table.warnings,
+        warnings=contents.warnings,
     )
 
 
@@ -80,24 +81,31 @@ def _require_alike(chosen: Sequence[Column], source: str) -> None:
 
 def _joined(chosen: Sequence[Column]) -> np.ndarray:
     """Return float32 `[time, channel]` in whichever memory order needs no transposing."""
-    length = max(column.length for column in chosen) or min(len(c.values) for c in chosen)
+    length = max(column.length for column in chosen)
+    if not length:  # No sample is known.
+        length = min(len(column.values) for column in chosen)
     matrix = chosen[0].values[:, None] if len(chosen) == 1 else _whole_matrix(chosen)
     if matrix is None:
         return np.stack([column.values[:length] for column in chosen], dtype=np.float32).T
     # A mapped file may change or vanish, and one column of many must not keep them all in memory.
-    is_shared = not matrix.flags.writeable or not matrix.flags.forc
+    is_small_part = chosen[0].matrix is not None and 2 * matrix.size < chosen[0].matrix.size
+    is_shared = is_small_part or not matrix.flags.writeable or not matrix.flags.forc
     return np.array(matrix[:length], np.float32, copy=True if is_shared else None)
 
 
 def _whole_matrix(chosen: Sequence[Column]) -> np.ndarray | None:
-    """Return the matrix whose columns these are, if they are all of it and in its order."""
+    """Return the part of a matrix that these columns are, if they lie side by side in one."""
     matrix = chosen[0].matrix
-    if matrix is None or matrix.shape[1] != len(chosen):
+    if matrix is None:
         return None
-    for column, values in zip(chosen, matrix.T, strict=True):
-        if column.values.__array_interface__ != values.__array_interface__:
-            return None
-    return matrix
+    held = [values.__array_interface__ for values in matrix.T]
+    wanted = [column.values.__array_interface__ for column in chosen]
+    if wanted[0] not in held:
+        return None
+    first = held.index(wanted[0])
+    if held[first : first + len(wanted)] != wanted:
+        return None
+    return matrix[:, first : first + len(wanted)]
 
 
 def _beside(channel: Column, columns: Sequence[Column]) -> list[Column]:
@@ -115,12 +123,13 @@ def _rpm_per_count(column: Column) -> float | None:
     """Return the rpm that a speed column's value of 1 stands for, unless that is in doubt."""
     if column.unit:
         return statements.rpm_per(column.unit)
-    is_fast = np.nanmax(np.abs(column.values), initial=0) >= _SLOWEST_BARE_RPM
-    return 1 if is_fast or "rpm" in column.name.casefold() else None
+    is_fast = np.nanmax(np.abs(column.values), initial=0) >= statements.SLOWEST_BARE_RPM
+    return 1 if is_fast or re.search("rpm|/min|/мин", column.name, re.I) else None
 
 
 def _speed(columns: Sequence[Column]) -> Track | None:
-    for column in columns:
+    """Return the speed that was measured, or else the one that was asked for."""
+    for column in sorted(columns, key=lambda column: bool(_SETPOINT.search(column.name))):
         if column.role is Role.SPEED and (factor := _rpm_per_count(column)):
             return Track(column.name, np.abs(_as_float32(column)) * factor, _hz(column), "rpm")
     return None

@@ -9,13 +9,16 @@ import numpy as np
 
 from bdx.core import units
 from bdx.core.recording import Role
-from bdx.readers import dates, rates, roles, statements
+from bdx.readers import dates, rates, roles, spill, statements
 from bdx.readers.columns import MEASURED, TIME, Axis, Column, by_group
 from bdx.readers.rates import Rate
 
 _PAUSE = 2.5  # usual steps
+_FEWEST_SAMPLES = 16  # to show that the blanks between them are regular
 _PIECE = 2**16  # samples
 _DAY_S = 86_400
+_UNIX_MS = 1e12  # A count this large is a Unix time in ms or less.
+_SURE_PAUSE_S = 2  # No buffer holds samples back for so long.
 _TIME_WORD = re.compile(r"(?<![a-z])(t|time|zeit)(?![a-z])|[\W_]")
 
 
@@ -44,8 +47,24 @@ def attach(columns: Sequence[Column]) -> list[Column]:
             clocks = _clocks_of(column, group)
             if not clocks and not column.take:
                 clocks = _by_name(column, _fitting(column, every_clock))
-            timed[column] = replace(column, axis=_reconcile(axis, list(map(measure, clocks))))
+            axis = _reconcile(axis, list(map(measure, clocks)))
+            timed[column] = _without_blank_rows(replace(column, axis=axis))
     return [timed.get(column, column) for column in columns]
+
+
+def _without_blank_rows(column: Column) -> Column:
+    """Give a signal that fills only every second, third or later row its own, lower rate."""
+    rate = column.axis.rate
+    if column.role is not Role.SIGNAL or not rate or not np.isnan(column.values[:2]).any():
+        return column
+    rows = np.flatnonzero(~np.isnan(column.values))
+    strides = np.unique(np.diff(rows))
+    if len(rows) < _FEWEST_SAMPLES or len(strides) != 1 or strides[0] == 1:
+        return column
+    stride = int(strides[0])
+    slower = replace(column, values=column.values[rows], matrix=None)
+    pauses = tuple(pause // stride for pause in column.axis.pauses)
+    return slower.with_axis(rate=replace(rate, hz=rate.hz / stride), pauses=pauses)
 
 
 def _stated_in_columns(group: Sequence[Column]) -> Axis:
@@ -54,7 +73,8 @@ def _stated_in_columns(group: Sequence[Column]) -> Axis:
     for column in group:
         name = statements.split_key(column.name) if column.role is Role.SETTING else None
         if name and len(column.head):
-            value, source = float(column.head[0]), f"the column {column.name}"
+            value = float(column.head[0])
+            source = f"the column {column.name}"
             settings.append(statements.Setting(name.key, value, column.unit or name.unit, source))
     return statements.axis(settings) if settings else Axis()
 
@@ -114,7 +134,8 @@ def _reconcile(stated: Axis, measured: Sequence[Axis]) -> Axis:
         offset_s=stated.offset_s if clock.offset_s is None else clock.offset_s,
         pauses=clock.pauses,
     )
-    said, found = stated.rate, clock.rate
+    said = stated.rate
+    found = clock.rate
     if found is None:
         return axis
     if said is None:
@@ -123,7 +144,7 @@ def _reconcile(stated: Axis, measured: Sequence[Axis]) -> Axis:
         return replace(axis, rate=found if found.precision < said.precision else said)
     if found.source == rates.GUESSED or rates.is_in_smaller_unit(found, said.hz):
         return replace(axis, offset_s=None)
-    if said.is_from_step:
+    if said.yields_to_axis:
         return replace(axis, rate=found)
     conflict = (
         f"{said.source} says {said.hz:g} Hz, but its time axis runs at {found.hz:g} Hz. Correct or "
@@ -134,16 +155,21 @@ def _reconcile(stated: Axis, measured: Sequence[Axis]) -> Axis:
 
 def _measure(clock: Column) -> Axis:
     """Return the axis that a time column describes. It has no rate if that is in doubt."""
-    steps = _even_steps(clock.values) or _uneven_steps(clock.values)
+    steps = _even_steps(clock.values) or _uneven_steps(clock.values, _seconds_per_count(clock))
     if steps is None or not len(clock.head):
         return Axis(start=clock.axis.start)
     first = float(clock.head[0])
     start = clock.axis.start or dates.from_epoch(first)
-    seconds, source = units.size(clock.unit, "time"), rates.MEASURED
+    seconds = units.size(clock.unit, "time")
+    source = rates.MEASURED
     if not seconds:
-        seconds, source = 1, rates.ASSUMED
+        seconds = 1
+        source = rates.ASSUMED
         if steps.step < 1e-6 and (day := dates.from_spreadsheet(first)):
-            seconds, start = _DAY_S, day
+            seconds = _DAY_S
+            start = day
+        elif first >= _UNIX_MS and roles.named_axis(clock) == TIME:
+            seconds = dates.epoch_unit(first) or 1
         elif not roles.named_axis(clock) and (clock.is_named or first > 2 * steps.step):
             source = rates.GUESSED
         has_unknown_unit = clock.unit or re.search(r"[(\[]", clock.name)
@@ -153,19 +179,26 @@ def _measure(clock: Column) -> Axis:
     return Axis(rate=rate, start=start, offset_s=first * seconds, pauses=steps.pauses)
 
 
+def _seconds_per_count(clock: Column) -> float:
+    first = float(clock.head[0]) if len(clock.head) else 0
+    return units.size(clock.unit, "time") or dates.epoch_unit(first) or 1
+
+
 def _even_steps(values: np.ndarray) -> _Steps | None:
     """Measure an axis that only rises and never pauses, without copying it whole."""
     extremes = []
     for start in range(0, len(values) - 1, _PIECE):
         steps = np.diff(values[start : start + _PIECE + 1].astype(np.float64, copy=False))
         extremes += [steps.min(), steps.max()]
+        spill.unload(values)
     if not extremes or not 0 < np.max(extremes) <= _PAUSE * np.min(extremes) < np.inf:
         return None
     span = float(values[-1]) - float(values[0])
     return _Steps(span / (len(values) - 1), float(np.ptp(extremes)) / span)
 
 
-def _uneven_steps(values: np.ndarray) -> _Steps | None:
+def _uneven_steps(values: np.ndarray, seconds_per_count: float) -> _Steps | None:
+    """Measure an axis that pauses, restarts, has blanks or is stamped coarsely."""
     places = np.flatnonzero(np.isfinite(values))
     times = values[places].astype(np.float64)
     moved = np.diff(times, prepend=np.nan) != 0
@@ -175,9 +208,10 @@ def _uneven_steps(values: np.ndarray) -> _Steps | None:
     if len(places) < 2:
         return None
     spans, counts = np.diff(times), np.diff(places)
-    is_long = spans > _PAUSE * np.median(np.abs(spans))
+    usual = np.median(np.abs(spans))
+    is_long = spans > _PAUSE * usual
     # Many long steps are no pauses: the samples were stamped as they arrived, in bursts.
-    is_paused = spans < 0
+    is_paused = (spans < 0) | (spans > max(_SURE_PAUSE_S / seconds_per_count, 1000 * usual))
     if is_long.sum() <= max(1, 0.001 * len(values)):
         is_paused |= is_long
     if is_paused.all():

@@ -56,7 +56,8 @@ def _reason(column: Column, longest: int) -> str:
 
 def with_distinct_names(columns: Sequence[Column], left_out: Sequence[str]) -> list[Column]:
     """Call namesakes `group/name`, or else `name_1`, `name_2`. Channels keep their names first."""
-    among_channels = Counter(c.name for c, why in zip(columns, left_out, strict=True) if not why)
+    channels = [column for column, why in zip(columns, left_out, strict=True) if not why]
+    among_channels = Counter(column.name for column in channels)
     among_all = Counter(column.name for column in columns)
     named = []
     for column, why in zip(columns, left_out, strict=True):
@@ -72,8 +73,9 @@ def with_distinct_names(columns: Sequence[Column], left_out: Sequence[str]) -> l
     for place, column in enumerate(named):
         if counts[column.name, column.role] > 1:
             numbered = (f"{column.name}_{number}" for number in itertools.count(1))
-            named[place] = replace(column, name=next(n for n in numbered if n not in taken))
-            taken.add(named[place].name)
+            free_name = next(name for name in numbered if name not in taken)
+            named[place] = replace(column, name=free_name)
+            taken.add(free_name)
     return named
 
 
@@ -103,7 +105,8 @@ def choose(
         _require_simultaneous(waveforms, source)
         return waveforms
     offered = [*waveforms, *others]
-    offered_names, aliases = [column.name for column in offered], aliases_of(offered)
+    offered_names = [column.name for column in offered]
+    aliases = aliases_of(offered)
     chosen = []
     for name in names:
         grouped = [column for column in waveforms if _is_in(column, name)]
@@ -138,7 +141,7 @@ def _require_one_take(chosen: Sequence[Column], source: str) -> None:
         return
     raise BdxError(
         f"{source}: it holds {len(names)} takes or sensors that were not measured together and do "
-        f"not follow on: {listed(names, 8)}. Choose one, as with "
+        f"not follow on: {listed(names, most=8)}. Choose one, as with "
         f"--channels={shlex.quote(names[0])} or the manifest's channels column."
     )
 

@@ -1,6 +1,7 @@
 """Time that is spread over columns of hours, minutes, seconds and their fraction."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,11 +17,11 @@ _NAMES = {
     "year": r"y(ea)?r|yyyy|jahr",
     "month": r"mon(th|at)?",
     "day": r"day|dd|tag",
-    "hour": r"h|hh|hrs?|hours?|stunden?",
-    "minute": r"m|mm|mins?|minute[ns]?",
-    "second": r"s|ss|secs?|seconds?|sekunden?",
-    "milli": r"ms|msecs?|milli\w*",
-    "micro": r"[uµμ][ _-]?s(ec\w*)?|micro[\w -]*|mikro\w*",
+    "hour": r"h|hh|hrs?|hours?|stunden?|std|heures?|horas?|时",
+    "minute": r"m|mm|mins?|minut[eo][ns]?|分",
+    "second": r"s|ss|se[ck]s?|seconde?s?|sekunden?|segundos?|秒",
+    "milli": r"ms|msecs?|mill?i\w*|毫秒",
+    "micro": r"[uµμ][ _-]?s(ec\w*)?|micro[\w -]*|mikro\w*|微秒",
     "nano": r"ns|nsecs?|nano\w*",
 }
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9}
@@ -30,7 +31,7 @@ _FEWEST_ROWS = 16
 
 def combine(columns: Sequence[Column]) -> list[Column]:
     """Mark one table's clock parts as such, and add the time axis that they make together."""
-    parts = _named_parts(columns) or _unnamed_parts(columns)
+    parts = _named_parts(columns) or _unnamed_parts(columns) or _parts_anywhere(columns)
     if not parts:
         return list(columns)
     seconds = sum(scale * column.values.astype(np.float64) for column, scale in parts.items())
@@ -77,6 +78,11 @@ def _named_parts(columns: Sequence[Column]) -> dict[Column, float]:
     larger = sorted((column for column in parts if parts[column]), key=parts.__getitem__)[1:]
     if not all(_is_whole(column.head) for column in larger):
         return {}
+    if (
+        min(filter(None, parts.values())) == 1
+        and len(with_fraction := _parts_anywhere(columns)) > 3
+    ):
+        return parts | with_fraction  # The fraction has a name that is not known.
     return parts if _only_rises(parts) else {}
 
 
@@ -99,10 +105,64 @@ def _unnamed_parts(columns: Sequence[Column]) -> dict[Column, float]:
         if _is_steady(second, below=61) and not only_counts:
             with_fraction = parts | {fraction: _size_of_fraction(fraction, second)}
             if _only_rises(with_fraction):
-                return with_fraction
+                return with_fraction | _finer_fraction(with_fraction, unnamed[date_parts + 4 :])
         if _only_rises(parts):
             return parts
     return {}
+
+
+def _parts_anywhere(columns: Sequence[Column]) -> dict[Column, float]:
+    """Find a clock by its values, whatever its columns are called and wherever they stand."""
+    undecided = [column for column in columns if column.role is None]
+    for place, (second, fraction) in enumerate(itertools.pairwise(undecided)):
+        if not _is_steady(second, below=61) and not _is_unix_second(second):
+            continue
+        if not _is_fraction(fraction, second):
+            continue
+        parts = {second: 1.0, fraction: _size_of_fraction(fraction, second)}
+        if not _is_unix_second(second):
+            if place < 2:
+                continue
+            hour, minute = undecided[place - 2 : place]
+            if not (_is_steady(hour, below=24) and _is_steady(minute, below=60)):
+                continue
+            parts = {hour: 3600.0, minute: 60.0} | parts
+        if _only_rises(parts):
+            return parts | _finer_fraction(parts, undecided[place + 2 :])
+    return {}
+
+
+def _is_unix_second(column: Column) -> bool:
+    return _is_steady(column, below=2**32) and column.head[0] >= 1e9
+
+
+def _is_fraction(fraction: Column, second: Column) -> bool:
+    """Return whether a column falls back just where the second changes, or counts microseconds."""
+    if len(fraction.head) != len(second.head):
+        return False
+    steps = np.diff(fraction.head)
+    ticks = np.diff(second.head) != 0
+    if not np.array_equal(steps < 0, ticks):
+        return False
+    if ticks.any():
+        # A time that restarts in each numbered block does not run up to a whole second.
+        highest = fraction.head.max() * _size_of_fraction(fraction, second)
+        return bool(highest > 0.97)
+    may_be_time = fraction.is_named and re.search(r"time|zeit|^t$|ms|milli|\(", fraction.name, re.I)
+    is_within_a_second = 1e3 < fraction.head.max() < 1e6 and steps.min() >= 5
+    return bool(is_within_a_second and not may_be_time and not fraction.unit)
+
+
+def _finer_fraction(parts: dict[Column, float], following: Sequence[Column]) -> dict[Column, float]:
+    """Return the column of microseconds that follows one of milliseconds, if there is one."""
+    if not following or min(parts.values(), key=lambda size: size or 1) != 1e-3:
+        return {}
+    finer = {following[0]: 1e-6}
+    head = following[0].head
+    if not _is_whole(head) or head.max() > 999 or not _only_rises(parts | finer):
+        return {}
+    steps = np.diff(sum(size * column.head for column, size in (parts | finer).items()))
+    return finer if np.ptp(head) and np.ptp(steps) < 1e-5 else {}
 
 
 def _size_of_fraction(fraction: Column, second: Column) -> float:

@@ -20,6 +20,9 @@ CUT_SHORT = "the file is cut short. Copy it again, or export it once it is close
 
 _HEAD = 2**15  # samples, which tell a column's role however long it is
 
+_FEWEST_FALLS = 10
+_LARGEST_OFFSET = 100  # of a sensor's voltage or the like. Times are often far larger.
+
 
 class NoSignalError(BdxError):
     """A file holds no columns of numbers that could be a signal."""
@@ -65,6 +68,7 @@ class Column:
         is_named: Whether the file gives it a name.
         aliases: Other names by which it can be chosen.
         shared_unit: What the file states for all its signals.
+        point: Where it was measured, if that identifies it in place of a name.
         take: Columns of different takes were not measured together.
         words: The different cells of a column of text.
         matrix: `[time, series]`, if it is a column of one.
@@ -79,6 +83,7 @@ class Column:
     is_named: bool = True
     aliases: tuple[str, ...] = ()
     shared_unit: str = ""
+    point: str = ""
     take: str = ""
     words: tuple[str, ...] = ()
     matrix: np.ndarray | None = None
@@ -86,7 +91,7 @@ class Column:
     @cached_property
     def length(self) -> int:
         """The number of samples without the missing ones at the end, which only fill up a table."""
-        if not len(self.values) or self.values[-1] == self.values[-1]:
+        if not len(self.values) or not np.isnan(self.values[-1]):
             return len(self.values)
         known = ~np.isnan(self.values[::-1])
         return len(known) - int(known.argmax()) if known.any() else 0
@@ -111,12 +116,32 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class FileContents:
     """A file's columns, which may differ in length, and what it states about them all."""
 
     columns: Sequence[Column]
     rpm: float | None = None
     warnings: tuple[str, ...] = ()
+
+
+def swings(values: np.ndarray) -> bool:
+    """Return whether a series' first `values` go up and down, so that float32 will do for it.
+
+    An axis needs more digits. The stamps of sensors in turn also go back and forth, but each
+    sensor's rise.
+
+    >>> swings(np.sin(np.arange(50.0)))
+    True
+    >>> swings(np.arange(50.0))
+    False
+    """
+    if np.count_nonzero(values[1:] < values[:-1]) < max(_FEWEST_FALLS, len(values) / 5):
+        return False
+    if values.min() < 0:
+        return True
+    if values.max() > _LARGEST_OFFSET:
+        return False
+    return not any(np.all(values[turn:] >= values[:-turn]) for turn in range(2, _FEWEST_FALLS))
 
 
 def from_vector(heading: str, values: np.ndarray, unit: str = "", axis: Axis = Axis()) -> Column:

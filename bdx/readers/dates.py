@@ -20,12 +20,20 @@ _MONTH_IN_WORDS = ("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
 _FIRST_YEAR = 1971  # A clock that was never set shows 1904 or 1970.
 _EPOCH_S = (1e9, 4e9)  # from 2001 to 2096
 _SPREADSHEET_DAYS = (20_000, 80_000)
+_MATLAB_DAYS_BEFORE = 693_960  # a spreadsheet's first day
 
 
 def parse(text: str) -> datetime | time | None:
-    """Return the date and time in `text`; only the time if the date is missing or in doubt."""
+    """Return the date and time in `text`; only the time if the date is missing or in doubt.
+
+    >>> print(parse("Start: 14.03.2024 10:15"))
+    2024-03-14 10:15:00
+    >>> print(parse("05/06/2024 10:15"))
+    10:15:00
+    """
     text = text[:200]
-    day, clock = _day(text), _clock(_DATE.sub(" ", text))
+    day = _day(text)
+    clock = _clock(_DATE.sub(" ", text))
     if day is None:
         return clock
     return if_set(datetime.combine(day, clock or time()))
@@ -62,16 +70,24 @@ def if_set(moment: datetime) -> datetime | None:
     return moment if moment.year >= _FIRST_YEAR else None
 
 
-def from_epoch(count: float) -> datetime | None:
-    """Return the moment of a Unix time in s, ms, µs or ns, which its size tells apart."""
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if _EPOCH_S[0] <= count / per_second <= _EPOCH_S[1]:
-            return datetime.fromtimestamp(count / per_second, UTC)
+def epoch_unit(count: float) -> float | None:
+    """Return the seconds in one count of a Unix time in s, ms, µs or ns, which its size tells."""
+    for seconds in (1, 1e-3, 1e-6, 1e-9):
+        if _EPOCH_S[0] <= count * seconds <= _EPOCH_S[1]:
+            return seconds
     return None
 
 
+def from_epoch(count: float) -> datetime | None:
+    """Return the moment of a Unix time in s, ms, µs or ns."""
+    seconds = epoch_unit(count)
+    return datetime.fromtimestamp(count * seconds, UTC) if seconds else None
+
+
 def from_spreadsheet(days: float) -> datetime | None:
-    """Return the moment of a spreadsheet's count of days, if that is a recent one."""
+    """Return the moment of a spreadsheet's or MATLAB's count of days, if it is a recent one."""
+    if days > _MATLAB_DAYS_BEFORE:
+        days -= _MATLAB_DAYS_BEFORE
     if _SPREADSHEET_DAYS[0] < days < _SPREADSHEET_DAYS[1]:
         return datetime(1899, 12, 30) + timedelta(days=days)
     return None

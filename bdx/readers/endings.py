@@ -57,5 +57,7 @@ def _lacks_digits(last: str, earlier: Sequence[str], mark: str) -> bool:
         return cells.is_number(f"{last}0")
     endings = {len(cell.partition(mark)[2]) for cell in earlier}
     # Only a fixed format writes zeros at the end of the decimals.
-    is_fixed = len(endings) == 1 and any(re.search(r"[.,]\d+0(e|$)", c, re.I) for c in earlier)
+    is_fixed = len(endings) == 1 and any(
+        re.search(r"[.,]\d+0(e|$)", cell, re.I) for cell in earlier
+    )
     return is_fixed and cells.is_number(last) and len(last.partition(mark)[2]) < min(endings)

@@ -8,17 +8,17 @@ import soundfile
 
 from bdx.core.errors import BdxError
 from bdx.readers import limits, wav
-from bdx.readers.columns import CUT_SHORT, Table
+from bdx.readers.columns import CUT_SHORT, FileContents
 
 _UNKNOWN_LENGTH = 2**63 - 1  # which the library gives for a file that was never closed
 _BLOCK = 2**16  # samples
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> FileContents:
     """Read every channel, and the rate from the header."""
     with path.open("rb") as file, soundfile.SoundFile(file) as sound:
         if sound.frames == _UNKNOWN_LENGTH:
-            return wav.to_table(_read_to_the_end(path, sound), sound.samplerate)
+            return wav.to_contents(_read_to_the_end(path, sound), sound.samplerate)
         limits.require_unpacked(path, 2 * sound.frames * sound.channels)
         try:
             signal = sound.read(dtype="float32", always_2d=True)
@@ -26,7 +26,7 @@ def read(path: Path) -> Table:
             raise BdxError(CUT_SHORT) from None
         if len(signal) < sound.frames:
             raise BdxError(CUT_SHORT)
-        return wav.to_table(signal, sound.samplerate)
+        return wav.to_contents(signal, sound.samplerate)
 
 
 def _read_to_the_end(path: Path, sound: soundfile.SoundFile) -> np.ndarray:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Format:
-    """A family of files. `module`, in this package, has its `read(path) -> Table`."""
+    """A family of files. `module`, in this package, has its `read(path) -> FileContents`."""
 
     title: str
     module: str
@@ -26,11 +26,18 @@ FORMATS = (
     TEXT,
     SHEET,
     NUMPY,
-    Format("MAT", "mat", (".mat",), rb"\A.{124}(\0[\x01\x02]IM|[\x01\x02]\0MI)"),
+    Format(
+        "MAT",
+        "mat",
+        (".mat",),
+        rb"\A.{124}(\0[\x01\x02]IM|[\x01\x02]\0MI)"
+        # Version 4 starts with a variable's type, its shape, and its name after the name's length.
+        rb"|\A[\0\x0a\x14\x1e\x28\x32]\0{3}.{8}[\0\x01]\0{3}[\x02-\x40]\0{3}[A-Za-z]\w*\0",
+    ),
     Format("HDF5", "hdf5", (".h5", ".hdf5"), rb"\A(.{512}|.{1024}|.{2048})?\x89HDF\r\n"),
     Format("Parquet", "parquet", (".parquet",), rb"\APAR1[\0-\x1f]"),
     Format("WAV", "wav", (".wav",), rb"\A(RIFF|RIFX|RF64).{4}WAVE"),
-    Format("FLAC", "flac", (".flac",), rb"\AfLaC"),
+    Format("FLAC", "flac", (".flac",), rb"\A(ID3.*)?fLaC"),
     Format("TDMS", "tdms", (".tdms",), rb"\ATDSm"),
     Format(
         "UFF",

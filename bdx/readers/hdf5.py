@@ -1,44 +1,41 @@
 """Plain HDF5 files: data sets, with their attributes and those of their groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from bdx.core.errors import BdxError
-from bdx.readers import limits
-from bdx.readers.arrays import Variable, to_table, with_fields
-from bdx.readers.columns import Table
+from bdx.readers import limits, narrow
+from bdx.readers.arrays import Variable, to_contents, with_fields
+from bdx.readers.columns import FileContents
+from bdx.readers.hdf5_checks import open_checked
+from bdx.readers.lines import decode
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> FileContents:
     """Read the data sets as series, and scalars and attributes such as `fs` as settings."""
-    with h5py.File(path, locking=False) as file:  # A logger may still hold the lock.
-        items = checked_items(path, file)
-        variables = list(_attributes("", file))
+    variables: list[Variable] = []
+    with open_checked(path) as items:
         for name, item in items.items():
             variables += _attributes(name, item)
             if isinstance(item, h5py.Dataset):
-                group, _, own_name = name.rpartition("/")
-                variables += with_fields(own_name, _as_array(item[()]), group)
-    return to_table(variables)
+                variables += _variables(name, item)
+    return to_contents(variables)
 
 
-def checked_items(path: Path, file: h5py.File) -> dict[str, Any]:
-    """Return a file's groups and data sets by their paths, if they are within the limits."""
-    items = {}
-
-    def visit(name: str, item: Any) -> None:
-        limits.require_nesting(name.count("/"))
-        if isinstance(item, h5py.Dataset) and (item.external or item.is_virtual):
-            raise BdxError(f"its data set {name} lies in other files. Save it within this one.")
-        items[name] = item
-
-    file.visititems(visit)
-    limits.require_unpacked(path, sum(getattr(item, "nbytes", 0) for item in items.values()))
-    return items
+def _variables(path: str, data_set: h5py.Dataset) -> Iterable[Variable]:
+    group, _, name = path.rpartition("/")
+    if narrow.pays(data_set.dtype, data_set.shape or ()):
+        narrowed = narrow.from_data_set(data_set)
+        return [Variable(name, narrowed.values, group, exact=narrowed.exact)]
+    values = _as_array(data_set[()])
+    if values.dtype.kind in "iu" and "scale_factor" in data_set.attrs:
+        # By netCDF's convention, these two turn whole numbers into values in the stated unit.
+        values = values * np.squeeze(data_set.attrs["scale_factor"])
+        values += np.squeeze(data_set.attrs.get("add_offset", 0))
+    return with_fields(name, values, group)
 
 
 def _attributes(path: str, item: Any) -> Iterator[Variable]:
@@ -49,10 +46,9 @@ def _attributes(path: str, item: Any) -> Iterator[Variable]:
 
 
 def _as_array(value: Any) -> np.ndarray:
+    """Return a value as an array, with any strings of bytes as text."""
     array = np.asarray(value)
     if array.dtype.kind not in "OS" or array.size > limits.MAX_COLUMNS:
         return array
-    texts = [
-        item.decode(errors="replace") if isinstance(item, bytes) else item for item in array.flat
-    ]
+    texts = [decode(item) if isinstance(item, bytes) else item for item in array.flat]
     return np.array(texts) if all(isinstance(text, str) for text in texts) else array

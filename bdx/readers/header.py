@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, time
 
@@ -17,42 +17,59 @@ _COUNT_NAME = (
     r"(?:(?:(?:number of|num\.?|no\.? of|total) )?(?:data )?(?:samples|points|rows)|record length)"
 )
 _SETTING = (
-    r"(?<![a-z_])(?P<key>{})"
+    # After an underscore, as in "acc_sample_rate", only a key that is no vague word counts.
+    r"(?<![a-z])(?:(?<!_)|(?=sampl|odr))(?P<key>{})"
     r"(?:[\s_]*(?:[(\[](?P<bracketed>[^()\[\]]{{1,20}})[)\]]"
     r"|(?:in\s)?(?P<before>[kmuµμn]?(?:hz|s)|k?s(?:/|p)s|rpm)))?"
-    r"(?P<link>[\s:=,;|]+)"
+    r"(?P<link>[\s:=,;|>\"']+(?:(?:-|is|of) )?)"
     r"(?P<number>\+?\d+(?:[.,]\d+|[ \t']\d{{3}}(?![\d.,]))*(?:e[+-]?\d+)?)[\s,;]*"
-    r"[(\[]?(?P<after>(?:1/)?[^\s\d,;()\[\]]*(?:\s*(?:/|per\s)\s*[a-z]+)?)"
+    r"[(\[]?(?P<after>(?:1/)?[^\s\d,;()\[\]<\"'}}]*(?:\s*(?:/|per\s)\s*[a-z]+)?)"
 )
 _TIMING, _SPEED, _COUNT = (
     re.compile(_SETTING.format(name))
     for name in (f"{RATE_NAME}|{STEP_NAME}", SPEED_NAME, _COUNT_NAME)
 )
-_OFFSET_NAME = re.compile(r"x0|t0|x[\s_]?(start|offset)", re.I)
+_INLINE = re.compile(r"""([^\W\d][\w-]{0,30})["']?\s*[:=]\s*["']?([^\s,;"'}]+(?: \d+:[\d:.]+)?)""")
 # "Rate: 25,6 kHz" is two cells where commas also separate.
 _SPLIT_AT_COMMA = re.compile(r"([:= ]\d[\d.]*+)\t(?=\d+ ?(k?hz|[muµ]?s)\b)")
 _LONGEST_LINE = 1000  # characters that are looked at
 
 
-def axes(rows: Rows, mark: str, places: Sequence[int]) -> dict[int, Axis]:
-    """Return what lines such as "Sample rate: 12 kHz" or "Delta_X 0.001 0.002" state per column."""
+def axes(rows: Rows, mark: str, places: Sequence[int], names: Mapping[int, str]) -> dict[int, Axis]:
+    """Return what lines such as "Sample rate: 12 kHz" or "Delta_X 0.001 0.002" state per column.
+
+    `names` are the headings of the columns at `places`, which a line may start with.
+    """
     labels = [
         values[0]
         for key, values in map(key_and_values, rows)
         if values and statements.AXIS_NAME.fullmatch(key)
     ]
-    start, offset_s = _start(rows), _offset(rows)
+    start = _start(rows)
+    offset_s = _offset(rows)
 
     def axis_of(lines: Rows) -> Axis:
         stated = statements.axis(_timing(lines, mark), labels)
         return replace(stated, start=start, offset_s=offset_s)
 
     differing = [row for row in rows if _differs_by_column(row)]
-    found = dict.fromkeys(places, axis_of([row for row in rows if row not in differing]))
+    general = [row for row in rows if row not in differing]
+    found = dict.fromkeys(places, axis_of(general))
+    if any(axis.conflict for axis in found.values()):
+        for place in found.keys() & names.keys():
+            named_after = axis_of([row for row in general if _starts_with(row, names[place])])
+            if named_after.rate:
+                found[place] = named_after
     for row in differing:
         for place, cell in by_place(row, places).items():
             found[place] = axis_of([[key_of(row), cell]])
     return found
+
+
+def _starts_with(row: Sequence[str], heading: str) -> bool:
+    """Return whether a row starts with a column's name, as "vib sample rate: 10 kHz" does."""
+    name = units.split_name(heading)[0].lower()
+    return bool(re.match(rf"\W*{re.escape(name)}[\W_]", _as_line(row)))
 
 
 def rpm(rows: Rows, mark: str) -> float | None:
@@ -107,7 +124,7 @@ def by_place(row: Sequence[str], places: Sequence[int]) -> dict[int, str]:
 
 
 def with_hidden_settings(rows: Rows) -> list[Sequence[str]]:
-    """Add as rows of their own the settings that stand below their key, or after an empty cell."""
+    """Add as rows of their own the settings that stand below their key, or after other cells."""
     found = list(rows)
     filled = [row for row in rows if any(row)]
     for row, below in itertools.pairwise(filled):
@@ -118,13 +135,22 @@ def with_hidden_settings(rows: Rows) -> list[Sequence[str]]:
     for row in filled:
         runs = [list(run) for is_filled, run in itertools.groupby(row, bool) if is_filled]
         found += [run for run in runs[1:] if len(run) > 1]
+        last_two = runs[-1][-2:]
+        if len(runs[-1]) > 2 and cells.is_number(last_two[1]) and _TIMING.match(_as_line(last_two)):
+            found.append(last_two)
+        inline = _INLINE.findall(" ".join(row)[:_LONGEST_LINE])
+        if len(inline) > 1:  # as in "fs=2000, unit=g"
+            found += [[key, value] for key, value in inline if not cells.is_number(value)]
     return found
 
 
 def _differs_by_column(row: Sequence[str]) -> bool:
     """Return whether a row states a rate or step for each column, and not the same for all."""
     values = key_and_values(row)[1]
-    if len(set(values)) < 2 or not all(map(cells.is_number, values)):
+    stated_units = {re.sub(r"^[\d.,eE+-]+\s*", "", value) for value in values}
+    if len(set(values)) < 2 or len(stated_units) > 1:
+        return False
+    if not all(map(cells.is_dressed_number, values)):
         return False
     is_grouped = all(re.fullmatch(r"\d{3}", value) for value in values[1:]) and len(values[0]) < 3
     return not is_grouped and bool(_TIMING.match(_as_line([key_of(row), values[0]])))
@@ -132,14 +158,16 @@ def _differs_by_column(row: Sequence[str]) -> bool:
 
 def _timing(rows: Rows, mark: str) -> Iterator[Setting]:
     for found in _statements(_TIMING, rows):
-        unit, printed = _unit(found), found["number"].lstrip("+")
+        unit = _unit(found)
+        printed = found["number"].lstrip("+")
         is_step = re.fullmatch(STEP_NAME, found["key"]) or units.size(unit, "time")
         # In a step, or before a prefix such as k, a comma can only mark decimals.
         has_decimals = is_step or unit.startswith(("k", "m"))
         value = numbers.positive(printed, None if has_decimals else mark)
         is_rounded = has_decimals or not value.is_integer()
         precision = rates.precision_of(printed) if is_rounded else 0.0
-        yield Setting(found["key"], value, unit, precision=precision)
+        is_qualified = found.string[: found.start()].endswith("_")
+        yield Setting(found["key"], value, unit, precision=precision, is_qualified=is_qualified)
 
 
 def _statements(pattern: re.Pattern[str], rows: Rows) -> Iterator[re.Match[str]]:
@@ -170,6 +198,7 @@ def _unit(found: re.Match[str]) -> str:
 def _start(rows: Rows) -> datetime | time | None:
     """Return the start from the last lines that give a date and a time: those are the channels'."""
     day = clock = ""
+    unix_time = None
     for row in rows:
         line = " ".join(dict.fromkeys(filter(None, row)))[:200]
         key = re.match(r"\D*", line)
@@ -179,11 +208,15 @@ def _start(rows: Rows) -> datetime | time | None:
             day = line
         elif dates.parse(line):
             clock = line
-    return dates.merged(dates.parse(day), dates.parse(clock)) if day else None
+        elif count := re.fullmatch(r"\D*(\d{10,19})([.,]\d+)?", line):
+            unix_time = dates.from_epoch(float(count[1]))
+    if not day:
+        return unix_time
+    return dates.merged(dates.parse(day), dates.parse(clock))
 
 
 def _offset(rows: Rows) -> float | None:
     for key, values in map(key_and_values, rows):
-        if values and _OFFSET_NAME.fullmatch(key) and cells.is_number(values[0]):
+        if values and statements.OFFSET_NAME.fullmatch(key) and cells.is_number(values[0]):
             return float(values[0].replace(",", "."))
     return None

@@ -8,15 +8,19 @@ from functools import cached_property
 
 from bdx.core import units
 from bdx.core.errors import BdxError
-from bdx.readers import cells, header, statements
+from bdx.readers import cells, header, numbers, statements
 from bdx.readers.cells import Kind
 from bdx.readers.header import Rows
 from bdx.readers.layout import Layout
 
 Cells = dict[int, str]  # by the column's place
 
-_LEGEND = re.compile(r"legend|source|names?|(channel|signal)s?[\s_]*(data|names?|labels?)?", re.I)
-_ERROR_WORD = re.compile(r"[+-]?(err(or)?|over(load|flow|range)?|ovl|ovf|invalid)\W*", re.I)
+_LEGEND = re.compile(
+    r"legend|source|names?|(channel|signal|sensor|kanal)s?[\s_]*(data|names?|labels?)?", re.I
+)
+_ERROR_WORD = re.compile(
+    r"[+-]?(err(or)?|over(load|flow|range)?|ovl|ovf|invalid)\W*|-+|\?+|\*+", re.I
+)
 _FIRST_HEADING = re.compile(r"|t|x|.*(time|zeit|index|sample).*", re.I)
 
 
@@ -42,15 +46,22 @@ def read(rows: Rows, layout: Layout, places: Sequence[int], beside: Rows) -> Hea
         filled.pop()
     above = [_cells(row, places) for row in filled]
     names = above[-1] if above and _may_be_names(filled[-1], above[-1], layout) else {}
-    stated, shared_unit = _labelled_units([*rows, *beside], places)
+    stated, shared_unit = _labelled_units(header.with_hidden_settings([*rows, *beside]), places)
+    legend = _legend([*rows, *beside], places)
+    if len(above) > 2 and _is_below_units(names, above[-2], layout):
+        filled.pop()
+        above.pop()
+        names = above[-1]
     if len(above) > 1 and names and _are_units(names, above[-2], filled[-2]):
         stated = {place: units.bare(cell) for place, cell in names.items()}
         names = above[-2]
+    elif len(above) > 1 and not legend and _is_bare_legend(above[-2], names):
+        legend = above[-2]
     # One unnamed column may be an index. With more, the row is a title.
     if len(names.keys() & layout.numeric) < len(layout.numeric) - 1:
         names = {}
     names = {place: name.lstrip("#% ") or name for place, name in names.items()}
-    return Headings(names, _legend([*rows, *beside], places), stated, shared_unit)
+    return Headings(names, legend, stated, shared_unit)
 
 
 def require_clean_first_row(layout: Layout) -> None:
@@ -65,8 +76,8 @@ def require_clean_first_row(layout: Layout) -> None:
     is_spoilt = kinds == {Kind.NUMBER, Kind.TEXT}
     if len(values) == len(layout.numeric) == 1 and decimals:
         is_spoilt = cells.is_dressed_number(decimals[0]) and len(row) == 1
-    elif values and all(map(_ERROR_WORD.fullmatch, values.values())):
-        is_spoilt = True
+    elif values and all(_is_error(cell) or _has_a_signals_unit(cell) for cell in values.values()):
+        is_spoilt = kinds == {Kind.TEXT} or all(map(_is_error, values.values()))
     elif len(values) == len(layout.numeric) + len(layout.stamps):
         is_spoilt |= _is_spoilt_sample(row, values, filled[-2][1] if filled[1:] else [], layout)
     if is_spoilt and not header.is_setting(row):
@@ -78,15 +89,27 @@ def _is_spoilt_sample(
     row: Sequence[str], values: Cells, above: Sequence[str], layout: Layout
 ) -> bool:
     """Return whether a full row of numbers and text is a sample, and no setting or title."""
-    numbers = [cell for cell in values.values() if cells.is_number(cell)]
-    if not numbers or len(numbers) == len(values):
+    numeric = [cell for cell in values.values() if cells.is_number(cell)]
+    if not numeric or len(numeric) == len(values):
         return False
     over = _cells(above, list(values))
     if any(map(cells.is_number, over.values())):
         return False  # one setting of several
     has_names = len(over) == len(values) and not _is_numbering(values)
     is_title = layout.separator == " " and len(row) > layout.width
-    return not is_title and (has_names or any(map(cells.has_decimals, numbers)))
+    has_errors = all(cell in numeric or _ERROR_WORD.fullmatch(cell) for cell in values.values())
+    return not is_title and (has_names or has_errors or any(map(cells.has_decimals, numeric)))
+
+
+def _has_a_signals_unit(cell: str) -> bool:
+    """Return whether a cell is a sample with its unit, such as "0.5 g", rather than "2.5 Hz"."""
+    found = numbers.with_unit(cell.lstrip("+-"))
+    return bool(found and units.quantity_of(found[1]) in (*units.SENSED, "time"))
+
+
+def _is_error(cell: str) -> bool:
+    """Dashes alone are a rule, or say that a column has no unit."""
+    return bool(_ERROR_WORD.fullmatch(cell) and re.search(r"\w", cell))
 
 
 def _cells(row: Sequence[str], places: Sequence[int]) -> Cells:
@@ -109,15 +132,17 @@ def _may_be_names(row: Sequence[str], names: Cells, layout: Layout) -> bool:
     if len(row) > 1 and (statements.UNIT_NAME.fullmatch(key) or key.casefold() == "legend"):
         return False
     numeric = [names[place] for place in layout.numeric if place in names]
+    if 0 < len(numeric) == len(names) and all(map(cells.is_number, numeric)):
+        return row[0] not in ("", "0") and _is_numbering(names)  # pandas' numbers are no names.
     return not any(map(cells.is_number, numeric)) or _is_numbering(names)
 
 
 def _is_numbering(names: Cells) -> bool:
     """Return whether the numbers in a row are headings, as in "time, 1, 2, 3"."""
-    numbers = [cell for cell in names.values() if cells.is_number(cell)]
-    if not all(cell.isdecimal() for cell in numbers) or len(set(numbers)) < len(numbers):
+    numeric = [cell for cell in names.values() if cells.is_number(cell)]
+    if not all(cell.isdecimal() for cell in numeric) or len(set(numeric)) < len(numeric):
         return False
-    counts = [int(cell[:9]) for cell in numbers]
+    counts = [int(cell[:9]) for cell in numeric]
     is_counting = counts[0] <= 1 and counts == list(range(counts[0], counts[0] + len(counts)))
     first = next(iter(names.values()))
     return (is_counting and len(counts) > 1) or bool(_FIRST_HEADING.fullmatch(first))
@@ -129,14 +154,42 @@ def _are_units(row: Cells, names: Cells, names_row: Sequence[str]) -> bool:
     if unnamed and (unnamed != {0} or names_row[0]):
         return False
     likely = [cell for cell in row.values() if units.parse(cell) or cell[0] in "([-"]
+    if 2 * len(likely) >= len(row):
+        return True
+    # Units that are not known still stand beside that of time, or are the same for all signals.
     first = min(row)
-    is_below_time = statements.domain_of(names.get(first, "")) and units.size(row[first], "time")
-    return 2 * len(likely) >= len(row) or bool(is_below_time)
+    is_time_unit = units.size(row[first], "time")
+    if is_time_unit and statements.domain_of(names.get(first, "")):
+        return True
+    others = [row[place] for place in row if place != first or not is_time_unit]
+    is_beside_time = is_time_unit or (0 in names and 0 not in row)
+    if len(set(others)) != 1 or not units.may_be_unit(others[0]):
+        return bool(is_time_unit and names.get(first) == "t")
+    is_repeated = len(others) > 1 and len(set(names.values())) == len(names)
+    return bool("/" in others[0] or (is_beside_time and is_repeated))
+
+
+def _is_below_units(row: Cells, above: Cells, layout: Layout) -> bool:
+    """Return whether a row repeats a remark, such as "Avg, Avg", below the row of units."""
+    remarks = [row[place] for place in layout.numeric if place in row]
+    known = [cell for cell in above.values() if units.parse(cell)]
+    is_keyed = statements.UNIT_NAME.fullmatch(above.get(0, ""))
+    repeats = len(set(remarks)) < len(remarks) and layout.numeric[0] not in row
+    return repeats and not is_keyed and 2 * len(known) >= len(above) > 0
+
+
+def _is_bare_legend(row: Cells, names: Cells) -> bool:
+    """Return whether a row has no key, and a different word above each of some namesakes."""
+    namesakes = {names.get(place) for place in row}
+    is_distinct = len(set(row.values())) == len(row) > 1
+    are_words = not any(map(cells.is_number, row.values()))
+    return 0 not in row and is_distinct and are_words and len(namesakes) == 1 and bool(names)
 
 
 def _labelled_units(rows: Rows, places: Sequence[int]) -> tuple[Cells, str]:
     """Return the units in a row such as "Y_Unit_Label, g, g", and the one in "Unit: g"."""
-    stated, shared = {}, ""
+    stated = {}
+    shared = ""
     for row in rows:
         key, values = header.key_and_values(row)
         if not statements.UNIT_NAME.fullmatch(key):
@@ -150,12 +203,12 @@ def _labelled_units(rows: Rows, places: Sequence[int]) -> tuple[Cells, str]:
 
 
 def _is_signal_unit(key: str, value: str) -> bool:
-    """A bare "Unit" may also be the machine's name or number."""
-    if key.casefold() != "unit":
+    """A bare "Unit" or a "Measurement unit" may also be a machine or a logger."""
+    if not re.fullmatch(r"((data|output|measurement|physical)\W*)?unit|eu", key, re.I):
         return True
     if value.isupper() and len(value) == 1:
         return value in "GV"
-    return bool(units.parse(value) or re.search(r"/s|[²µμ]", value))
+    return bool(units.parse(value) or re.search(r"/s|\w\w/\w|[²µμ]|^dB", value))
 
 
 def _legend(rows: Rows, places: Sequence[int]) -> Cells:

@@ -1,16 +1,18 @@
 """Finding the block of numbers in delimited text, with its separator and its decimal mark."""
 
-import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from bdx.core.errors import BdxError
 from bdx.readers import cells, header, limits
 from bdx.readers.cells import NO_VALUE, Kind
-from bdx.readers.columns import NoSignalError
+from bdx.readers.columns import NoSignalError, swings
 from bdx.readers.lines import split_line
 
 SAMPLE_LINES = 500  # the numbers must start within these
@@ -82,9 +84,7 @@ class Layout:
         for place in self.numeric:
             column = (row[place] for row in rows if place < len(row))
             values = [float(cell.replace(",", ".")) for cell in column if cells.is_number(cell)]
-            falls = sum(later < earlier for earlier, later in itertools.pairwise(values))
-            # Stamps of sensors in turn also go back and forth, but not below zero.
-            if falls >= _LATE_ROWS / 5 and min(values) < 0:
+            if swings(np.array(values)):
                 found.add(place)
         return found
 
@@ -120,7 +120,8 @@ class Layout:
 
 def find(lines: list[str]) -> Layout:
     """Return the layout that explains a file's first lines best."""
-    sample, count = list[str](), 0
+    sample: list[str] = []
+    count = 0
     for line in lines[:SAMPLE_LINES]:
         if count > _SAMPLE_CELLS and len(sample) >= _FEWEST_LINES:
             break
@@ -147,24 +148,47 @@ def _locate(rows: list[list[str]], separator: str, mark: str) -> Layout | None:
     """Locate the numbers under one dialect, and score how much of the sample that explains."""
     every = [[cells.kind(cell, mark) for cell in row] for row in rows]
     late = [kinds for kinds in every if Kind.NUMBER in kinds][-_LATE_ROWS:]
-    votes = Counter(cell for kinds in late for cell in enumerate(kinds) if cell[1] not in NO_VALUE)
+    votes = Counter[tuple[int, Kind]]()
+    for kinds in late:
+        votes.update((place, kind) for place, kind in enumerate(kinds) if kind not in NO_VALUE)
     usual = {place: kind for (place, kind), _ in reversed(votes.most_common())}
     if len(late) > 2 * _LAST_ROWS:  # In a short file, even the late rows have settings beside them.
-        last = late[-_LAST_ROWS:]
-        filled = {
-            place for kinds in last for place, kind in enumerate(kinds) if kind not in NO_VALUE
-        }
+        filled: set[int] = set()
+        for kinds in late[-_LAST_ROWS:]:
+            filled.update(place for place, kind in enumerate(kinds) if kind not in NO_VALUE)
         usual = {place: kind for place, kind in usual.items() if place in filled}
     layout = Layout(separator, mark, rows, usual)
     if layout.stamps:
         every = [layout.kinds(row) for row in rows]
-    is_plain = {i: layout.is_plain(kinds) for i, kinds in enumerate(every) if set(kinds) - NO_VALUE}
+    is_plain = {
+        row: layout.is_plain(kinds) for row, kinds in enumerate(every) if set(kinds) - NO_VALUE
+    }
     start = _first_run(is_plain)
     if start is None:
         return None
     understood = sum(count for (_, kind), count in votes.items() if kind is not Kind.TEXT)
     score = sum(is_plain.values()) * understood / votes.total()
-    return replace(layout, start=_earliest_start(layout, every[:start]), score=score)
+    layout = replace(layout, start=_earliest_start(layout, every[:start]), score=score)
+    if _starts_with_column_numbers(layout):
+        return replace(layout, start=layout.start + 1)
+    return layout
+
+
+def _starts_with_column_numbers(layout: Layout) -> bool:
+    """Return whether the first row is "0, 1, 2", which pandas writes above unnamed columns."""
+    first, *later = layout.rows[layout.start : layout.start + _LAST_ROWS]
+    places = [place for place, cell in enumerate(first) if cell]
+    if len(places) < 2 or [first[place] for place in places] != list(map(str, range(len(places)))):
+        return False
+    has_header = any(map(any, layout.rows[: layout.start]))
+    if has_header or not any(cells.has_decimals(row[-1]) for row in later if row):
+        return False
+    # The row is a sample after all if the next two carry its 0 on, as an axis does.
+    following = [row[0] for row in later[:2] if row and cells.is_number(row[0])]
+    if not first[0] or len(following) < 2:
+        return True
+    second, third = (float(cell.replace(",", ".")) for cell in following)
+    return not (second > 0 and math.isclose(third, 2 * second, rel_tol=0.1))
 
 
 def _first_run(is_plain: Mapping[int, bool]) -> int | None:
@@ -172,7 +196,7 @@ def _first_run(is_plain: Mapping[int, bool]) -> int | None:
     flags = list(is_plain.values())
     run = min(_RUN, sum(flags))
     for place, row in enumerate(is_plain):
-        if run and flags[place : place + run] == [True] * run:
+        if run and sum(flags[place : place + run]) == run:
             return row
     return None
 
@@ -207,7 +231,9 @@ def _choose(layouts: list[Layout]) -> Layout:
             "waveform with one row per sample."
         )
     best = _best(layouts)
-    numbers = [row[i] for row in best.rows[best.start :] for i in best.numeric if i < len(row)]
+    numbers = []
+    for row in best.rows[best.start :]:
+        numbers += [row[place] for place in best.numeric if place < len(row)]
     commas = [cell for cell in numbers if "," in cell]
     if best.mark == "." or not commas:
         return best

@@ -22,9 +22,14 @@ def require_size(size: int, most: int = MAX_BYTES) -> None:
         raise BdxError(f"it has {_mib(size)}, and the limit is {_mib(most)}. Split it up.")
 
 
+def most_unpacked(path: Path) -> int:
+    """Return how many bytes a file may unpack to."""
+    return min(MAX_BYTES, max(_HARMLESS_BYTES, _MAX_RATIO * path.stat().st_size))
+
+
 def require_unpacked(path: Path, size: int) -> None:
     """Refuse a file that would unpack to `size` bytes, if that is over the limit."""
-    most = min(MAX_BYTES, max(_HARMLESS_BYTES, _MAX_RATIO * path.stat().st_size))
+    most = most_unpacked(path)
     if size > most:
         raise BdxError(
             f"it would unpack to {_mib(size)}, and the limit for a file of its size is "

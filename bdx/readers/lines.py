@@ -16,27 +16,37 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb2312"]
 _OPEN_CELL = re.compile(r'(^|[,;\t|])"[^"]*$')
 _MOST_BREAKS = 20  # in one row
 # Full-width forms, the typographic minus and fixed spaces, as their plain twins.
-_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
-    0x2212: 45,
-    0xA0: 32,
-    0x202F: 32,
-}
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN |= {0x2212: ord("-"), 0xA0: ord(" "), 0x202F: ord(" ")}
 
 
 def open_text(path: Path) -> TextIO:
     """Open a file as text, with Unix line ends."""
     with path.open("rb") as file:
-        head = file.read(_HEAD)
-        while head[-1:] > b"\x7f" and len(head) < 2 * _HEAD and (more := file.read(2)):
-            head += more  # so that no character is cut in two
-    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
-    # Other bytes are hardly ever valid UTF-8, however well they score as words.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+        head = file.read(_HEAD) + file.readline(_HEAD)  # A whole line cuts no character in two.
+        head += file.read(len(head) % 2)  # In UTF-16, the line's end has two bytes.
+    match = _match(head)
     if match is None:
         raise BdxError(
             "the file is not text in UTF-8, UTF-16, Windows-1252 or GB 2312. Save it as UTF-8."
         )
-    return path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
+    return path.open(encoding=match.encoding, errors="replace")
+
+
+def decode(text: bytes) -> str:
+    """Return a short text from within a binary file, or "" if it is none.
+
+    >>> decode("m/s²".encode("cp1252"))
+    'm/s²'
+    """
+    return str(_match(text) or "")
+
+
+def _match(text: bytes) -> charset_normalizer.CharsetMatch | None:
+    # Over many short pieces, a heading's rare characters do not count against the whole text.
+    return charset_normalizer.from_bytes(
+        text, steps=12, chunk_size=64, threshold=1.0, cp_isolation=_ENCODINGS
+    ).best()
 
 
 def plain(text: str) -> str:

@@ -71,12 +71,10 @@ class Entry:
             channels=self.channels or channels,
             signal_unit=self.signal_unit or signal_unit,
         )
-        stated, listed = recording.sample_rate_hz, self.sample_rate_hz
-        if (
-            stated
-            and listed
-            and not (rates.agree(stated, listed) or readers.yields_to(recording, listed))
-        ):
+        stated = recording.sample_rate_hz
+        listed = self.sample_rate_hz
+        differs = stated and listed and not rates.agree(stated, listed)
+        if differs and listed and not readers.yields_to(recording, listed):
             raise BdxError(
                 f"{self.path}: the file is at {stated:g} Hz, but the manifest says {listed:g} Hz. "
                 "Correct one of them."
@@ -94,27 +92,61 @@ class Entry:
 
 
 def entries(data: Path, *, labelled: bool = True) -> list[Entry]:
-    """List the recordings of a manifest or a folder. A folder's own manifest.csv comes first."""
+    """List the recordings of a manifest or a folder. A manifest.csv within a folder comes first.
+
+    Args:
+        data: A manifest, or a folder.
+        labelled: Whether each recording needs a label, from its row or from its sub-folder.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = Path(folder, "manifest.csv").write_text("path;label;rpm\\na.wav;healthy;1750")
+        ...     [entry] = entries(Path(folder))
+        >>> entry.path.name, entry.label, entry.rpm
+        ('a.wav', 'healthy', 1750.0)
+    """
     if not data.exists():
         raise BdxError(f"{data} does not exist. Give a manifest or a folder of recordings.")
     if (data / _MANIFEST).is_file():
         data /= _MANIFEST
         _log.info("Reading the recordings that %s lists.", data)
     try:
-        return _walk(data, labelled) if data.is_dir() else list(_parse(data, labelled))
+        if data.is_dir():
+            return _walk(data, labelled=labelled)
+        return list(_parse(data, labelled=labelled))
     except (BdxError, OSError) as error:
         raise BdxError(f"{data}: {error}") from None
 
 
 def load(data: Path | Sequence[Recording], given: Given = Given()) -> list[Recording]:
-    """Return every labelled recording of a manifest, a folder or a list."""
+    """Return every labelled recording of a manifest, a folder or a list.
+
+    Args:
+        data: A manifest, a folder with one sub-folder per label, or recordings in memory.
+        given: What the user supplies for recordings that leave it out.
+
+    Example:
+        >>> import numpy as np
+        >>> bare = Recording(np.zeros((9, 1)), None, ("x",), label="healthy")
+        >>> load([bare], Given(sample_rate_hz=12_000))[0].sample_rate_hz
+        12000
+    """
     if isinstance(data, Path):
         return [given.read(entry) for entry in entries(data)]
     return _spelt_alike([given.read(recording) for recording in data])
 
 
 def classes(path: Path) -> dict[str, dict[str, str]]:
-    """Return each label's attributes, from a CSV with `label` and `attr_<name>` columns."""
+    """Return each label's attributes, from a CSV with `label` and `attr_<name>` columns.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "classes.csv")
+    ...     _ = path.write_text("label,attr_size\\ninner 7,7")
+    ...     classes(path)
+    {'inner 7': {'size': '7'}}
+    """
     found: dict[str, dict[str, str]] = {}
     try:
         for number, row in _rows(path, ("label",)):
@@ -125,7 +157,7 @@ def classes(path: Path) -> dict[str, dict[str, str]]:
     return found
 
 
-def _walk(folder: Path, labelled: bool) -> list[Entry]:
+def _walk(folder: Path, *, labelled: bool) -> list[Entry]:
     paths = folders.recordings_in(folder, labelled=labelled)
     if not labelled:
         return [Entry(path) for path in paths]
@@ -160,7 +192,7 @@ class _Spellings:
         return self._seen.setdefault((column, key), value)
 
 
-def _parse(manifest: Path, labelled: bool) -> Iterator[Entry]:
+def _parse(manifest: Path, *, labelled: bool) -> Iterator[Entry]:
     rows = _rows(manifest, ("path", "label") if labelled else ("path",))
     _require_machines([row["unit"] for _, row in rows if row.get("unit")])
     for line, row in rows:
@@ -250,7 +282,8 @@ def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, l
                 if len(set(filter(None, names))) < len(list(filter(None, names))):
                     raise BdxError("its header names a column twice. Keep one of the two.")
                 return index, separator, names
+    noun = "columns" if len(required) > 1 else "column"
     raise BdxError(
-        f"it needs a header with the column{'s' * (len(required) > 1)} {' and '.join(required)}, "
+        f"it needs a header with the {noun} {' and '.join(required)}, "
         "and has none. Add the header above the rows."
     )

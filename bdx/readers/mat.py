@@ -1,8 +1,10 @@
 """MATLAB files of any version: vectors and matrices, also in structs, cells and timetables."""
 
+import itertools
 import math
 import re
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +13,46 @@ import numpy as np
 import pandas as pd
 
 from bdx.core import units
-from bdx.readers import limits, mat_limits
-from bdx.readers.arrays import Variable, to_table
-from bdx.readers.columns import Table
+from bdx.readers import limits, mat5
+from bdx.readers.arrays import Variable, to_contents
+from bdx.readers.columns import FileContents
+from bdx.readers.narrow import Narrowed
 
+LargeArrays = Mapping[str, Narrowed]
+
+_VERSION_7_3 = (b"\0\2IM", b"\2\0MI")
 _CWRU_NAME = re.compile(r"X(\d+)_(DE|FE|BA)_time")
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> FileContents:
     """Read the long numeric arrays, and the rate from a scalar such as `fs` or a time axis."""
-    mat_limits.require(path)
-    content = matio.load_from_mat(str(path), add_table_attrs=True)
-    variables = list(_variables("", _cwru_names(content), ""))
-    return to_table([*variables, *_testlab_facts(variables)])
+    content, large = _load(path)
+    variables = list(_variables("", _cwru_names(content), "", large))
+    return to_contents([*variables, *_testlab_facts(variables)])
+
+
+def _load(path: Path) -> tuple[dict[str, Any], LargeArrays]:
+    """Return the variables by their names, and the large arrays for which a text stands there."""
+    with path.open("rb") as file:
+        version = file.read(mat5.HEADER_BYTES)[-4:]
+        if version in mat5.BYTE_ORDERS:
+            file.seek(0)
+            parted = mat5.part(path, file, mat5.BYTE_ORDERS[version])
+            with tempfile.TemporaryDirectory() as folder:  # mat-io reads only from a path.
+                rest = Path(folder, "rest.mat")
+                rest.write_bytes(parted.rest)
+                return matio.load_from_mat(str(rest), add_table_attrs=True), parted.arrays
+    if version in _VERSION_7_3:
+        _require_sound_hdf5(path)
+    return matio.load_from_mat(str(path), add_table_attrs=True), {}
+
+
+def _require_sound_hdf5(path: Path) -> None:
+    from bdx.readers.hdf5_checks import open_checked  # Older versions do without it.
+
+    with open_checked(path) as items:
+        for item in items.values():
+            item.attrs.get("MATLAB_fields")  # This checks the heap that holds a struct's names.
 
 
 def _cwru_names(content: dict[str, Any]) -> dict[str, Any]:
@@ -38,13 +67,16 @@ def _cwru_names(content: dict[str, Any]) -> dict[str, Any]:
     return {found[2]: content[found[0]] for found in matches if found[1] in records} | others
 
 
-def _variables(name: str, value: Any, group: str, depth: int = 0) -> Iterator[Variable]:
+def _variables(
+    name: str, value: Any, group: str, large: LargeArrays, depth: int = 0
+) -> Iterator[Variable]:
+    """Yield the arrays within a value, however deep they lie in structs, cells and tables."""
     limits.require_nesting(depth // 2)  # A struct is an array, and a dict within it.
     inside = f"{group}/{name}".strip("/")
     if isinstance(value, dict):
         for key, item in value.items():
             if not key.startswith("__"):
-                yield from _variables(key, item, inside, depth + 1)
+                yield from _variables(key, item, inside, large, depth + 1)
     elif isinstance(value, pd.DataFrame):
         yield from _table_variables(value, inside)
     elif not isinstance(value, np.ndarray):
@@ -52,14 +84,16 @@ def _variables(name: str, value: Any, group: str, depth: int = 0) -> Iterator[Va
     elif value.dtype.names:
         for item_name, item in _numbered(name, value):
             fields = {key: item[key] for key in value.dtype.names}
-            yield from _variables(item_name, fields, group, depth + 1)
+            yield from _variables(item_name, fields, group, large, depth + 1)
+    elif _is_text(value) and (array := large.get("".join(value.flat))):
+        yield Variable(name, array.values, group, exact=array.exact)
     elif not value.dtype.hasobject:
         yield Variable(name, value, group)
-    elif all(map(_is_text, value.flat)):
+    elif all(_is_text(item) and "".join(item.flat) not in large for item in value.flat):
         yield Variable(name, np.array(["".join(item.flat) for item in value.flat], str), group)
     else:
         for item_name, item in _numbered(name, value):
-            yield from _variables(item_name, item, group, depth + 2)
+            yield from _variables(item_name, item, group, large, depth + 2)
 
 
 def _numbered(name: str, array: np.ndarray) -> list[tuple[str, Any]]:
@@ -74,7 +108,7 @@ def _is_text(item: Any) -> bool:
 
 def _table_variables(table: pd.DataFrame, group: str) -> Iterator[Variable]:
     yield Variable(str(table.index.name or "index"), table.index.to_numpy(), group)
-    stated = [*table.attrs.get("VariableUnits", ()), *[""] * table.shape[1]]
+    stated = itertools.chain(table.attrs.get("VariableUnits", ()), itertools.repeat(""))
     for (name, series), unit in zip(table.items(), stated, strict=False):
         yield Variable(str(name), series.to_numpy(), group, str(unit or ""))
 

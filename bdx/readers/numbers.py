@@ -10,6 +10,9 @@ def positive(text: str, mark: str | None = "") -> float:
 
     `mark` settles forms such as 25,600: the file's decimal mark, None if they hold decimals, or ""
     if that is not known.
+
+    >>> positive("12 000,5")
+    12000.5
     """
     digits = re.sub(r"[\s']", "", text)
     if mark is not None and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
@@ -28,3 +31,17 @@ def positive(text: str, mark: str | None = "") -> float:
     if not re.fullmatch(r"\d{1,30}([.,]\d*)?(e[+-]?0?\d{1,2})?", digits, re.I):
         raise BdxError(f"{text!r} is no positive number. Write it as in 12000.")
     return float(digits.replace(",", "."))
+
+
+def with_unit(text: str) -> tuple[float, str] | None:
+    """Return the number and the unit in a text, or None if it holds anything else.
+
+    >>> with_unit("2,5 kHz")
+    (2.5, 'kHz')
+    """
+    # Three digits after a comma may be thousands.
+    number = r"\d+(?:\.\d*|,(?!\d{3}(?!\d))\d+)?(?:e[+-]?\d+)?"
+    found = re.fullmatch(rf"({number})\s*([^\d.,:]*)", text[:40], re.I)
+    if not found:
+        return None
+    return float(found[1].replace(",", ".")), found[2]

@@ -27,11 +27,15 @@ class Rate:
     hz: float
     source: str
     precision: float = 0.0
-    is_from_step: bool = False  # Files often print a step with too few digits, or leave it at 1.
+    yields_to_axis: bool = False  # as a step does, which files often round or leave at 1
 
 
 def agree(a_hz: float, b_hz: float, precision: float = 0.0) -> bool:
-    """Return whether two statements of a rate differ by no more than rounding."""
+    """Return whether two statements of a rate differ by no more than rounding.
+
+    >>> agree(5120, 5128.2)
+    True
+    """
     return math.isclose(a_hz, b_hz, rel_tol=max(TOLERANCE, precision))
 
 
@@ -51,15 +55,18 @@ def from_step(step_s: float, source: str, precision: float = 0.0) -> Rate:
     """Return the rate of a step. A rounded one gives the usual rate that it fits, if only one does.
 
     A step printed as 0.000195 s stands for 5,115 to 5,141 Hz, and so gives 5,120 Hz.
+
+    >>> from_step(0.000195, "the header", precision_of("0.000195")).hz
+    5120
     """
     hz = min(1 / step_s, sys.float_info.max)
     fitting = [usual for usual in _USUAL_HZ if abs(hz / usual - 1) <= 1.001 * precision]
     may_be_exact = math.isclose(hz, round(hz)) or precision > _COARSEST
     if len(fitting) != 1 or may_be_exact:
-        return Rate(hz, source, precision, is_from_step=True)
+        return Rate(hz, source, precision, yields_to_axis=True)
     shift = abs(hz / fitting[0] - 1)
     source = f"{source}, which rounds its step to {step_s:g} s"
-    return Rate(fitting[0], source, precision + shift, is_from_step=True)
+    return Rate(fitting[0], source, precision + shift, yields_to_axis=True)
 
 
 def is_in_smaller_unit(rate: Rate, true_hz: float) -> bool:

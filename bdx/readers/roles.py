@@ -11,20 +11,26 @@ from bdx.core import units
 from bdx.core.recording import Role
 from bdx.readers import clocks, dates, statements
 from bdx.readers.columns import ANGLE, FREQUENCY, ORDER, SPEED, TIME, Column, by_group
+from bdx.readers.statements import as_words
 
 _COUNT = "count"
 _AXIS_NAMES = {
-    FREQUENCY: r"f|hz|cpm|.*(freq|fréq|frecuencia|频率).*",
-    ORDER: r".*(?<![a-z])(orders?|ordnung(en)?|阶次)(?![a-z]).*",
-    ANGLE: r".*(angle|winkel|(?<![a-z])(rev(olution)?s?|turns?|deg(rees?)?|theta|phi)(?![a-z])).*",
+    FREQUENCY: r"f|hz|cpm|.*(freq|frek|fréq|frecuencia|częstotl|частота|频率|周波数).*",
+    ORDER: r".*(?<![a-z])(orders?|ordnung(en)?|ordres?|[oó]rden(es)?|ordine|阶次|次数)(?![a-z]).*",
+    ANGLE: (
+        r".*(angle|[aá]ngulo|winkel|umdrehung|角度|(?<![a-z])"
+        r"(rev(olution)?s?|rotations|turns?|tours|vueltas|cycles|deg(rees?)?|theta|phi)(?![a-z])).*"
+    ),
     TIME: r"t([\d_].*)?|x_value|secs?|.*(time|zeit|temp[so]|tiempo|tijd|seconds|date|时间).*",
     "position": r"pos(ition)?|distance|weg",
     _COUNT: r"index|idx|n|no\.?|#|row|count(er)?|(sample|seq)s?\b.*|sample_.*|sequence|序号",
 }
 # A name with a number such as 1750 in it is that of a vibration at that speed.
+_QUALIFIER = r"\d|hz|rps|rad[_/]s|act(ual)?|ist|soll|value|meas(ured)?|fb|avg|mean|motor"
 _SPEED_NAME = re.compile(
-    r"(?!.*\d{3})((.*[\W_])?rpm([\W\d_].*)?|speed([\W\d_].*)?"
-    r"|.*(speed|drehzahl|rpm|转速|(shaft|rot[a-z]*)[\s_]*(rate|freq[a-z]*))([\s_]*(\d|hz))*)",
+    rf"(?!.*\d{{3}})((.*[\W_])?rpm([\W\d_].*)?|speed([\W\d_].*)?|обороты\W.*|.*(giri|gen)/min"
+    rf"|vitesse de rotation|.*({statements.SPEED_WORD}|drehfrequenz|f_?rot"
+    rf"|(shaft|rot[a-z]*)[\s_]*(rate|freq[a-z]*))([\s_]*({_QUALIFIER}))*)",
     re.I,
 )
 _TACHOMETER_NAME = re.compile(
@@ -32,11 +38,22 @@ _TACHOMETER_NAME = re.compile(
 )
 _LABEL_NAME = re.compile(r"(fault.?)?(label|class|target|type|id)|fault|condition|state", re.I)
 # Columns that say whose row it is, or to which take it belongs.
-SENSOR_NAME = re.compile(r"(sensor|channel|device|node|axis|point)([\s_-]*(id|no|nr|name))?", re.I)
-TAKE_NAME = re.compile(r"(take|run|trial|segment|record|burst)([\s_-]*(id|no|nr))?", re.I)
-BLOCK_NAME = re.compile(r"(block|packet|frame|buffer)([\s_-]*(id|no|nr))?", re.I)
+_NUMBERED = r"([\s_-]*(id|no|nr|num(ber)?|name))?"
+SENSOR_NAME = re.compile(
+    rf"(sensor|ch|chan(nel)?|device|node|axis|point|kanal|canal|capteur|messstelle){_NUMBERED}",
+    re.I,
+)
+TAKE_NAME = re.compile(
+    rf"(take|run|trial|segment|record(ing)?|burst|measurement|messung|test|snapshot){_NUMBERED}",
+    re.I,
+)
+BLOCK_NAME = re.compile(rf"(block?|blk|chunk|pac?ket|frame|buffer){_NUMBERED}", re.I)
 _SPECTRAL_NAME = re.compile(r"(?<![a-z])(psd|fft|frf|spectr(um|a|al)|spektrum)(?![a-z])|/hz", re.I)
 _FEWEST_STEPS = 15  # to tell an axis by its values alone
+_FEWEST_SAMPLES = 1000  # of a waveform, to tell it from a curve of levels
+_SHORTEST_BLOCK = 7  # rows, under an axis that is named as one
+_SLOWEST_TURNING = 20  # rad/s or the like, which no gyroscope's offset reaches
+_MOST_SENSORS = 32  # whose rows take turns
 _HIGHEST_PULSE = 100  # V or the like. A speed that drops out now and then is higher.
 
 
@@ -46,7 +63,7 @@ def assign(columns: Sequence[Column]) -> list[Column]:
     for name, group in by_group(columns).items():
         group = clocks.combine(group)
         group = [_decide(column, is_first=column is group[0]) for column in group]
-        decided[name] = _with_domains(group)
+        decided[name] = _with_domains(_with_labels_of_rows(group))
     # A group's columns take its places in the file, and an added clock goes with the first.
     ordered = []
     counts = Counter(column.group for column in columns)
@@ -98,9 +115,14 @@ def _shaft_role(column: Column) -> Role | None:
     """Return SPEED or TACHOMETER for a column that is named so, or is in rpm."""
     if statements.rpm_per(column.unit) == 1 and units.size(column.unit, "rotation"):
         return Role.SPEED
-    name = column.name[:100].partition("(")[0].partition("[")[0].strip()
+    # A gyroscope has the same unit as a shaft's speed, but swings about zero.
+    if units.size(column.unit, "rotation") and _is_far_from_zero(column.head):
+        return Role.SPEED
+    name = re.split(r"[(\[]", column.name[:100])[0].strip()
     is_tachometer = _TACHOMETER_NAME.fullmatch(name)
-    if not is_tachometer and not _SPEED_NAME.fullmatch(name):
+    is_named_as_speed = _SPEED_NAME.fullmatch(name) or _SPEED_NAME.fullmatch(as_words(name))
+    is_in_turns_per_s = name == "n" and statements.rpm_per(column.unit)
+    if not (is_tachometer or is_named_as_speed or is_in_turns_per_s):
         return None
     if statements.rpm_per(column.unit):
         return Role.SPEED
@@ -118,6 +140,10 @@ def _shaft_role(column: Column) -> Role | None:
     # A vibration's speed swings about zero, and a shaft's does not.
     swings = np.count_nonzero(head[1:] * head[:-1] < 0) > 4 and abs(head.mean()) < head.std() / 2
     return None if swings else Role.SPEED
+
+
+def _is_far_from_zero(head: np.ndarray) -> bool:
+    return len(head) > 0 and bool(head.min() > max(_SLOWEST_TURNING, head.max() / 10))
 
 
 def _is_pulses(head: np.ndarray) -> bool:
@@ -163,6 +189,34 @@ def _goes_round(head: np.ndarray) -> bool:
     return 2 <= count < 8 and head.min() in (0, 1) and np.array_equal(head, expected)
 
 
+def _with_labels_of_rows(group: list[Column]) -> list[Column]:
+    """Mark the whole numbers that say whose each row is, which the time column gives away."""
+    clock = next((column for column in group if column.role is Role.TIME), None)
+    signals = [column for column in group if column.role is Role.SIGNAL]
+    if clock is None or len(signals) < 2:
+        return group
+    labels = [column for column in signals if _parts_the_rows(column, clock)]
+    return [replace(column, role=Role.LABEL) if column in labels else column for column in group]
+
+
+def _parts_the_rows(column: Column, clock: Column) -> bool:
+    """Return whether whole numbers change just where time restarts, or go round as it waits."""
+    head = column.head
+    if len(column.values) != len(clock.values) or len(head) < _FEWEST_STEPS:
+        return False
+    if head[0] % 1 or np.any(head % 1) or head.min() < 0:
+        return False
+    changes = column.values[1:] != column.values[:-1]
+    if changes.any() and np.array_equal(changes, clock.values[1:] < clock.values[:-1]):
+        return True
+    count = len(np.unique(head))
+    goes_round = 2 <= count <= _MOST_SENSORS and np.array_equal(head[count:], head[:-count])
+    if not goes_round or len(clock.head) <= count:
+        return False
+    rises_each_round = np.mean(clock.head[count:] > clock.head[:-count]) > 0.9
+    return bool(rises_each_round and np.mean(np.diff(clock.head) <= 0) > 0.4)
+
+
 def _axis_role(column: Column, *, is_first: bool) -> Role | None:
     """Return the role of a column that only rises, as no vibration does."""
     named = named_axis(column)
@@ -173,7 +227,8 @@ def _axis_role(column: Column, *, is_first: bool) -> Role | None:
     falls = np.count_nonzero(steps < 0)
     counts = np.count_nonzero(steps == 1) > 0.9 * len(steps)  # It may wrap round.
     if named:
-        if falls >= 0.01 * len(steps) and not counts and not _restarts(column.head, steps):
+        restarts = _restarts(column.head, steps, shortest=_SHORTEST_BLOCK)
+        if falls >= 0.01 * len(steps) and not counts and not restarts:
             return None
         return {TIME: Role.TIME, _COUNT: Role.COUNTER}.get(named, Role.OTHER_AXIS)
     if len(steps) < _FEWEST_STEPS:
@@ -181,7 +236,10 @@ def _axis_role(column: Column, *, is_first: bool) -> Role | None:
     if counts:
         return Role.COUNTER
     only_rises = falls < 1e-4 * len(steps) and (rises > 0.9 * len(steps) or _is_stairs(steps))
-    if not only_rises and not (is_first and _restarts(column.head, steps)):
+    may_restart = is_first or (not column.is_named and _repeats_exactly(column.head, steps))
+    if not only_rises and not (
+        may_restart and _restarts(column.head, steps, shortest=_FEWEST_STEPS)
+    ):
         return None
     # A rising speed or temperature is neither the first column nor starts as a clock does.
     first = float(column.head[0])
@@ -195,14 +253,22 @@ def _is_stairs(steps: np.ndarray) -> bool:
     return len(rises) >= 8 and bool(np.allclose(rises, rises[0], rtol=1e-3))
 
 
-def _restarts(head: np.ndarray, steps: np.ndarray) -> bool:
-    """Return whether an axis rises, and at times falls back to about where it started."""
+def _restarts(head: np.ndarray, steps: np.ndarray, *, shortest: int) -> bool:
+    """Return whether an axis rises, and at times falls back to about where it started.
+
+    Its blocks must have at least `shortest` rows on average.
+    """
     falls = np.flatnonzero(steps < 0)
-    if not 0 < len(falls) <= len(steps) / _FEWEST_STEPS:
+    if not 0 < len(falls) <= len(steps) / shortest:
         return False
     usual = steps[steps > 0].mean()
     is_even = steps.max() <= 2 * usual
     return bool(is_even and np.all(head[falls + 1] <= head[0] + usual))
+
+
+def _repeats_exactly(head: np.ndarray, steps: np.ndarray) -> bool:
+    """Return whether a column always falls back to 0, and has the small steps of seconds."""
+    return bool(head[0] == 0 and steps.max() <= 1e-3 and not head[1:][steps < 0].any())
 
 
 def _with_domains(group: list[Column]) -> list[Column]:
@@ -224,7 +290,7 @@ def _with_domains(group: list[Column]) -> list[Column]:
         if _SPECTRAL_NAME.search(f"{column.name} {column.unit}"):
             domain = FREQUENCY
         # A stated rate says that the samples are even in time, whatever else was measured.
-        is_timed = column.axis.rate and domain != FREQUENCY
+        is_timed = column.axis.rate and domain not in (FREQUENCY, ORDER)
         if column.role is Role.SIGNAL and domain and not column.axis.domain and not is_timed:
             column = column.with_axis(domain=domain)
         marked.append(column)
@@ -243,4 +309,15 @@ def _is_level_over_speed(group: list[Column]) -> bool:
         return False
     is_swept = _has_even_steps(group[0]) and group[0].head[-1] > 1.5 * group[0].head[0]
     signals = [column.head for column in group if column.role is Role.SIGNAL]
-    return bool(is_swept and all(np.all(head >= 0) for head in signals))
+    return bool(is_swept and all(map(_may_be_level, signals)))
+
+
+def _may_be_level(head: np.ndarray) -> bool:
+    """A waveform that is never negative rides on an offset, and crosses its mean very often."""
+    if np.any(head < 0):
+        return False
+    if len(head) < _FEWEST_SAMPLES:
+        return True
+    is_above = head > head.mean()
+    is_rough = np.mean(is_above[1:] != is_above[:-1]) > 0.02
+    return not (is_rough and head.min() > np.ptp(head) / 2)

@@ -21,10 +21,13 @@ from bdx.readers import limits
 from bdx.readers.cells import MISSING
 from bdx.readers.layout import Layout
 from bdx.readers.lines import plain
+from bdx.readers.spill import GrowingColumn
 
-_BLOCK = 2**23  # bytes
+_BLOCK = 2**21  # bytes
+_SMALL = 2**23  # bytes, of a file that is read faster in blocks than whole
 _SHORT = 2**16  # bytes or rows
 _MOST_CELLS = 2 * 10**7  # to read whole, which holds up to 16 bytes of each at its peak
+_MOST_IN_MEMORY = 2**21  # rows, of a column that is no signal
 _DAY_NS = 86_400 * 10**9
 _CLOCK = r"(?P<h>\d{1,9}):(?P<m>\d\d):(?P<s>\d\d(?:[.,:]\d+)?)"
 _WORDS = r"^\D*\pL{4}\D*$|^\s*(?i:sum|avg|min|max)\W*$"
@@ -41,6 +44,7 @@ class Body:
 
     values: dict[int, np.ndarray]
     words: dict[int, tuple[str, ...]]
+    signals: np.ndarray | None = None  # [row, column], of which some of `values` are the columns
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,10 @@ class _Block:
 
 def read_whole(path: Path, encoding: str, layout: Layout) -> Body | None:
     """Return what `read` does, at pandas' full speed. None unless the file is long and regular."""
-    size, sample = path.stat().st_size, layout.rows[layout.start :]
+    size = path.stat().st_size
+    sample = layout.rows[layout.start :]
     cells = size / statistics.fmean(len(cell) + 1 for row in sample for cell in row)
-    if size <= _BLOCK or cells > _MOST_CELLS:
+    if size <= _SMALL or cells > _MOST_CELLS:
         return None
     try:
         frame = _frame(
@@ -94,12 +99,18 @@ def read(stream: BinaryIO, encoding: str, layout: Layout, first_line: int) -> Bo
     It works a block at a time. Empty rows and a footer are dropped; other text among the numbers
     is an error.
     """
-    # These grow in place.
-    columns: dict[int, array.array[Any]] = {
-        place: array.array(_type(place, layout)) for place in layout.usual
+    # These grow in place. The signals share one matrix, which the Recording takes over as it is.
+    signal_places = sorted(layout.swinging)
+    signals = array.array("f")
+    columns = {
+        place: GrowingColumn(most_in_memory=_MOST_IN_MEMORY)
+        for place in layout.usual.keys() - layout.swinging
     }
     vocabularies: dict[int, dict[str, int]] = {place: {} for place in layout.texts}
-    line, kept, end, complaint = first_line, 0, 0, ""
+    line = first_line
+    kept = 0  # rows so far
+    end = 0  # of those, up to the last one with a number
+    complaint = ""
     for block in threads.ahead(partial(_parse, encoding=encoding, layout=layout), _blocks(stream)):
         if complaint and block.end:
             raise StrayTextError(complaint)
@@ -111,21 +122,24 @@ def read(stream: BinaryIO, encoding: str, layout: Layout, first_line: int) -> Bo
             )
             if row < block.end:
                 raise StrayTextError(complaint)
-        for place in block.values.keys() - columns.keys():
-            columns[place] = array.array("d", [np.nan]) * kept
+        for place in block.values.keys() - columns.keys() - layout.swinging:
+            columns[place] = GrowingColumn(most_in_memory=_MOST_IN_MEMORY)
+            columns[place].extend(np.full(kept, np.nan))
         for place, column in columns.items():
             values = _values_of(block, place, vocabularies.get(place))
-            values = np.ascontiguousarray(block.kept(values), column.typecode)
-            column.frombytes(values.view(np.uint8).data)
+            column.extend(block.kept(values))
+        if signal_places:
+            series = [block.kept(block.values[place]) for place in signal_places]
+            signals.frombytes(np.stack(series, axis=1, dtype=np.float32).tobytes())
         if block.end:
             end = kept + int(np.count_nonzero(~block.empty[: block.end]))
         line += len(block.filled)
         kept += int(np.count_nonzero(~block.empty))
-    arrays = {
-        place: np.frombuffer(columns[place], _type(place, layout))[:end]
-        for place in sorted(columns)
-    }
-    return Body(arrays, {place: tuple(words) for place, words in vocabularies.items()})
+    arrays = {place: column.finish()[:end] for place, column in columns.items()}
+    matrix = np.frombuffer(signals, np.float32).reshape(kept, len(signal_places))[:end]
+    arrays |= zip(signal_places, matrix.T, strict=True)
+    words = {place: tuple(vocabulary) for place, vocabulary in vocabularies.items()}
+    return Body(dict(sorted(arrays.items())), words, matrix)
 
 
 def _type(place: int, layout: Layout) -> str:
@@ -155,7 +169,7 @@ def _blocks(stream: BinaryIO) -> Iterator[bytes]:
 def _parse(text: bytes, encoding: str, layout: Layout) -> _Block:
     # Lenient decoding and skipping blanks slow the parser down, so they wait for a reason.
     options: dict[str, Any] = {
-        "encoding": encoding.removesuffix("_sig"),
+        "encoding": encoding,
         "encoding_errors": "strict" if text.isascii() else "replace",
         "skipinitialspace": f"{layout.separator} ".encode() in text[:_SHORT],
         "low_memory": False,
@@ -196,7 +210,8 @@ def _number_places(layout: Layout, width: int) -> list[int]:
 
 def _block(text: bytes, frame: pd.DataFrame, layout: Layout) -> _Block:
     values, words = {}, {}
-    stray, gap = np.zeros((2, len(frame)), bool)
+    stray = np.zeros(len(frame), bool)
+    gap = np.zeros(len(frame), bool)
     blank = np.ones(len(frame), bool)
     for place in _number_places(layout, frame.shape[1]):
         numbers, is_word, is_gap = _numbers(frame[place], layout.mark)

@@ -24,17 +24,20 @@ def split(body: bytes, encoding: str, layout: Layout, last_heading: bytes) -> li
     """
     words = re.split(rb"\d+", last_heading.strip())
     pattern = rb"(?m)^[ \t]*" + rb"\d+".join(map(re.escape, words)) + rb"[ \t\r]*(\n|\Z)"
-    repeats = (
-        list(re.finditer(pattern, body)) if re.search(rb"[^\W\d]|[\x80-\xff]", last_heading) else []
-    )
+    has_letters = re.search(rb"[^\W\d]|[\x80-\xff]", last_heading)
+    repeats = list(re.finditer(pattern, body)) if has_letters else []
     limits.require_takes(len(repeats) + 1)
     segments = []
-    header, start, line = layout.rows[: layout.start], 0, layout.start
+    header = layout.rows[: layout.start]
+    start = 0  # in bytes
+    line = layout.start
     for repeat in repeats:
         lines = body[start : repeat.end()].splitlines(keepends=True)
         next_header = _header_at_end(lines, encoding, layout)
         segments.append(Segment(header, b"".join(lines[: -len(next_header)]), line))
-        header, start, line = next_header, repeat.end(), line + len(lines)
+        header = next_header
+        start = repeat.end()
+        line += len(lines)
     return [*segments, Segment(header, body[start:], line)]
 
 

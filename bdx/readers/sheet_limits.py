@@ -1,5 +1,7 @@
-"""Checking a workbook's range first. The reader allots every cell up to the farthest one, and
-aborts the process if it cannot."""
+"""Checking a workbook's range before it is read.
+
+The reader allots every cell up to the farthest one, and aborts the process if it cannot.
+"""
 
 import re
 import zipfile
@@ -53,21 +55,20 @@ def _require_xlsx(path: Path, sheet: IO[bytes]) -> None:
     rows = columns = 0
     for piece in _pieces(sheet, b"<row"):
         last_row, width = _extent([*_FILLED_CELL.findall(piece), *_ROW_NUMBER.findall(piece)])
-        rows, columns = max(rows, last_row), max(columns, width)
+        rows = max(rows, last_row)
+        columns = max(columns, width)
         limits.require_cells(path, rows, columns)
 
 
 def _far_reference(last_column: bytes, most_rows: int) -> re.Pattern[bytes]:
     """Return a pattern for references such as r="AB12" that may lie beyond this column or row."""
-    columns = _up_to(last_column.decode(), "A-Z")
-    rows = _up_to(str(max(most_rows, 1)), "0-9")
-    return re.compile(rf"""r=["'](?!(?:{columns})(?:{rows})["'])(?<=\sr=.)""".encode())
-
-
-def _up_to(limit: str, digits: str) -> str:
-    """Return a pattern for the numerals that are shorter than `limit`, or start with no more."""
-    places = len(limit) - 1
-    return f"[{digits}]{{0,{places}}}+|[{digits[0]}-{limit[0]}][{digits}]{{{places}}}"
+    first = last_column[:1].decode()
+    others = len(last_column) - 1
+    columns = f"[A-{first}]?+"
+    if others:
+        columns = f"(?:[A-Z]{{0,{others}}}+|[A-{first}][A-Z]{{{others}}})"
+    digits = len(str(most_rows)) - 1
+    return re.compile(rf'r=(?!"{columns}[0-9]{{0,{digits}}}+")(?<=\sr=)'.encode())
 
 
 def _number_of(column: bytes) -> int:
@@ -88,7 +89,8 @@ def _require_ods(path: Path, content: IO[bytes]) -> None:
         opening, _, cells = row.partition(b">")
         place += _repeats(opening)
         if width := _ods_width(cells):
-            rows, columns = place, max(columns, width)
+            rows = place
+            columns = max(columns, width)
             limits.require_cells(path, rows, columns)
         if b"</table:table>" in cells:
             place = rows = columns = 0
@@ -110,5 +112,5 @@ def _ods_width(cells: bytes) -> int:
 
 
 def _repeats(attributes: bytes) -> int:
-    found = b"repeated" in attributes and _ODS_REPEATS.search(attributes)
+    found = _ODS_REPEATS.search(attributes)
     return int(found[1]) if found else 1

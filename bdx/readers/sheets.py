@@ -11,26 +11,26 @@ import numpy as np
 import python_calamine
 
 from bdx.readers import layout, limits, sheet_limits, text
-from bdx.readers.columns import Table
+from bdx.readers.columns import FileContents
 
 Rows = list[list]
 
 _NOTE_ROWS = 100
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> FileContents:
     """Read the columns of numbers of every sheet that has many. The others hold notes."""
     sheets = _load(path)
     long = _long_sheets(sheets)
     notes = [row for name, rows in sheets.items() if name not in long for row in rows[:_NOTE_ROWS]]
-    tables = {name: _parse(sheets[name], _as_text(notes)) for name in long}
+    parsed = {name: _parse(sheets[name], _as_text(notes)) for name in long}
     columns = []
-    for name, table in tables.items():
-        for column in table.columns:
+    for name, contents in parsed.items():
+        for column in contents.columns:
             group = f"{name}/{column.group}" if column.group else name
             columns.append(replace(column, group=group, take=group if column.take else ""))
-    warnings = tuple(warning for table in tables.values() for warning in table.warnings)
-    return Table(columns, tables[long[0]].rpm, warnings if len(tables) == 1 else ())
+    warnings = tuple(warning for contents in parsed.values() for warning in contents.warnings)
+    return FileContents(columns, parsed[long[0]].rpm, warnings if len(parsed) == 1 else ())
 
 
 def _load(path: Path) -> dict[str, Rows]:
@@ -60,7 +60,7 @@ def _long_sheets(sheets: dict[str, Rows]) -> list[str]:
     ]
 
 
-def _parse(rows: Rows, notes: str) -> Table:
+def _parse(rows: Rows, notes: str) -> FileContents:
     head, body = rows[: layout.SAMPLE_LINES], rows[layout.SAMPLE_LINES :]
     if set(map(type, itertools.chain.from_iterable(body))) != {float}:
         return text.parse(_as_stream(rows), notes=notes)
@@ -78,9 +78,12 @@ def _as_text(rows: Rows) -> str:
     if rows and all(len(row) == 1 for row in rows):
         return "".join(f"{cell}\n" for (cell,) in rows)
     buffer = io.StringIO()
-    cleaned = ([" ".join(c.split()) if type(c) is str else c for c in row] for row in rows)
-    csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(cleaned)
+    csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(map(_on_one_line, rows))
     return buffer.getvalue()
+
+
+def _on_one_line(row: list) -> list:
+    return [" ".join(cell.split()) if type(cell) is str else cell for cell in row]
 
 
 def _has_number(row: list) -> bool:

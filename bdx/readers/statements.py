@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bdx.core import units
 from bdx.readers import rates
@@ -13,33 +13,41 @@ from bdx.readers.rates import Rate
 _GAP = r"[\s_.-]*"
 # Patterns of names, in lower case.
 RATE_NAME = (
-    rf"(?:(?:samp(?:le|ling|l)?|scan|acq(?:uisition)?){_GAP}(?:rate|freq(?:uency|\.)?)"
-    rf"|(?:output{_GAP})?data{_GAP}rate|samples{_GAP}per{_GAP}sec(?:ond)?|s(?:rate|freq)"
-    rf"|f_?samp(?:le|ling)?|abtast(?:rate|frequenz)|fréquence d.échantillonnage"
-    r"|frecuencia de muestreo|frequenza di campionamento|采样频?率|サンプリング周波数"
-    r"|f_?s|sr|odr|rate)"
+    rf"(?:(?:samp(?:le|ling|l)?|scan|acq(?:uisition)?|adc|daq|recording|capture|sample{_GAP}clock)"
+    rf"{_GAP}(?:rate|freq(?:uency|\.)?)"
+    rf"|(?:output{_GAP})?(?<!serial )data{_GAP}rate|samples(?:{_GAP}per{_GAP}|/)s(?:ec(?:ond)?)?"
+    r"|s(?:rate|freq)|f_?samp(?:le|ling)?|sampled at|sampling|abtast(?:rate|frequenz|ung)|messrate"
+    r"|(?:fr[ée]quence|taux) d.[ée]chantillonnage|(?:frecuencia|tasa) de muestreo"
+    r"|(?:frequ[êe]ncia|taxa) de amostragem|frequenza di campionamento|частота дискретизации"
+    r"|samplefrequentie|采样频?率|サンプリング(?:周波数|レート)|f_?s|sr|sps|odr|rate)"
 )
 STEP_NAME = (
-    rf"(?:delta{_GAP}[xt]|(?:samp(?:le|ling)|time|x|t){_GAP}(?:interval|period|step|delta"
-    rf"|incr?(?:ement)?)|sampl(?:e|ing){_GAP}time|abtastintervall|采样(?:间隔|周期)"
-    r"|d_?t|ts|increment|interval)"
+    rf"(?:(?:delta{_GAP}|δ)[xt]|(?:samp(?:le|ling)|time|x|t){_GAP}(?:interval|period|step|delta"
+    rf"|incr?(?:ement)?)|sampl(?:e|ing){_GAP}time|hresolution|abtastintervall"
+    r"|采样(?:间隔|周期)|d_?t|ts|increment|interval)"
 )
-SPEED_NAME = (
-    rf"(?:(?:(?:shaft|motor|rotor|rotational|rotation|running){_GAP})?speed|drehzahl|转速|rpm)"
-)
+SPEED_WORD = r"(?:speed|drehzahl|vitesse|velocidade?|velocità|toerental|обороты|回転数|转速|rpm)"
+SPEED_NAME = rf"(?:(?:(?:shaft|motor|rotor|rotational|rotation|running){_GAP})?{SPEED_WORD})"
 START_NAME = re.compile(
     r"(?!.*(?<![a-z])(end|stop|export|sav|calib|modif|elapsed|durat|delay))"
-    r".*(date|time|start|created|recorded|acquired|datum|zeit|时间|日期|^t0$).*",
+    r".*(date|time|start|created|recorded|acquired|datum|zeit|fecha|时间|日期|^t0$).*",
     re.I,
 )
 UNIT_NAME = re.compile(
-    rf"((y|vertical|signal|engineering){_GAP})?(units?({_GAP}(label|string))?|einheit(en)?|单位)",
+    rf"((y({_GAP}axis)?|vertical|signal|engineering|physical|channel|data|output|amplitude|value"
+    rf"|measurement|acc[a-z]*|vib[a-z]*){_GAP})?"
+    rf"(units?({_GAP}(label|string))?|einheit(en)?|unités?|unidad(es?)?|unità|eu|单位|単位)",
     re.I,
 )
+# Where the first sample lies on the file's time axis.
+OFFSET_NAME = re.compile(rf"[xt]0|[xt]{_GAP}(start|offset)|start{_GAP}(time|value)", re.I)
+SLOWEST_BARE_RPM = 200  # A lower speed without a unit may well be in Hz.
 AXIS_NAME = re.compile(rf"(x|horizontal){_GAP}(dimension|units?({_GAP}label)?)", re.I)
 
 # These also name other things: a full scale, a shaft's rate, the time between measurements.
-_VAGUE_NAME = re.compile(rf"f_?s|sr|rate|ts|increment|interval|sampl(e|ing){_GAP}time")
+_VAGUE_NAME = re.compile(rf"f_?s|sr|sampling|rate|ts|increment|interval|sampl(e|ing){_GAP}time")
+# These are the rate of the samples only where nothing else is, since an instrument may decimate.
+_WEAK_NAME = re.compile(rf"(adc|daq|recording|capture|sample{_GAP}clock).*|sampling")
 _RATE_UNIT = re.compile(
     r"(?P<prefix>[kmg]?)\s*(?:hz|sps|(?:s|sa|samples?|pts|1)\s*(?:/|per)\s*(?P<per>[a-z]+)\.?)"
 )
@@ -54,13 +62,17 @@ _LONGEST_VAGUE_STEP_S = 1 / rates.SLOWEST_HZ
 
 @dataclass(frozen=True)
 class Setting:
-    """A number that a file states under a `key`, which is in lower case and has no unit."""
+    """A number that a file states under a `key`, which is in lower case and has no unit.
+
+    It `is_qualified` if the key only ends a longer name, as in `max_sample_rate`.
+    """
 
     key: str
     value: float
     unit: str = ""
     source: str = "the header"
     precision: float = 0.0
+    is_qualified: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,14 +83,27 @@ class KeyedName:
     key: str
     unit: str
     after: str
+    is_qualified: bool = False
 
 
 def split_key(name: str) -> KeyedName | None:
     """Return the parts of a variable's or column's name, if it is that of a rate or a step."""
-    found = _KEYED.fullmatch(name[:100].casefold())
+    name = re.sub(r"[)\]]$", "", name[:100])  # as after the unit in "Sample rate (Hz)"
+    parted_by_marks = _KEYED.fullmatch(name.casefold())
+    found = parted_by_marks or _KEYED.fullmatch(as_words(name))
     if not found or (found["before"] and found["key"] in ("ts", "increment", "interval")):
         return None
-    return KeyedName(found["before"] or "", found["key"], found["unit"] or "", found["after"] or "")
+    parts = found.groupdict(default="")
+    return KeyedName(**parts, is_qualified=not parted_by_marks)
+
+
+def as_words(name: str) -> str:
+    """Return a name in lower case, with the words that only capitals part set apart.
+
+    >>> as_words("accSampleRate")
+    'acc_sample_rate'
+    """
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold()
 
 
 def axis(settings: Iterable[Setting], labels: Sequence[str] = ()) -> Axis:
@@ -92,6 +117,24 @@ def axis(settings: Iterable[Setting], labels: Sequence[str] = ()) -> Axis:
         listed = " and ".join(dict.fromkeys(f"{rate.hz:g}" for rate in found))
         return Axis(domain, conflict=f"it states sample rates of {listed} Hz. Keep the right one.")
     return Axis(domain, found[0] if found else None)
+
+
+def rpm_of(name: str, value: float, unit: str = "") -> float | None:
+    """Return the shaft's speed in rpm, if a variable or property of this name states it.
+
+    >>> rpm_of("shaft_speed_hz", 25)
+    1500
+    """
+    name, unit_in_brackets = units.split_name(name)
+    found = re.fullmatch(rf".*rpm|{SPEED_NAME}(?:{_GAP}(?P<unit>hz|rps))?", name, re.I)
+    if not found or not 0 < value < math.inf:
+        return None
+    if unit := found["unit"] or unit_in_brackets or unit:
+        factor = rpm_per(unit)
+        return value * factor if factor else None
+    if name.casefold().endswith("rpm") or value >= SLOWEST_BARE_RPM:
+        return value
+    return None
 
 
 def domain_of(*labels: str) -> str:
@@ -124,25 +167,34 @@ def rpm_per(unit: str) -> float | None:
 
 def _best_rates(settings: Sequence[Setting], step_unit: str) -> list[Rate]:
     """Return the rates of the clearest kind of statement that there is."""
-    direct, clear_steps, vague_steps = [], [], []
+    direct, clear_steps, weak, vague_steps = [], [], [], []
     for setting in settings:
         if not 0 < setting.value < math.inf:
             continue
-        if re.fullmatch(RATE_NAME, setting.key):
+        is_rate = re.fullmatch(RATE_NAME, setting.key)
+        if is_rate and (setting.is_qualified or _WEAK_NAME.fullmatch(setting.key)):
+            rate = _of_rate(setting)
+            if rate and rate.hz >= rates.SLOWEST_HZ:
+                weak.append(replace(rate, yields_to_axis=True))
+        elif is_rate:
             direct.append(_of_rate(setting))
         elif _VAGUE_NAME.fullmatch(setting.key):
             vague_steps.append(_of_step(setting, setting.unit or step_unit, is_vague=True))
         else:
             clear_steps.append(_of_step(setting, setting.unit or step_unit, is_vague=False))
-    for found in (direct, clear_steps, vague_steps):
+    for found in (direct, clear_steps, weak, vague_steps):
         if usable := [rate for rate in found if rate and math.isfinite(rate.hz)]:
             return usable
     return []
 
 
 def _of_rate(setting: Setting) -> Rate | None:
-    unit = setting.unit.casefold()
+    unit = setting.unit.casefold().replace("гц", "hz")
+    if unit == "k":
+        unit = "khz"
     found = _RATE_UNIT.fullmatch(unit)
+    if setting.key == "sampling" and not found:
+        return None  # It may be a count or a mode.
     if setting.key == "rate" and (not found or unit.endswith("hz")):
         return None  # Some data sets call the shaft's speed so.
     if found:

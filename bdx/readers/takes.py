@@ -36,11 +36,10 @@ def split(columns: Sequence[Column]) -> list[Column]:
 
 
 def _is_key(column: Column, group: Block) -> bool:
-    if (
-        column.role is not Role.LABEL
-        or column.length < 4
-        or roles.BLOCK_NAME.fullmatch(column.name)
-    ):
+    """Return whether a column says to which sensor or take each row belongs."""
+    if column.role is not Role.LABEL or column.length < 4:
+        return False
+    if roles.BLOCK_NAME.fullmatch(column.name):
         return False
     changes = np.flatnonzero(np.abs(np.diff(column.values)) > 0)
     if not len(changes):
@@ -88,7 +87,8 @@ def join(columns: Sequence[Column]) -> list[Column]:
     chains: dict[tuple[tuple[str, str], ...], list[list[Block]]] = {}
     for block in by_group(columns).values():
         if _leader(block):
-            alike = chains.setdefault(tuple((column.name, column.unit) for column in block), [])
+            identity = tuple((column.point or column.name, column.unit) for column in block)
+            alike = chains.setdefault(identity, [])
             if alike and _follows(alike[-1][-1], block):
                 alike[-1].append(block)
             else:
@@ -157,8 +157,16 @@ def _is_apart(first: Block, second: Block) -> bool:
     one, other = _leader(first), _leader(second)
     if not one or not other:
         return False
+    if _is_named_as_take(one.group) and _is_named_as_take(other.group):
+        return True
     duration = one.length / one.axis.rate.hz if one.axis.rate else 0
     return any(abs(delay) > duration / 2 for delay, _ in _delays(one, other))
+
+
+def _is_named_as_take(group: str) -> bool:
+    """Return whether a sheet, struct or group has a name such as "Run 2"."""
+    numbered = re.fullmatch(r"(.*?)[\s_#-]*\d+", group.rpartition("/")[2])
+    return bool(numbered and roles.TAKE_NAME.fullmatch(numbered[1]))
 
 
 def _concatenate(parts: Sequence[Column]) -> Column:

@@ -13,7 +13,7 @@ import numpy as np
 from bdx.core.recording import Role
 from bdx.readers import cells, clocks, dates, endings, header, headings, limits, rows, segments
 from bdx.readers import layout as layouts
-from bdx.readers.columns import Axis, Column, Table, from_vector
+from bdx.readers.columns import Axis, Column, FileContents, from_vector
 from bdx.readers.header import Rows
 from bdx.readers.headings import Headings
 from bdx.readers.layout import Layout
@@ -32,7 +32,7 @@ class _Part:
     body: Body
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> FileContents:
     """Read a text file."""
     with open_text(path) as stream:
         return parse(stream, path=path)
@@ -44,7 +44,7 @@ def parse(
     notes: str = "",
     path: Path | None = None,
     further_rows: np.ndarray | None = None,
-) -> Table:
+) -> FileContents:
     """Read a stream from its start.
 
     Args:
@@ -72,7 +72,7 @@ def parse(
     beside += [split_line(line, "\t") for line in notes.splitlines()]
     stated = header.with_hidden_settings([*parts[0].header, *beside])
     warnings = warnings or _lacking_rows(parts[-1], beside)
-    return Table(_columns(parts, layout, beside), header.rpm(stated, layout.mark), warnings)
+    return FileContents(_columns(parts, layout, beside), header.rpm(stated, layout.mark), warnings)
 
 
 def _as_bytes(stream: TextIO, *, is_plain: bool) -> tuple[BinaryIO, str]:
@@ -86,7 +86,8 @@ def _as_bytes(stream: TextIO, *, is_plain: bool) -> tuple[BinaryIO, str]:
 
 def _read_parts(content: BinaryIO, encoding: str, layout: Layout, path: Path | None) -> list[_Part]:
     """Return the rows of numbers: as one part, unless a header comes again."""
-    above, first_row = layout.rows[: layout.start], layout.rows[layout.start]
+    above = layout.rows[: layout.start]
+    first_row = layout.rows[layout.start]
     if path and (body := rows.read_whole(path, encoding, layout)):
         return [_Part(above, first_row, body)]
     lines = [content.readline() for _ in above]
@@ -156,7 +157,7 @@ def _columns(parts: list[_Part], layout: Layout, beside: Rows) -> list[Column]:
     first_axes: dict[int, Axis] = {}
     for number, part in enumerate(parts, 1):
         stated = header.with_hidden_settings([*part.header, *beside])
-        axes = header.axes(stated, layout.mark, numeric)
+        axes = header.axes(stated, layout.mark, numeric, named.names)
         first_axes = first_axes or axes
         take = f"take{number}" if len(parts) > 1 else ""
         for place, values in sorted(part.body.values.items()):
@@ -164,11 +165,13 @@ def _columns(parts: list[_Part], layout: Layout, beside: Rows) -> list[Column]:
                 column = _clock(named.names.get(place), values, part.first_row, place, layout)
             elif place in layout.texts:
                 name = named.names.get(place) or f"text{place + 1}"
-                is_named, words = place in named.names, part.body.words[place]
+                is_named = place in named.names
+                words = part.body.words[place]
                 column = Column(name, values, role=Role.LABEL, is_named=is_named, words=words)
             else:
                 axis = replace(axes[place], rate=axes[place].rate or first_axes[place].rate)
                 column = _series(named, place, numeric.index(place) + 1, values, axis)
+                column = replace(column, matrix=part.body.signals)
             columns.append(replace(column, group=take, take=take))
     return columns
 

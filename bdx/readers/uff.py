@@ -15,7 +15,8 @@ from bdx.core import units
 from bdx.core.errors import BdxError
 from bdx.core.recording import Role
 from bdx.readers import dates, rates, statements
-from bdx.readers.columns import CUT_SHORT, FREQUENCY, ORDER, SPEED, TIME, Axis, Column, Table
+from bdx.readers.columns import CUT_SHORT, FREQUENCY, ORDER, SPEED, TIME, Axis, Column, FileContents
+from bdx.readers.lines import decode
 
 DataSet = Mapping[str, Any]
 
@@ -31,12 +32,13 @@ _DELIMITER = b"    -1"
 _FUNCTION_HEADER = re.compile(rb"    -1 *\r?\n    58(?:[^\n]{0,200}\n){12}")
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> FileContents:
     """Read each function as a column, named by its entity, node and direction."""
     sets = _read_sets(path)
     functions = [found for found in sets if found["type"] == _FUNCTION_SET]
     names = _names(functions)
-    units_per_metre = None
+    # A set of units holds for the functions after it, and the first also for those before it.
+    units_per_metre = next((found["length"] for found in sets if found["type"] == _UNITS_SET), None)
     columns: list[list[Column]] = []
     for found in sets:
         if found["type"] == _UNITS_SET:
@@ -44,7 +46,7 @@ def read(path: Path) -> Table:
         else:
             number = len(columns) + 1
             columns.append(_columns(found, names[number - 1], number, units_per_metre))
-    return Table([column for place in _order(functions) for column in columns[place]])
+    return FileContents([column for place in _order(functions) for column in columns[place]])
 
 
 def _read_sets(path: Path) -> list[DataSet]:
@@ -63,10 +65,7 @@ def _read_sets(path: Path) -> list[DataSet]:
 
 
 def _as_utf8(header: re.Match[bytes]) -> bytes:
-    try:
-        return header[0].decode().encode()
-    except UnicodeDecodeError:
-        return header[0].decode("latin_1").encode()
+    return decode(header[0]).encode()
 
 
 def _parse_copy(content: bytes) -> list[DataSet]:
@@ -120,8 +119,12 @@ def _order(functions: Sequence[DataSet]) -> list[int]:
     for place, function in enumerate(functions):
         by_title.setdefault(_title(function), []).append(place)
     for places in by_title.values():
-        places.sort(key=lambda i: (functions[i]["rsp_node"], abs(functions[i]["rsp_dir"])))
+        places.sort(key=lambda place: _node_and_direction(functions[place]))
     return [by_title[_title(function)].pop(0) for function in functions]
+
+
+def _node_and_direction(function: DataSet) -> tuple[int, int]:
+    return function["rsp_node"], abs(function["rsp_dir"])
 
 
 def _columns(
@@ -133,6 +136,7 @@ def _columns(
         raise BdxError(CUT_SHORT)
     values = function["data"][:count]  # The last line may be filled up with zeros.
     unit = units.bare(function.get("ordinate_axis_units_lab") or "")
+    unit = unit or units.split_name(function.get("ordinate_axis_lab") or "")[1]
     quantity = function["ordinate_spec_data_type"]
     if not unit and quantity == _RPM_TYPE:
         unit = "rpm"
@@ -142,6 +146,8 @@ def _columns(
         unit = f"{length or 'm'}{_PER_TIME[quantity]}"
     axis = Axis(_domain(function), start=dates.parse(function.get("id3") or ""))
     column = Column(names[0], values, unit, axis, str(number), aliases=names[1:])
+    if not _title(function):
+        column = replace(column, point=_point(function))
     # An axis without a unit is in seconds by the standard.
     seconds = units.size(units.bare(function.get("abscissa_axis_units_lab") or ""), "time") or 1
     if axis.domain != TIME:

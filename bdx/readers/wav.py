@@ -12,7 +12,7 @@ import soundfile
 from bdx.core.errors import BdxError
 from bdx.core.recording import Role
 from bdx.readers import limits
-from bdx.readers.columns import CUT_SHORT, TIME, Axis, Column, Table
+from bdx.readers.columns import CUT_SHORT, TIME, Axis, Column, FileContents
 from bdx.readers.rates import Rate
 
 _UNKNOWN_SIZE = 0x7FFF_0000  # A recorder that streams states this size or more, whatever follows.
@@ -20,17 +20,17 @@ _MOST_PADDING = 4096  # bytes
 _MOST_CHUNKS = 1000
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> FileContents:
     """Read every channel, and the rate from the header."""
     with path.open("rb") as file, soundfile.SoundFile(_with_true_size(file)) as sound:
         limits.require_unpacked(path, 2 * sound.frames * sound.channels)  # It may be compressed.
-        return to_table(sound.read(dtype="float32", always_2d=True), sound.samplerate)
+        return to_contents(sound.read(dtype="float32", always_2d=True), sound.samplerate)
 
 
-def to_table(signal: np.ndarray, rate_hz: float) -> Table:
+def to_contents(signal: np.ndarray, rate_hz: float) -> FileContents:
     """Return sound `[time, channel]` as numbered columns."""
     axis = Axis(TIME, Rate(rate_hz, "the header"))
-    return Table(
+    return FileContents(
         [
             Column(str(number), values, axis=axis, role=Role.SIGNAL, matrix=signal)
             for number, values in enumerate(signal.T, 1)
@@ -73,7 +73,8 @@ def _are_samples(following: bytes, size: int, order: str) -> bool:
 
 def _find_samples(file: BinaryIO, order: str) -> tuple[int, int]:
     """Return where the samples start, and how many bytes of them the header states."""
-    place, long_size = 12, None
+    place = 12  # after the file's first header
+    long_size = None
     for _ in range(_MOST_CHUNKS):
         file.seek(place)
         name, size = struct.unpack(f"{order}4sI", file.read(8))
