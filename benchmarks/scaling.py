@@ -67,8 +67,11 @@ def _stamped(path, x):
 def _tdms(path, x):
     facts = {"wf_increment": 1 / RATE}
     with nptdms.TdmsWriter(path) as writer:
-        own = [nptdms.ChannelObject("g", str(i), c.copy(), facts) for i, c in enumerate(x.T)]
-        writer.write_segment(own)
+        channels = [
+            nptdms.ChannelObject("g", str(number), values.copy(), facts)
+            for number, values in enumerate(x.T)
+        ]
+        writer.write_segment(channels)
 
 
 def _uff(path, x):
@@ -139,6 +142,17 @@ FORMATS = {
 }
 
 
+def _write_timed_csv(path, x):
+    """Write what `a.csv` holds, many times faster than pandas does."""
+    pyarrow.csv.write_csv(pyarrow.Table.from_pandas(_frame(x)), path)
+
+
+MEMORY_WRITERS = {
+    "timed.csv": _write_timed_csv,
+    "doubles.npy": lambda path, x: np.save(path, x.astype(float)),
+}
+
+
 def readers(folder):
     for name, (rows, write, bare) in FORMATS.items():
         times, bares = [], []
@@ -205,9 +219,14 @@ def memory(folder):
         ("a.h5", 3),
         ("a.tdms", 3),
         ("a.mat", 3),
+        ("a.mat", 1),
+        ("doubles.npy", 3),
         ("blanks.txt", 3),
+        ("timed.csv", 3),
+        ("timed.csv", 1),
     ):
-        path, write = folder / name, FORMATS[name][1]
+        path = folder / name
+        write = MEMORY_WRITERS[name] if name in MEMORY_WRITERS else FORMATS[name][1]
         report = ["inspect", name, "--report=r.html"]
         write(path, noise[: channels * RATE].reshape(-1, channels))
         idle_mb = timed(name, report, folder, 1, quiet=True)["peak_mb"]
@@ -314,8 +333,9 @@ def calls(folder):
     }
     for name, arguments in commands.items():
         usual, tenfold = ([word.format(length_s) for word in arguments] for length_s in (30, 300))
-        own = _command(name, usual, folder)
-        yield _row(name, "command", own, timed(name, tenfold, folder, 1, quiet=True)["seconds"])
+        usual_figures = _command(name, usual, folder)
+        tenfold_s = timed(name, tenfold, folder, 1, quiet=True)["seconds"]
+        yield _row(name, "command", usual_figures, tenfold_s)
     exported = _command("export", ["export", "auto", "--out=m.onnx", "--overwrite"], folder)
     yield common.say(job="export", interface="command", **exported)
     recordings = {n: replace(bdx.read(folder / f"{n}.wav"), rpm=1800) for n in (30, 300)}
@@ -358,9 +378,9 @@ def long(folder):
         ("gcnn", "short"),
     ]:
         _model(folder, method)
-        own = _command(file, ["diagnose", method, file], folder)
+        figures = _command(file, ["diagnose", method, file], folder)
         programs = len(list((folder / "cache" / "compiled").glob("*-cache")))
-        yield common.say(job=f"diagnose {method} {file}", **own, programs=programs)
+        yield common.say(job=f"diagnose {method} {file}", **figures, programs=programs)
 
 
 def main():
