@@ -158,7 +158,9 @@ def _values_of(block: _Block, place: int, vocabulary: dict[str, int] | None) -> 
 
 
 def _blocks(stream: BinaryIO) -> Iterator[bytes]:
-    while text := stream.read(_BLOCK):
+    size = 4 * _BLOCK  # A small file is fastest in one block, and small blocks save memory.
+    while text := stream.read(size):
+        size = _BLOCK
         rest = stream.readline(limits.MAX_LINE + 1)
         # A logger may fill the room that it did not use with zeros.
         limits.require_line(len(rest.rstrip(b"\0")))

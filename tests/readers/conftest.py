@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.io
 
 import bdx
 
@@ -15,6 +16,17 @@ def read_csv(tmp_path):
         return bdx.read(tmp_path / "a.csv", **options)
 
     return read_csv
+
+
+@pytest.fixture
+def read_mat(tmp_path):
+    """Return a function that saves variables as a MAT file, and reads them back."""
+
+    def read_mat(variables, **options):
+        scipy.io.savemat(tmp_path / "a.mat", variables)
+        return bdx.read(tmp_path / "a.mat", **options)
+
+    return read_mat
 
 
 def _printed(cell):

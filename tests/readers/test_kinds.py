@@ -27,15 +27,6 @@ def assert_signal(recording, *signals, rate=2000):
     assert recording.sample_rate_hz == (rate and pytest.approx(rate, rel=1e-3))
 
 
-@pytest.fixture
-def read_mat(tmp_path):
-    def read_mat(variables, **options):
-        scipy.io.savemat(tmp_path / "a.mat", variables)
-        return bdx.read(tmp_path / "a.mat", **options)
-
-    return read_mat
-
-
 @pytest.mark.parametrize(
     "names", ["Heure,Minute,Seconde,Microseconde", "时,分,秒,微秒", "c1,c2,c3,c4", "HH,MM,SS,SUB"]
 )

@@ -7,7 +7,6 @@ import nptdms
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.io
 
 import bdx
 from bdx.core import units
@@ -18,15 +17,6 @@ X, Y = np.random.default_rng(0).normal(size=(2, N)).round(4)
 XY = np.c_[X, Y]
 TIME = np.arange(N) / 2000
 G = 9.80665
-
-
-@pytest.fixture
-def read_mat(tmp_path):
-    def read_mat(content, **options):
-        scipy.io.savemat(tmp_path / "a.mat", content)
-        return bdx.read(tmp_path / "a.mat", **options)
-
-    return read_mat
 
 
 @pytest.mark.parametrize(
