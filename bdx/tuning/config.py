@@ -105,5 +105,6 @@ def preset(name: str, method: str = DEFAULT_METHOD) -> SearchConfig:
     50
     """
     require_choice("--config", name, PRESETS)
-    require_choice("--method", method, methods.PUBLISHED)
-    return replace(PRESETS[name], method=method, space=methods.get(method).space)
+    space = methods.get(method).space
+    require(space is not None, "--method", method, f"one with a search space, as {DEFAULT_METHOD}")
+    return replace(PRESETS[name], method=method, space=space)
