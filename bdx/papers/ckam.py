@@ -28,7 +28,7 @@ _AVERAGE = (
 _RIVALS = {
     "statistics_mlp": Rival(
         "17 statistics, MLP",
-        pipelines.with_network(indicators.seventeen, partial(Perceptron, widths=(64, 32))),
+        pipelines.with_network(indicators.all_statistics, partial(Perceptron, widths=(64, 32))),
         published={"accuracy": 0.855},
     ),
     "emd_svm": Rival(

@@ -30,9 +30,9 @@ from bdx.swarm import trials
 from bdx.swarm.loop import Search
 from bdx.swarm.swarm import OPTIMIZERS, SwarmConfig
 from bdx.swarm.trials import Progress, Trial
-from bdx.tuning import checkpoints
 from bdx.tuning import search as search_job
-from bdx.tuning.config import PRESETS, SearchConfig, TrainConfig
+from bdx.tuning import snapshots
+from bdx.tuning.config import PRESETS, SearchConfig, StepsConfig
 
 _METHODS_OPTIMIZER = "improved_pso"
 _PUBLISHED_SETTLING = {"improved_pso": "40", "pso": "73"}  # iterations
@@ -76,7 +76,7 @@ class Config:
     """
 
     swarm: SwarmConfig
-    train: TrainConfig
+    train: StepsConfig
     fitness_windows: int
     space: SpaceConfig = SpaceConfig()
     source: str = "auto"
@@ -175,14 +175,14 @@ def _search(experiment: Experiment, dataset: Dataset, optimizer: str) -> _Search
     )
     search = search_job.build(config, dataset, experiment.seed)
 
-    resumed = checkpoints.restore(journal.folder) if journal.folder else Progress()
+    resumed = snapshots.restore(journal.folder) if journal.folder else Progress()
     for iteration in range(1, resumed.iteration + 1):
         journal.for_tuning().mark(f"tuning {iteration}")  # This recalls the time that it took.
     progress = resumed
     for progress in search.run(resumed):
         journal.for_tuning().mark(f"tuning {progress.iteration}")
         if journal.folder:
-            checkpoints.save(journal.folder, progress)
+            snapshots.save(journal.folder, progress)
         experiment.journal.report(optimizer, progress.iteration / swarm.iterations)
     experiment.journal.report(optimizer, 1)
 
@@ -266,7 +266,7 @@ PAPER = Paper(
         "quick": PaperConfig(
             method=Config(
                 swarm=SwarmConfig(size=3, iterations=5),
-                train=TrainConfig(steps=100, checkpoints=5, final_steps=1800),
+                train=StepsConfig(steps=100, checkpoints=5, final_steps=1800),
                 fitness_windows=256,
             ),
             data=PaperData(window=1024, windows_per_class=600),

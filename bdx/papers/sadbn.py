@@ -149,7 +149,7 @@ def _rivals(config: PaperConfig, user_networks: Mapping[str, Network]) -> dict[s
         "fixed": _fixed(config.method, _FIXED_STRUCTURE),
         "features_svm": Rival(
             "Six features, SVM",
-            pipelines.with_svm(indicators.six, published={"C": 2, "gamma": 0.02}),
+            pipelines.with_svm(indicators.factors_and_entropy, published={"C": 2, "gamma": 0.02}),
             published={"accuracy": 0.96},
             needs=["pywt"],
         ),

@@ -123,7 +123,7 @@ def wavelet_entropy(values: np.ndarray) -> np.ndarray:
     return -(shares * np.log(shares)).sum(0)
 
 
-def seventeen(windows: np.ndarray) -> np.ndarray:
+def all_statistics(windows: np.ndarray) -> np.ndarray:
     """Map `[window, time, channel]` to all the `statistics`, `[window, 17 * channel]`."""
     rows = []
     for batch in np.array_split(windows, math.ceil(len(windows) / _BATCH_WINDOWS)):
@@ -132,7 +132,7 @@ def seventeen(windows: np.ndarray) -> np.ndarray:
     return np.vstack(rows)
 
 
-def six(windows: np.ndarray) -> np.ndarray:
+def factors_and_entropy(windows: np.ndarray) -> np.ndarray:
     """Map `[window, time, channel]` to `[window, 6 * channel]`.
 
     The features are the mean square; the crest, shape, impulse and margin factors; and the

@@ -17,7 +17,7 @@ _MAX_STEPS = 10**8
 
 
 @dataclass(frozen=True)
-class TrainConfig:
+class StepsConfig:
     """How long a search trains its networks. These are the `--config.train.*` flags.
 
     Attributes:
@@ -59,7 +59,7 @@ class SearchConfig:
     data: DataConfig = DataConfig()
     space: Ranges = dscnn.SpaceConfig()
     swarm: SwarmConfig = SwarmConfig()
-    train: TrainConfig = TrainConfig()
+    train: StepsConfig = StepsConfig()
     placement: PlacementConfig = PlacementConfig()
     time_limit_s: float = 0.0
     target_fitness: float = 0.0
@@ -83,13 +83,13 @@ PRESETS = {
     "seu": SearchConfig(
         data=DataConfig("seu", windows_per_class=1024, fitness_windows=1025),
         swarm=SwarmConfig(size=50, iterations=100),
-        train=TrainConfig(steps=480, final_steps=1920),
+        train=StepsConfig(steps=480, final_steps=1920),
     ),
     "cwru": SearchConfig(data=DataConfig("cwru")),
     "demo": SearchConfig(
         data=DataConfig("simulated", fitness_windows=192),
         swarm=SwarmConfig(size=4, iterations=5),
-        train=TrainConfig(steps=150, checkpoints=5, final_steps=600),
+        train=StepsConfig(steps=150, checkpoints=5, final_steps=600),
     ),
     "own": SearchConfig(
         data=DataConfig(protocol="grouped", windows_per_class=1000),

@@ -38,7 +38,7 @@ from bdx.training.placement import Population
 from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED
-from bdx.tuning import checkpoints, interrupts, results, workdir
+from bdx.tuning import interrupts, results, snapshots, workdir
 from bdx.tuning.config import SearchConfig
 from bdx.tuning.results import FinishedSearch, SearchResult
 
@@ -78,7 +78,7 @@ def run(
             progress = Progress()
             if is_first_host:
                 held.enter_context(workdir.claim(folder, identity))
-                progress = checkpoints.restore(folder)
+                progress = snapshots.restore(folder)
             progress = _agree(progress, identity=f"{digest} {config.swarm.iterations}")
             if progress.trials:
                 _log.info("Resuming %s after %d candidates.", folder, len(progress.trials))
@@ -92,7 +92,7 @@ def run(
 
             def save(progress: Progress) -> None:
                 if is_first_host:
-                    checkpoints.save(folder, progress._replace(seconds=seconds_used()))
+                    snapshots.save(folder, progress._replace(seconds=seconds_used()))
 
             search = build(config, dataset, seed)
             search = replace(search, observer=replace(observer, should_stop=should_stop))

@@ -4,8 +4,11 @@ import itertools
 import json
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import flax.linen as nn
+import jax
 import numpy as np
 import pytest
 
@@ -69,6 +72,22 @@ def test_agreement_on_three_real_channels(method, settings, real_data, tmp_path)
         recordings, method=method, settings=settings | {"data.windows_per_class": 100}
     )
     assert gap(model, recordings, tmp_path / "m.onnx") < 1e-4
+
+
+def test_flaxs_own_convolution_is_written():
+    import onnx
+
+    from bdx.diagnosis.onnx import graph, tracing
+
+    layer = nn.Conv(4, (5,), strides=2, kernel_dilation=3, feature_group_count=2)
+    windows = np.random.default_rng(0).normal(size=(3, 41, 2)).astype(np.float32)
+    convolve = partial(layer.apply, layer.init(jax.random.key(0), windows))
+    nodes, given = graph.Graph("test"), graph.Tensor("x", windows.shape)
+    body = nodes.finish([given], {"y": tracing.inline(nodes, convolve, given)})
+    opsets = [onnx.helper.make_opsetid("", graph.OPSET)]
+    whole = onnx.helper.make_model(body, opset_imports=opsets, ir_version=graph.IR_VERSION)
+    [found] = session(whole.SerializeToString()).run(None, {"x": windows})
+    np.testing.assert_allclose(found, convolve(windows), atol=1e-5)
 
 
 def verdict_of(runner, signal, size, rpm):

@@ -75,8 +75,8 @@ def test_sample_entropy_of_noise_and_of_a_repeating_pattern():
 @pytest.mark.parametrize(
     ("describe", "count"),
     [
-        (indicators.seventeen, 17),
-        (indicators.six, 6),
+        (indicators.all_statistics, 17),
+        (indicators.factors_and_entropy, 6),
         (modes.emd_statistics, 68),
         (modes.vmd_entropies, 4),
     ],

@@ -115,6 +115,24 @@ def _dot(graph: Graph, equation: JaxprEqn, left: Any, right: Any) -> str:
     return graph("Reshape", graph("MatMul", *matrices), _shape(equation))
 
 
+def _convolve(graph: Graph, equation: JaxprEqn, x: Any, kernel: Any) -> str:
+    """Write Flax's own convolution. ONNX wants the channels before the spatial axes."""
+    params = equation.params
+    assert set(params["lhs_dilation"]) == {1} and params["batch_group_count"] == 1
+    input_axes, kernel_axes, output_axes = params["dimension_numbers"]
+    before, after = zip(*params["padding"], strict=True)
+    convolved = graph(
+        "Conv",
+        graph("Transpose", x, perm=input_axes),
+        graph("Transpose", kernel, perm=kernel_axes),
+        strides=params["window_strides"],
+        dilations=params["rhs_dilation"],
+        pads=[*before, *after],
+        group=params["feature_group_count"],
+    )
+    return graph("Transpose", convolved, perm=np.argsort(output_axes).tolist())
+
+
 def _gather(graph: Graph, equation: JaxprEqn, x: Any, indices: Any) -> str:
     """Read the flat array. JAX itself says which places indices of zero would read."""
     shape = _shape(equation, 0)
@@ -238,6 +256,7 @@ RULES: dict[str, Rule] = {name: _as_operator(operator) for name, operator in _OP
     "concatenate": lambda graph, equation, *parts: graph(
         "Concat", *parts, axis=equation.params["dimension"]
     ),
+    "conv_general_dilated": _convolve,
     "convert_element_type": _convert,
     "cumsum": _running_sum,
     "dot_general": _dot,

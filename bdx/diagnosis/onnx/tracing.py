@@ -88,7 +88,8 @@ def _apply(graph: Graph, equation: JaxprEqn, operands: list[Value]) -> list[Valu
         if name not in rules:
             raise BdxError(
                 f"JAX {jax.__version__} computes this model with {name!r}, which bdx cannot write "
-                "as ONNX. Export it under an older JAX."
+                "as ONNX. Export it under an older JAX, or for a network of your own add a rule to "
+                "bdx/diagnosis/onnx/rules.py."
             )
         results = rules[name](graph, equation, *operands)
     return list(results) if equation.primitive.multiple_results else [results]
