@@ -43,7 +43,7 @@ SHORT = {
         "method.train.steps": 10,
         "method.space.stem_channels": (8, 8),
         "method.space.block_channels": (8, 8),
-        "method.train.final_steps": 100,
+        "method.train.final_steps": 300,
         "rivals.rates": 3,  # The belief network learns at neither end of the range.
         "rivals.large_epochs": 6,
         "data.window": 256,
