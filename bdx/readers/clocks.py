@@ -40,6 +40,10 @@ def combine(columns: Sequence[Column]) -> list[Column]:
     date_parts = [column for column, scale in parts.items() if not scale]
     stamped = next((column.axis.start for column in parts if column.axis.start), None)
     axis = Axis(start=dates.completed(_start(date_parts, float(seconds[0])), stamped))
+    largest = max(parts, key=parts.__getitem__)
+    if parts[largest] < 3600 and largest.role is None and not _is_unix_second(largest):
+        axis = Axis(start=stamped)  # Without the hour, the time of day is not known.
+        _carry_on(seconds, period_s=60 * parts[largest])
     clock = Column("clock", unwrapped(seconds), "s", axis, first.group, Role.TIME)
     marked = []
     for column in columns:
@@ -55,6 +59,13 @@ def unwrapped(seconds: np.ndarray) -> np.ndarray:
         known = np.isfinite(seconds)
         seconds[known] = np.unwrap(seconds[known], period=_DAY_S / 2)
     return seconds
+
+
+def _carry_on(seconds: np.ndarray, *, period_s: float) -> None:
+    """Carry `seconds` `[time]` on, in place, where a clock's largest part goes from 59 to 0."""
+    wraps = (seconds[:-1] > period_s - 1) & (seconds[1:] < 1)
+    if wraps.any():
+        seconds[1:] += period_s * np.cumsum(wraps)
 
 
 def _part_of(column: Column) -> str | None:
@@ -121,15 +132,33 @@ def _parts_anywhere(columns: Sequence[Column]) -> dict[Column, float]:
             continue
         parts = {second: 1.0, fraction: _size_of_fraction(fraction, second)}
         if not _is_unix_second(second):
-            if place < 2:
+            larger = _hour_and_minute(undecided[:place])
+            if len(larger) < 2 and not _is_clock_without_hour(list(larger), second, fraction):
                 continue
-            hour, minute = undecided[place - 2 : place]
-            if not (_is_steady(hour, below=24) and _is_steady(minute, below=60)):
-                continue
-            parts = {hour: 3600.0, minute: 60.0} | parts
+            parts = larger | parts
         if _only_rises(parts):
             return parts | _finer_fraction(parts, undecided[place + 2 :])
     return {}
+
+
+def _hour_and_minute(before: Sequence[Column]) -> dict[Column, float]:
+    """Return which of the columns `before` a clock's second may be its hour and its minute."""
+    if not before or not _is_steady(before[-1], below=60):
+        return {}
+    if len(before) < 2 or not _is_steady(before[-2], below=24):
+        return {before[-1]: 60.0}
+    return {before[-2]: 3600.0, before[-1]: 60.0}
+
+
+def _is_clock_without_hour(minutes: Sequence[Column], second: Column, fraction: Column) -> bool:
+    """Tell such a clock from a block's number beside a count of its rows, or beside its time."""
+    if minutes and np.any(np.diff(second.head) == -59):
+        return True
+    if second.is_named or fraction.is_named or not _is_whole(fraction.head):
+        return False
+    has_evidence = bool(minutes) or bool(np.ptp(second.head))
+    is_fine = _size_of_fraction(fraction, second) <= 1e-6
+    return has_evidence and is_fine and bool(np.median(np.diff(fraction.head)) > 1)
 
 
 def _is_unix_second(column: Column) -> bool:

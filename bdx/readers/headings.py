@@ -8,7 +8,7 @@ from functools import cached_property
 
 from bdx.core import units
 from bdx.core.errors import BdxError
-from bdx.readers import cells, header, numbers, statements
+from bdx.readers import cells, channel_settings, header, numbers, statements
 from bdx.readers.cells import Kind
 from bdx.readers.header import Rows
 from bdx.readers.layout import Layout
@@ -19,8 +19,19 @@ _LEGEND = re.compile(
     r"legend|source|names?|(channel|signal|sensor|kanal)s?[\s_]*(data|names?|labels?)?", re.I
 )
 _ERROR_WORD = re.compile(
-    r"[+-]?(err(or)?|over(load|flow|range)?|ovl|ovf|invalid)\W*|-+|\?+|\*+", re.I
+    r"\W{0,3}(err(or)?|fehler|(over|under)[ _-]?(load(ed)?|flow|range)?|ovl?d?|ovfl?|ovr(ng)?"
+    r"|o\.?l|oor|out[ _-]of[ _-]range|clip(ped|ping)?|sat(urat(ed|ion))?|burn[ _-]?out"
+    r"|über(lauf|last|steuert|steuerung)|invalid|ungültig|bad|missing|no[ _-]?(data|value)"
+    r"|undef(ined)?|nil|[qs]?nan(\(ind\))?|n[./]a|infinity|1\.#[a-z]+\d*)\W*"
+    r"|#(nv|wert!|zahl!|name\?|null!)|[+-]?∞|-+|\?+|\*+",
+    re.I,
 )
+_MACHINE = re.compile(
+    r"(no\.?|nr\.?|#)? ?\d+|.*(?<![a-z])(pumpe?|motor|fan|blower|compressor|turbine|generator"
+    r"|engine|gearbox|bearing|spindle|machine|rig|mill|conveyor|logger|daq)(?![a-z]).*",
+    re.I,
+)
+_VAGUE_UNIT_KEY = re.compile(r"((data|output|measurement|physical)\W*)?unit|eu", re.I)
 _FIRST_HEADING = re.compile(r"|t|x|.*(time|zeit|index|sample).*", re.I)
 
 
@@ -41,8 +52,10 @@ class Headings:
 
 def read(rows: Rows, layout: Layout, places: Sequence[int], beside: Rows) -> Headings:
     """Return the headings of the columns at `places`, from the rows above and beside them."""
-    filled = [row for row in rows if any(row)]
+    filled = channel_settings.left_out_of(rows, layout)
     while len(filled) > 1 and _is_remark(filled[-1], layout):
+        filled.pop()
+    if len(filled) > 1 and _is_keyed_units_below_names(filled[-1], filled[-2]):
         filled.pop()
     above = [_cells(row, places) for row in filled]
     names = above[-1] if above and _may_be_names(filled[-1], above[-1], layout) else {}
@@ -64,20 +77,39 @@ def read(rows: Rows, layout: Layout, places: Sequence[int], beside: Rows) -> Hea
     return Headings(names, legend, stated, shared_unit)
 
 
+def doubts_about_units(rows: Rows) -> tuple[str, ...]:
+    """Return a warning for each line such as "Unit: B7", which may name a unit or a machine."""
+    doubts = []
+    for key, values in map(header.key_and_values, rows):
+        if len(values) != 1 or not _VAGUE_UNIT_KEY.fullmatch(key):
+            continue
+        value = units.bare(values[0])
+        if value and not _is_signal_unit(key, value) and not _MACHINE.fullmatch(value):
+            doubts.append(
+                f"Its header's unit {value[:40]!r} is taken for the name of a machine. If it is "
+                "the signal's unit, say which one it is with --signal_unit."
+            )
+    return tuple(dict.fromkeys(doubts))
+
+
 def require_clean_first_row(layout: Layout) -> None:
     """Refuse a first row of numbers with text in it, which would otherwise pass for the names."""
     filled = [(line, row) for line, row in enumerate(layout.rows[: layout.start], 1) if any(row)]
     if not filled:
         return
     line, row = filled[-1]
+    if channel_settings.is_labelled(row):
+        return
     values = _cells(row, sorted([*layout.numeric, *layout.stamps]))
     decimals = [cell for cell in values.values() if cells.has_decimals(cell)]
     kinds = {cells.kind(cell, layout.mark) for cell in decimals}
     is_spoilt = kinds == {Kind.NUMBER, Kind.TEXT}
-    if len(values) == len(layout.numeric) == 1 and decimals:
+    if values and all(map(_is_error, values.values())):
+        is_spoilt = True
+    elif len(values) == len(layout.numeric) == 1 and decimals:
         is_spoilt = cells.is_dressed_number(decimals[0]) and len(row) == 1
     elif values and all(_is_error(cell) or _has_a_signals_unit(cell) for cell in values.values()):
-        is_spoilt = kinds == {Kind.TEXT} or all(map(_is_error, values.values()))
+        is_spoilt = kinds == {Kind.TEXT}
     elif len(values) == len(layout.numeric) + len(layout.stamps):
         is_spoilt |= _is_spoilt_sample(row, values, filled[-2][1] if filled[1:] else [], layout)
     if is_spoilt and not header.is_setting(row):
@@ -109,7 +141,7 @@ def _has_a_signals_unit(cell: str) -> bool:
 
 def _is_error(cell: str) -> bool:
     """Dashes alone are a rule, or say that a column has no unit."""
-    return bool(_ERROR_WORD.fullmatch(cell) and re.search(r"\w", cell))
+    return bool(_ERROR_WORD.fullmatch(cell) and re.search(r"[\w?∞]", cell))
 
 
 def _cells(row: Sequence[str], places: Sequence[int]) -> Cells:
@@ -123,7 +155,18 @@ def _is_remark(row: Sequence[str], layout: Layout) -> bool:
     return row[0].startswith("#") and not any(row[1:]) and len(layout.numeric) > 1
 
 
+def _is_keyed_units_below_names(row: Sequence[str], above: Sequence[str]) -> bool:
+    """Return whether the rows are like "Time, x, y" and, below it, "Unit, g, g"."""
+    key, values = header.key_and_values(row)
+    if len(values) < 2 or len(above) != len(row) or not statements.UNIT_NAME.fullmatch(key):
+        return False
+    are_words = all(cell[:1].isalpha() for cell in above[1:])
+    return are_words and above[0].casefold() in ("", "t", "time", "zeit")
+
+
 def _may_be_names(row: Sequence[str], names: Cells, layout: Layout) -> bool:
+    if channel_settings.is_labelled(row) or not re.search(r"\w", "".join(row)):
+        return False
     if 0 in layout.side:  # Settings beside the numbers may also stand beside their names.
         row = list(names.values())
     if header.is_setting(row) or (len(names) == 1 and re.search("[:=]", "".join(names.values()))):
@@ -166,7 +209,8 @@ def _are_units(row: Cells, names: Cells, names_row: Sequence[str]) -> bool:
     if len(set(others)) != 1 or not units.may_be_unit(others[0]):
         return bool(is_time_unit and names.get(first) == "t")
     is_repeated = len(others) > 1 and len(set(names.values())) == len(names)
-    return bool("/" in others[0] or (is_beside_time and is_repeated))
+    is_heading = all(units.split_name(others[0]))  # as "x (m/s²)" below a title is
+    return bool(("/" in others[0] and not is_heading) or (is_beside_time and is_repeated))
 
 
 def _is_below_units(row: Cells, above: Cells, layout: Layout) -> bool:
@@ -194,6 +238,9 @@ def _labelled_units(rows: Rows, places: Sequence[int]) -> tuple[Cells, str]:
         key, values = header.key_and_values(row)
         if not statements.UNIT_NAME.fullmatch(key):
             continue
+        # Where blanks separate the cells, "Unit: pump 3" has two values.
+        if _VAGUE_UNIT_KEY.fullmatch(key) and _MACHINE.fullmatch(" ".join(values)):
+            continue
         if len(values) > 1:
             by_place = header.by_place(row, places)
             stated = {place: units.bare(cell) for place, cell in by_place.items()}
@@ -204,11 +251,13 @@ def _labelled_units(rows: Rows, places: Sequence[int]) -> tuple[Cells, str]:
 
 def _is_signal_unit(key: str, value: str) -> bool:
     """A bare "Unit" or a "Measurement unit" may also be a machine or a logger."""
-    if not re.fullmatch(r"((data|output|measurement|physical)\W*)?unit|eu", key, re.I):
+    if not _VAGUE_UNIT_KEY.fullmatch(key):
         return True
     if value.isupper() and len(value) == 1:
         return value in "GV"
-    return bool(units.parse(value) or re.search(r"/s|\w\w/\w|[²µμ]|^dB", value))
+    if units.parse(value) or re.search(r"/s|\w\w/\w|[²µμ]|^dB| per ", value):
+        return True
+    return units.may_be_unit(value) and not re.search(r"\d", value)
 
 
 def _legend(rows: Rows, places: Sequence[int]) -> Cells:

@@ -43,9 +43,10 @@ def decode(text: bytes) -> str:
 
 
 def _match(text: bytes) -> charset_normalizer.CharsetMatch | None:
-    # Over many short pieces, a heading's rare characters do not count against the whole text.
+    # Over several pieces, a heading's rare characters do not count against the whole text. The
+    # first piece must be long enough to show a header's language, or "öß" passes for GB 2312.
     return charset_normalizer.from_bytes(
-        text, steps=12, chunk_size=64, threshold=1.0, cp_isolation=_ENCODINGS
+        text, steps=6, chunk_size=128, threshold=1.0, cp_isolation=_ENCODINGS
     ).best()
 
 

@@ -11,7 +11,18 @@ from typing import BinaryIO, TextIO
 import numpy as np
 
 from bdx.core.recording import Role
-from bdx.readers import cells, clocks, dates, endings, header, headings, limits, rows, segments
+from bdx.readers import (
+    cells,
+    channel_settings,
+    clocks,
+    dates,
+    endings,
+    header,
+    headings,
+    limits,
+    rows,
+    segments,
+)
 from bdx.readers import layout as layouts
 from bdx.readers.columns import Axis, Column, FileContents, from_vector
 from bdx.readers.header import Rows
@@ -56,6 +67,7 @@ def parse(
     written = [line.rstrip("\0") for line in written]
     lines = [plain(line).lstrip("\ufeff") for line in written]
     layout = layouts.find(with_whole_cells([line.removesuffix("\n") for line in lines if line]))
+    layout = channel_settings.start_below(layout)
     headings.require_clean_first_row(layout)
     is_plain = lines[layout.start :] == written[layout.start :]
     content, encoding = _as_bytes(stream, is_plain=is_plain)
@@ -72,6 +84,7 @@ def parse(
     beside += [split_line(line, "\t") for line in notes.splitlines()]
     stated = header.with_hidden_settings([*parts[0].header, *beside])
     warnings = warnings or _lacking_rows(parts[-1], beside)
+    warnings += headings.doubts_about_units(stated)
     return FileContents(_columns(parts, layout, beside), header.rpm(stated, layout.mark), warnings)
 
 
