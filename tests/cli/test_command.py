@@ -49,6 +49,7 @@ def test_kills_change_nothing(start, unbroken, tmp_path):
     assert history(tmp_path) == unbroken
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_with_the_best_model_so_far(start, unbroken, tmp_path):
     process = start(tmp_path, "--config.swarm.iterations=100000")
     wait_for(process, "hours on a CPU")

@@ -80,6 +80,7 @@ def assert_no_published_figure(workdir):
 
 
 @pytest.mark.parametrize("name", ROWS)
+@pytest.mark.slow
 def test_every_row_learns_and_is_in_every_table(name, tmp_path):
     data = [tone(cycles, str(cycles)) for cycles in ([0.021], [0.13, 0.21], [0.27, 0.05, 0.43])]
     result = bdx.reproduce(name, data, settings=ALL | SHORT[name], workdir=tmp_path)
@@ -98,6 +99,7 @@ def test_every_row_learns_and_is_in_every_table(name, tmp_path):
         assert pages[0].count("<h2>t-SNE") == 9
 
 
+@pytest.mark.slow
 def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
     for huge in ("ResNet50", "VGG16"):  # Their steps take minutes to compile; tests/nets has them.
         monkeypatch.setattr(f"bdx.papers.mlzsl_rivals.{huge}", extractors.FiveLayers)
@@ -163,6 +165,7 @@ def test_a_resumed_journal_charges_the_time_that_the_work_first_took(tmp_path, m
     assert run() == run() == ((5, 7), (0, 0)) and now == [12]
 
 
+@pytest.mark.slow
 def test_the_example_puts_its_own_network_into_a_protocol_and_under_the_swarm(
     tmp_path, monkeypatch
 ):
