@@ -150,6 +150,10 @@ def _write_timed_csv(path, x):
 MEMORY_WRITERS = {
     "timed.csv": _write_timed_csv,
     "doubles.npy": lambda path, x: np.save(path, x.astype(float)),
+    "timed.npz": lambda path, x: np.savez(path, time=np.arange(len(x)) / RATE, x=x.astype(float)),
+    "timed.mat": lambda path, x: scipy.io.savemat(
+        path, {"time": np.arange(len(x)) / RATE, "x": x.astype(float)}
+    ),
 }
 
 
@@ -220,7 +224,12 @@ def memory(folder):
         ("a.tdms", 3),
         ("a.mat", 3),
         ("a.mat", 1),
+        ("v73.mat", 3),
+        ("a.parquet", 3),
+        ("a.parquet", 1),
         ("doubles.npy", 3),
+        ("timed.npz", 1),
+        ("timed.mat", 1),
         ("blanks.txt", 3),
         ("timed.csv", 3),
         ("timed.csv", 1),

@@ -20,7 +20,7 @@ from bdx.readers.narrow import Narrowed
 
 LargeArrays = Mapping[str, Narrowed]
 
-_VERSION_7_3 = (b"\0\2IM", b"\2\0MI")
+_BYTE_ORDERS_OF_7_3 = {b"\0\2IM": "<", b"\2\0MI": ">"}
 _CWRU_NAME = re.compile(r"X(\d+)_(DE|FE|BA)_time")
 
 
@@ -42,17 +42,11 @@ def _load(path: Path) -> tuple[dict[str, Any], LargeArrays]:
                 rest = Path(folder, "rest.mat")
                 rest.write_bytes(parted.rest)
                 return matio.load_from_mat(str(rest), add_table_attrs=True), parted.arrays
-    if version in _VERSION_7_3:
-        _require_sound_hdf5(path)
+    if version in _BYTE_ORDERS_OF_7_3:
+        from bdx.readers import mat7  # Older versions do without HDF5.
+
+        return mat7.load(path, _BYTE_ORDERS_OF_7_3[version])
     return matio.load_from_mat(str(path), add_table_attrs=True), {}
-
-
-def _require_sound_hdf5(path: Path) -> None:
-    from bdx.readers.hdf5_checks import open_checked  # Older versions do without it.
-
-    with open_checked(path) as items:
-        for item in items.values():
-            item.attrs.get("MATLAB_fields")  # This checks the heap that holds a struct's names.
 
 
 def _cwru_names(content: dict[str, Any]) -> dict[str, Any]:

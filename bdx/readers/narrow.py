@@ -1,4 +1,4 @@
-"""Reading a large array of float64 in pieces, so that only its time axes are held at that size."""
+"""Reading a large array of float64 in pieces, so that only its time axes keep that precision."""
 
 import math
 from dataclasses import dataclass, field
@@ -9,10 +9,12 @@ import numpy as np
 from bdx.core.errors import BdxError
 from bdx.readers.columns import CUT_SHORT, swings
 from bdx.readers.limits import MAX_CHANNELS
+from bdx.readers.spill import GrowingColumn
 
 FEWEST_VALUES = 2**16  # A smaller array is read whole.
 
 _PIECE = 2**17  # values
+_MOST_IN_MEMORY = 2**22  # values of an axis. A longer one is kept on disk.
 _FEWEST_ROWS = 4096  # in a piece. The first ones tell a signal from an axis.
 
 
@@ -100,13 +102,24 @@ class Collector:
 
     def __init__(self, length: int, count: int) -> None:
         self.narrowed = Narrowed(np.empty((length, count), np.float32, order="F"))
+        self._on_disk: dict[int, GrowingColumn] = {}
 
     def add(self, values: np.ndarray, *, row: int, column: int) -> None:
         """Store `values` `[time, series]`, with the first of them at this place."""
         matrix = self.narrowed.values
         exact = self.narrowed.exact
+        end = row + len(values)
         for place, series in enumerate(values.T, column):
             if row == 0 and series.itemsize > 4 and not swings(series[:_FEWEST_ROWS]):
-                exact[place] = np.empty(len(matrix))
-            target = exact[place] if place in exact else matrix[:, place]
-            target[row : row + len(series)] = series
+                if len(matrix) > _MOST_IN_MEMORY:
+                    self._on_disk[place] = GrowingColumn(most_in_memory=0)
+                else:
+                    exact[place] = np.empty(len(matrix))
+            if place in self._on_disk:
+                self._on_disk[place].extend(series)
+                if end == len(matrix):
+                    exact[place] = self._on_disk.pop(place).finish()
+            elif place in exact:
+                exact[place][row:end] = series
+            else:
+                matrix[row:end, place] = series

@@ -11,51 +11,93 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from bdx.core.recording import Role
-from bdx.readers import limits
+from bdx.readers import limits, narrow
 from bdx.readers.arrays import Variable, to_contents
 from bdx.readers.columns import Column, FileContents
 
 _LONGEST_SETTING = 40  # bytes
+_BATCH_VALUES = 2**20
+_BUFFER_BYTES = 2**20
 
 
 def read(path: Path) -> FileContents:
     """Read the columns of numbers and times. The metadata may state the rate and the unit."""
-    table = _load(path)
-    metadata = table.schema.metadata or {}
+    with pyarrow.parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+        _require_within_limits(path, file.metadata)
+        schema = file.schema_arrow
+        floats, matrix = _read_long_floats(file)
+        others = [name for name in schema.names if name not in floats]
+        table = file.read(others if floats else None)
+    other_columns = iter(table.columns)
+    metadata = schema.metadata or {}
     facts = _facts(metadata) | json.loads(metadata.get(b"PANDAS_ATTRS", "{}"))
     variables = [Variable(key, np.array(fact)) for key, fact in facts.items() if np.isscalar(fact)]
     labels = []
-    for field, values in zip(table.schema, table.columns, strict=True):
-        if _holds_text(field.type):
-            values = _as_moments(values)
-        if _holds_text(values.type):
-            labels.append(_label(field.name, values))
-            continue
-        if pa.types.is_decimal(field.type):
-            values = values.cast(pa.float64())
-        variables.append(Variable(field.name, values.to_numpy()))
+    for field in schema:
+        if field.name in floats:
+            variables.append(Variable(field.name, floats[field.name]))
+        else:
+            values = _converted(next(other_columns))
+            if _holds_text(values.type):
+                labels.append(_label(field.name, values))
+                continue
+            variables.append(Variable(field.name, values.to_numpy()))
         for key, fact in _facts(field.metadata or {}).items():
             variables.append(Variable(key, np.array(fact), field.name))
     contents = to_contents(variables)
-    zoned = {field.name for field in table.schema if getattr(field.type, "tz", None)}
+    zoned = {field.name for field in schema if getattr(field.type, "tz", None)}
     columns = [_in_utc(column) if column.name in zoned else column for column in contents.columns]
+    for place, column in enumerate(columns):
+        if np.may_share_memory(column.values, matrix):
+            columns[place] = replace(column, matrix=matrix)
     return replace(contents, columns=[*columns, *labels])
 
 
-def _load(path: Path) -> pa.Table:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        about = file.metadata
-        limits.require_columns(about.num_columns)
-        groups = map(about.row_group, range(about.num_row_groups))
-        size = 0
-        for group in groups:
-            for part in map(group.column, range(group.num_columns)):
-                size += max(4 * part.num_values, part.total_uncompressed_size)
-        limits.require_unpacked(path, size)
-        if about.num_row_groups < 2:
-            return file.read()
-    # This reads several row groups at once, but is slow to load.
-    return pyarrow.parquet.read_table(path, partitioning=None)
+def _require_within_limits(path: Path, about: pyarrow.parquet.FileMetaData) -> None:
+    limits.require_columns(about.num_columns)
+    size = 0
+    for group in map(about.row_group, range(about.num_row_groups)):
+        for part in map(group.column, range(group.num_columns)):
+            size += max(4 * part.num_values, part.total_uncompressed_size)
+    limits.require_unpacked(path, size)
+
+
+def _read_long_floats(
+    file: pyarrow.parquet.ParquetFile,
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Read a long table's columns of floats a batch at a time.
+
+    Returns:
+        The columns `[time]` by name, and the matrix `[time, column]` that holds the signals.
+    """
+    schema = file.schema_arrow
+    names = [field.name for field in schema if pa.types.is_floating(field.type)]
+    length = file.metadata.num_rows
+    has_namesakes = len(set(schema.names)) < len(schema.names)
+    if not names or has_namesakes or length < narrow.FEWEST_VALUES:
+        return {}, np.empty((0, 0))
+    limits.require_size(4 * length * len(names))
+    collector = narrow.Collector(length, len(names))
+    row = 0
+    for batch in file.iter_batches(max(2**12, _BATCH_VALUES // len(names)), columns=names):
+        for place, name in enumerate(names):
+            values = batch.column(name).to_numpy(zero_copy_only=False)
+            collector.add(values[:, None], row=row, column=place)
+        row += batch.num_rows
+    if row != length:
+        raise ValueError("the table has fewer rows than it states")
+    matrix = collector.narrowed.values
+    exact = collector.narrowed.exact
+    return {name: exact.get(place, matrix[:, place]) for place, name in enumerate(names)}, matrix
+
+
+def _converted(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column with time stamps in place of their texts, and floats for decimals."""
+    if _holds_text(values.type):
+        return _as_moments(values)
+    if pa.types.is_decimal(values.type):
+        return values.cast(pa.float64())
+    return values
 
 
 def _facts(metadata: dict[bytes, bytes]) -> dict[str, str]:

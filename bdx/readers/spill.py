@@ -28,8 +28,12 @@ class GrowingColumn:
 
     def extend(self, values: np.ndarray) -> None:
         """Add `values` `[time]` at the end."""
-        self._held.frombytes(values.astype(np.float64, copy=False).tobytes())
-        if self._file is None and len(self._held) > self._most_in_memory:
+        values = np.ascontiguousarray(values, np.float64)
+        if self._file is not None:
+            self._file.write(values.data)
+            return
+        self._held.frombytes(values.tobytes())
+        if len(self._held) > self._most_in_memory:
             with contextlib.suppress(OSError):  # Without a temporary folder, it stays in memory.
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115 (`finish` closes it)
         if self._file is not None:
