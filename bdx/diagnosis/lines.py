@@ -37,7 +37,8 @@ _FALL = 2.0  # A line may fall this much further than it may rise.
 _LINE_DB = 5.0  # A line stands this high above the bands beside it.
 _KNOCK = 20.0  # the most that one stretch counts for, over the typical power
 # A sensor's offset wanders, which fills the lowest bands unless the shaft is that slow.
-_DRIFT_HZ, _DRIFT_MARGIN_DB = 8.0, 30.0
+_DRIFT_HZ = 9.5  # just under the line of a shaft at 600 rpm
+_DRIFT_MARGIN_DB = 30.0
 _MOST_CHANGES = 5
 
 
