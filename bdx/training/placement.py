@@ -7,23 +7,21 @@ the devices.
 """
 
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from bdx.core import threads
 from bdx.core.errors import require, require_choice
-from bdx.kernels import compiler
-from bdx.training import padding, trainer
+from bdx.training import cores, padding, trainer
+from bdx.training.cores import Cohort, Prune
 from bdx.training.padding import Family, Member, Setup, Tree
+from bdx.training.programs import Program
 from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Chunk, Schedule
 from bdx.training.trainer import DIVERGED, Batch, HeldOutOutputs, State, Task
@@ -31,9 +29,6 @@ from bdx.training.trainer import DIVERGED, Batch, HeldOutOutputs, State, Task
 _HOST_MEMORY_BYTES = 2**30  # what `vmap` may use on a device that reports no limit
 _HALVINGS = 3  # a stack closes up this often at most, since each size is one more compilation
 _TIMED_STEPS = 4
-
-# Says from a member's index and its held-out errors so far whether its training ends here.
-Prune = Callable[[int, tuple[int, ...]], bool]
 
 
 @dataclass(frozen=True)
@@ -150,36 +145,13 @@ class Population:
     def _run_on_cores(
         self, members: Sequence[Member], schedule: Schedule, should_end: Prune
     ) -> Iterator[tuple[int, Outcome]]:
-        abandoned = threading.Event()  # so that an error in the caller does not wait for the rest
+        def train(cohort: Cohort, is_unwanted: Prune) -> Iterator[tuple[int, Outcome]]:
+            return self._run_cohort(cohort, schedule, is_unwanted)
 
-        def is_unwanted(index: int, errors: tuple[int, ...]) -> bool:
-            return abandoned.is_set() or should_end(index, errors)
-
-        def run_on_one_core(cohort: dict[int, Member]) -> list[tuple[int, Outcome]]:
-            return list(self._run_cohort(cohort, schedule, is_unwanted))
-
-        with ThreadPoolExecutor(self.config.width or threads.cores()) as pool:
-            try:
-                futures = [pool.submit(run_on_one_core, one) for one in self._cohorts(members)]
-                for future in as_completed(futures):
-                    yield from future.result()
-            finally:
-                abandoned.set()
-
-    def _cohorts(self, members: Sequence[Member]) -> list[dict[int, Member]]:
-        """Group members that share a task and a program, up to `Family.stack` at a time."""
-        cohorts: list[dict[int, Member]] = []
-        filling: dict[object, dict[int, Member]] = {}
-        for index, member in enumerate(members):
-            kind = member.task, tuple(self.family.padded_widths(member).items())
-            if kind not in filling or len(filling[kind]) == self.family.stack:
-                filling[kind] = {}
-                cohorts.append(filling[kind])
-            filling[kind][index] = member
-        return cohorts
+        return cores.run(train, self.family, members, should_end, width=self.config.width)
 
     def _run_cohort(
-        self, members: dict[int, Member], schedule: Schedule, should_end: Prune
+        self, members: Cohort, schedule: Schedule, should_end: Prune
     ) -> Iterator[tuple[int, Outcome]]:
         """Train members in lockstep, in as few and as small stacks as hold those still going."""
         going = {}  # each one's outcome so far
@@ -250,6 +222,7 @@ class Population:
         [stack] = self._pack({0: state}, sizes=[1])
         program = _over_members(trainer.advance).lower(setup, stack.states, train, chunk).compile()
         needs = program.memory_analysis()
+        assert needs is not None
         member_bytes = needs.temp_size_in_bytes + 2 * needs.output_size_in_bytes
         return members_that_fit(self._free_bytes, member_bytes)
 
@@ -284,7 +257,7 @@ def members_that_fit(free_bytes: int, member_bytes: int) -> int:
 
 
 @cache
-def _over_members(function: Callable[..., Tree]) -> Any:
+def _over_members(function: Callable[..., Tree]) -> Program:
     """Compile `function(setup, state, *shared)` for states stacked along a leading axis."""
 
     def mapped(setup: Setup, states: State, *shared: Tree) -> Tree:
@@ -294,7 +267,7 @@ def _over_members(function: Callable[..., Tree]) -> Any:
         return jax.tree.map(lambda array: array[None], result)
 
     mapped.__name__ = function.__name__
-    return jax.jit(mapped, static_argnums=0, compiler_options=compiler.options())
+    return Program(mapped)
 
 
 def _advance(setup: Setup, stack: _Stack, train: Batch, chunk: Chunk) -> _Stack:
