@@ -2,8 +2,8 @@
 
 Members that train in lockstep form a cohort. On a CPU each cohort is one member, or one `vmap` of
 small ones, lightly padded, and each core takes the next when it falls idle. On an accelerator the
-members of a task form one cohort, padded to the widest, which runs under `vmap` and is sharded over
-the devices.
+members of a task form one cohort, or a few by their widths if they are many. Such a cohort runs
+under `vmap`, and is sharded over the devices.
 """
 
 import math
@@ -13,21 +13,25 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
+import flax.linen as nn
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from bdx.core.errors import require, require_choice
-from bdx.training import cores, padding, trainer
+from bdx.training import cores, padding, stacks, trainer
 from bdx.training.cores import Cohort, Prune
 from bdx.training.padding import Family, Member, Setup, Tree
 from bdx.training.programs import Program
 from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Chunk, Schedule
+from bdx.training.stacks import Stack
 from bdx.training.trainer import DIVERGED, Batch, HeldOutOutputs, State, Task
 
 _HOST_MEMORY_BYTES = 2**30  # what `vmap` may use on a device that reports no limit
 _HALVINGS = 3  # a stack closes up this often at most, since each size is one more compilation
+# A device gets no fewer members in a cohort of narrow ones. A smaller one would lose more by
+# launching every kernel once more than it saves in padding.
+_LEAST_GROUP = 48
 _TIMED_STEPS = 4
 
 
@@ -47,20 +51,13 @@ class Outcome(NamedTuple):
     """How one member's training ended."""
 
     errors: tuple[int, ...]  # at each checkpoint reached; the last may be DIVERGED
-    variables: Tree  # of the member's own narrow network; None unless it ended at a checkpoint
+    variables: Tree  # of the member's own narrow network; None unless it `is_complete`
     losses: tuple[float, ...] = ()  # the training loss just before each checkpoint
     outputs: HeldOutOutputs | None = None  # at the last checkpoint; see `Member.scored_rows`
 
     def is_complete(self, schedule: Schedule) -> bool:
         """Return whether the member trained to the end of `schedule`, or until it diverged."""
         return len(self.errors) == schedule.checkpoints or DIVERGED in self.errors
-
-
-class _Stack(NamedTuple):
-    """Members' states along a leading axis, on the devices. Spare slots at its end repeat them."""
-
-    indices: list[int]
-    states: State
 
 
 class Population:
@@ -90,8 +87,11 @@ class Population:
         wants_vmap = config.mode == "vmap" or (config.mode == "auto" and on_accelerator)
         self.vmap = wants_vmap and family.may_be_padded
         self.devices = jax.local_devices() if self.vmap else jax.local_devices()[:1]
-        self.tasks: list[Task] = self._put(list(tasks), split=False)
-        self._largest_cohort = 1
+        self.tasks: list[Task] = jax.device_put(
+            list(tasks), stacks.sharding(self.devices, split=False)
+        )
+        self._largest_cohorts: dict[nn.Module, int] = {}  # so far, by their padded network
+        self._widths_by_memory: dict[tuple[nn.Module, int], int] = {}  # by that and the batch size
 
     def run(
         self,
@@ -126,7 +126,7 @@ class Population:
         setup = self.family.setup(self.family.widest)
         train = self.tasks[0].train
         state = trainer.init(self.family, Member(learning_rate=1e-4), setup, self.window)
-        [stack] = self._pack({0: state}, sizes=[1])
+        [stack] = stacks.pack({0: state}, sizes=[1], devices=self.devices)
         for steps in (1, _TIMED_STEPS):  # The first round compiles.
             schedule = Schedule(steps, checkpoints=1, batch_size=batch_size)
             [chunk] = schedule.chunks(checkpoint=1, windows=len(train.inputs))
@@ -139,21 +139,23 @@ class Population:
         self, members: Sequence[Member], schedule: Schedule, should_end: Prune
     ) -> Iterator[tuple[int, Outcome]]:
         for task in sorted({member.task for member in members}):
-            cohort = {index: member for index, member in enumerate(members) if member.task == task}
-            yield from self._run_cohort(cohort, schedule, should_end)
+            of_task = {index: member for index, member in enumerate(members) if member.task == task}
+            for network, cohort in by_width(self.family, of_task, len(self.devices)).items():
+                yield from self._run_cohort(network, cohort, schedule, should_end)
 
     def _run_on_cores(
         self, members: Sequence[Member], schedule: Schedule, should_end: Prune
     ) -> Iterator[tuple[int, Outcome]]:
         def train(cohort: Cohort, is_unwanted: Prune) -> Iterator[tuple[int, Outcome]]:
-            return self._run_cohort(cohort, schedule, is_unwanted)
+            network = self.family.bucket(next(iter(cohort.values())))
+            return self._run_cohort(network, cohort, schedule, is_unwanted)
 
         return cores.run(train, self.family, members, should_end, width=self.config.width)
 
     def _run_cohort(
-        self, members: Cohort, schedule: Schedule, should_end: Prune
+        self, network: nn.Module, members: Cohort, schedule: Schedule, should_end: Prune
     ) -> Iterator[tuple[int, Outcome]]:
-        """Train members in lockstep, in as few and as small stacks as hold those still going."""
+        """Train members padded to `network`, in as few and small stacks as hold those going."""
         going = {}  # each one's outcome so far
         for index in members:
             if should_end(index, ()):
@@ -163,44 +165,43 @@ class Population:
         if not going:
             return
         first = next(iter(going))
-        has_any_widths = self.vmap and len(members) > 1
-        network = self.family.widest if has_any_widths else self.family.bucket(members[first])
         setup = self.family.setup(network)
         train, held_out = self.tasks[members[first].task]
         states = {
             index: trainer.init(self.family, members[index], setup, self.window) for index in going
         }
-        sizes = self._stack_sizes(len(members), states[first], schedule)
-        stacks = self._pack(states, sizes)
+        sizes = self._stack_sizes(setup, len(members), states[first], schedule)
+        packed = stacks.pack(states, sizes, self.devices)
 
         for checkpoint in range(1, schedule.checkpoints + 1):
             for chunk in schedule.chunks(checkpoint, len(train.inputs)):
                 if all(should_end(index, outcome.errors) for index, outcome in going.items()):
                     yield from going.items()
                     return
-                stacks = [_advance(setup, stack, train, chunk) for stack in stacks]
-            for stack in stacks:
+                packed = [_advance(setup, stack, train, chunk) for stack in packed]
+            for stack in packed:
                 going |= _scored(setup, stack, held_out, going)
 
+            complete = [index for index, outcome in going.items() if outcome.is_complete(schedule)]
+            for index, padded in stacks.variables_of(packed, complete).items():
+                variables = self._unpadded(members[index], padded)
+                going[index] = going[index]._replace(variables=variables)
             ended = [
                 index
                 for index, outcome in going.items()
                 if outcome.is_complete(schedule) or should_end(index, outcome.errors)
             ]
-            if ended:
-                states = _unpack(stacks)
-                for index in ended:
-                    variables = self._unpadded(members[index], states.pop(index))
-                    yield index, going.pop(index)._replace(variables=variables)
-                stacks = self._pack(states, sizes)
+            for index in ended:
+                yield index, going.pop(index)
             if not going:
                 return
+            packed = stacks.close_up(packed, going, sizes, self.devices)
 
-    def _unpadded(self, member: Member, state: State) -> Tree:
+    def _unpadded(self, member: Member, variables: Tree) -> Tree:
         shapes = self.family.shapes(self.family.narrow(member), self.window)
-        return jax.tree.map(padding.crop_or_pad, state.variables, shapes)
+        return jax.tree.map(padding.crop_or_pad, variables, shapes)
 
-    def _stack_sizes(self, count: int, state: State, schedule: Schedule) -> list[int]:
+    def _stack_sizes(self, setup: Setup, count: int, state: State, schedule: Schedule) -> list[int]:
         """Return the sizes of stack that a cohort of `count` members may use, largest first."""
         if not self.vmap:
             # With one size, a member's rounding cannot depend on which others train beside it.
@@ -208,47 +209,56 @@ class Population:
         if count == 1:
             return [1]
         # Never shrinking keeps a search's iterations on the programs already compiled.
-        self._largest_cohort = max(self._largest_cohort, count)
+        largest = max(self._largest_cohorts.get(setup.network, 0), count)
+        self._largest_cohorts[setup.network] = largest
         devices = len(self.devices)
-        limit = self.config.width or devices * self._width_by_memory(state, schedule)
-        stacks = math.ceil(self._largest_cohort / limit)
-        per_device = self._largest_cohort / stacks / devices
+        limit = self.config.width or devices * self._width_by_memory(setup, state, schedule)
+        per_device = largest / math.ceil(largest / limit) / devices
         return [devices * math.ceil(per_device / 2**halvings) for halvings in range(_HALVINGS + 1)]
 
-    def _width_by_memory(self, state: State, schedule: Schedule) -> int:
-        setup = self.family.setup(self.family.widest)
-        train = self.tasks[0].train
-        chunk = next(schedule.chunks(checkpoint=1, windows=len(train.inputs)))
-        [stack] = self._pack({0: state}, sizes=[1])
-        program = _over_members(trainer.advance).lower(setup, stack.states, train, chunk).compile()
-        needs = program.memory_analysis()
-        assert needs is not None
-        member_bytes = needs.temp_size_in_bytes + 2 * needs.output_size_in_bytes
-        return members_that_fit(self._free_bytes, member_bytes)
+    def _width_by_memory(self, setup: Setup, state: State, schedule: Schedule) -> int:
+        key = setup.network, schedule.batch_size
+        if key not in self._widths_by_memory:
+            train = self.tasks[0].train
+            chunk = next(schedule.chunks(checkpoint=1, windows=len(train.inputs)))
+            [stack] = stacks.pack({0: state}, sizes=[1], devices=self.devices)
+            program = over_members(trainer.advance).lower(setup, stack.states, train, chunk)
+            needs = program.compile().memory_analysis()
+            assert needs is not None
+            member_bytes = needs.temp_size_in_bytes + 2 * needs.output_size_in_bytes
+            self._widths_by_memory[key] = members_that_fit(self._free_bytes, member_bytes)
+        return self._widths_by_memory[key]
 
     @cached_property
     def _free_bytes(self) -> int:
         memory = self.devices[0].memory_stats()
         return memory["bytes_limit"] - memory["bytes_in_use"] if memory else _HOST_MEMORY_BYTES
 
-    def _pack(self, states: dict[int, State], sizes: list[int]) -> list[_Stack]:
-        """Stack states on the devices. Each stack has the smallest of `sizes` that holds it."""
-        stacks = []
-        for start in range(0, len(states), sizes[0]):
-            indices = list(states)[start : start + sizes[0]]
-            size = min(size for size in sizes if size >= len(indices))
-            slots = [states[index] for index in np.resize(indices, size)]
-            stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *slots)
-            stacks.append(_Stack(indices, self._put(stacked, split=size > 1)))
-        return stacks
 
-    def _put(self, tree: Tree, *, split: bool) -> Tree:
-        """Copy arrays to every device, or `split` their leading axis over the devices."""
-        if len(self.devices) == 1:
-            return jax.device_put(tree, self.devices[0])
-        mesh = Mesh(np.array(self.devices), ("members",))
-        partition = PartitionSpec("members") if split else PartitionSpec()
-        return jax.device_put(tree, NamedSharding(mesh, partition))
+def by_width(family: Family, members: Cohort, devices: int) -> dict[nn.Module, Cohort]:
+    """Return an accelerator's cohorts, by the network that each is padded to.
+
+    A few members are padded to the widest, so that one program serves whatever their widths are.
+    Many are sorted by width and dealt into groups of equal size, each with the narrowest bucket
+    that holds it. Equal sizes keep the number of programs low, however the widths change.
+    """
+    if len(members) == 1:
+        return {family.bucket(*members.values()): members}
+    groups = len(members) // (devices * _LEAST_GROUP)
+    if groups < 2:
+        return {family.widest: members}
+    # A member that does not name a width has the widest network's.
+    names = [
+        name for name in family.width_steps if all(name in one.widths for one in members.values())
+    ]
+    ranked = sorted(members, key=lambda index: [members[index].widths[name] for name in names])
+    cohorts: dict[nn.Module, Cohort] = {}
+    for indices in np.array_split(ranked, groups):
+        group = {index: members[index] for index in indices.tolist()}
+        widths = {name: max(one.widths[name] for one in group.values()) for name in names}
+        network = family.bucket(Member(learning_rate=0, widths=widths))
+        cohorts.setdefault(network, {}).update(group)
+    return cohorts
 
 
 def members_that_fit(free_bytes: int, member_bytes: int) -> int:
@@ -257,48 +267,35 @@ def members_that_fit(free_bytes: int, member_bytes: int) -> int:
 
 
 @cache
-def _over_members(function: Callable[..., Tree]) -> Program:
+def over_members(function: Callable[..., Tree]) -> Program:
     """Compile `function(setup, state, *shared)` for states stacked along a leading axis."""
 
     def mapped(setup: Setup, states: State, *shared: Tree) -> Tree:
         if states.seed.size > 1:
             return jax.vmap(lambda state: function(setup, state, *shared))(states)
-        result = function(setup, _in_slot(states, 0), *shared)
+        result = function(setup, stacks.in_slot(states, 0), *shared)
         return jax.tree.map(lambda array: array[None], result)
 
     mapped.__name__ = function.__name__
     return Program(mapped)
 
 
-def _advance(setup: Setup, stack: _Stack, train: Batch, chunk: Chunk) -> _Stack:
-    return stack._replace(states=_over_members(trainer.advance)(setup, stack.states, train, chunk))
+def _advance(setup: Setup, stack: Stack, train: Batch, chunk: Chunk) -> Stack:
+    return stack._replace(states=over_members(trainer.advance)(setup, stack.states, train, chunk))
 
 
 def _scored(
-    setup: Setup, stack: _Stack, held_out: Batch, so_far: dict[int, Outcome]
+    setup: Setup, stack: Stack, held_out: Batch, so_far: dict[int, Outcome]
 ) -> dict[int, Outcome]:
     """Return the outcomes of the stack's members, with one more checkpoint."""
-    errors, outputs = jax.device_get(_over_members(trainer.score)(setup, stack.states, held_out))
+    errors, outputs = jax.device_get(over_members(trainer.score)(setup, stack.states, held_out))
     losses = np.asarray(stack.states.loss)
     scored = {}
-    for slot, index in enumerate(stack.indices):
+    for index, slot in stack.slots.items():
         before = so_far[index]
         scored[index] = before._replace(
             errors=(*before.errors, errors[slot].item()),
             losses=(*before.losses, losses[slot].item()),
-            outputs=_in_slot(outputs, slot),
+            outputs=stacks.in_slot(outputs, slot),
         )
     return scored
-
-
-def _in_slot(stacked: Tree, slot: int) -> Tree:
-    return jax.tree.map(lambda array: array[slot], stacked)
-
-
-def _unpack(stacks: list[_Stack]) -> dict[int, State]:
-    states = {}
-    for stack in stacks:
-        on_host = jax.device_get(stack.states)
-        for slot, index in enumerate(stack.indices):
-            states[index] = _in_slot(on_host, slot)
-    return states

@@ -8,7 +8,7 @@ import pytest
 
 from bdx.nets.dscnn import DualScaleCNN
 from bdx.pipeline.front_ends import Square
-from bdx.training import padding, placement, trainer
+from bdx.training import padding, placement, stacks, trainer
 from bdx.training.objectives import Objective
 from bdx.training.padding import Family, Member, Setup
 from bdx.training.placement import PlacementConfig, Population
@@ -164,31 +164,75 @@ def test_errors_are_counted_once_each():
 
 def test_the_batch_closes_up_and_members_keep_their_results(monkeypatch):
     members = [Member(0.05, {"hidden": 2 + i % 6}, seed=i) for i in range(12)]
-    schedule, widths, pack = Schedule(12, 4, 16), [], Population._pack
+    schedule, widths, close_up = Schedule(12, 4, 16), [], stacks.close_up
 
     def prune(index, errors):
-        return len(errors) > (3 if index == 0 else index % 3)
+        return len(errors) > (3 if index == 7 else index % 3)
 
-    def spy(self, states, sizes):
-        stacks = pack(self, states, sizes)
-        widths.append([len(stacked.seed) for _, stacked in stacks])
-        assert all(len(stacked.seed.sharding.device_set) == 2 for _, stacked in stacks)
-        return stacks
+    def spy(*arguments):
+        closed_up = close_up(*arguments)
+        widths.append([stack.size for stack in closed_up])
+        for stack in closed_up:
+            assert stack.states.seed.sharding.shard_shape((stack.size,)) == (stack.size // 2,)
+        return closed_up
 
     alone = dict(population("cores", PLAIN).run(members, schedule, prune=prune))
-    monkeypatch.setattr(Population, "_pack", spy)
+    monkeypatch.setattr(stacks, "close_up", spy)
     together = dict(population("vmap", PLAIN, width=6).run(members, schedule, prune=prune))
-    assert widths == [[6, 6], [6, 4], [6], [2], []]
+    assert widths == [[6, 2], [6], [2]]
     for index, outcome in alone.items():
         assert together[index].errors == outcome.errors
-        assert_close(together[index].variables, outcome.variables, 1e-5)
+        assert together[index].losses == pytest.approx(outcome.losses, abs=1e-5)
+    assert_close(together[7].variables, alone[7].variables, 1e-5)
+
+
+def test_pruning_copies_no_state_to_the_host_or_back(monkeypatch):
+    members = [Member(0.05, seed=i) for i in range(12)]
+    swarm, copied = population("vmap", PLAIN, width=6), []
+
+    def counting(copy):
+        def counted(tree, *place):
+            copied.extend(array.shape for array in jax.tree.leaves(tree))
+            return copy(tree, *place)
+
+        return counted
+
+    outcomes = swarm.run(members, Schedule(12, 4, 16), prune=lambda i, errors: len(errors) > i % 4)
+    next(outcomes)  # The first checkpoint has passed.
+    monkeypatch.setattr(jax, "device_get", counting(jax.device_get))
+    monkeypatch.setattr(jax, "device_put", counting(jax.device_put))
+    reached = [len(outcome.errors) for _, outcome in outcomes]
+    assert reached == [1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4]
+    # Beside a count of errors for each slot, only the weights of the last stack are copied.
+    assert [shape for shape in copied if len(shape) > 1] == [(4, 3), (4, 8, 3), (4, 8), (4, 2, 8)]
+
+
+def test_many_members_are_grouped_by_width():
+    def cohorts(stems, devices=1):
+        members = {index: member(stem, 16 - stem) for index, stem in enumerate(stems)}
+        grouped = placement.by_width(FAMILY, members, devices)
+        return {(net.stem_channels, net.block_channels): sorted(grouped[net]) for net in grouped}
+
+    assert cohorts([3, 9] * 48) == {(8, 16): [*range(0, 96, 2)], (12, 8): [*range(1, 96, 2)]}
+    assert cohorts([3] * 96) == {(8, 16): [*range(96)]}
+    assert list(cohorts([3, 9] * 47)) == list(cohorts([3, 9] * 48, devices=2)) == [(12, 16)]
+
+
+def test_a_member_of_a_narrow_group_trains_as_it_would_alone(monkeypatch):
+    monkeypatch.setattr(placement, "_LEAST_GROUP", 1)
+    family = Family(Plain(), {"hidden": 4})
+    members = [Member(0.05, {"hidden": hidden}) for hidden in (7, 3, 2, 5)]
+    grouped = dict(population("vmap", family, width=2).run(members, SCHEDULE))
+    for index, alone in population("cores", family).run(members, SCHEDULE):
+        assert_close(grouped[index].variables, alone.variables, 1e-5)
 
 
 def test_the_width_follows_the_memory(monkeypatch):
-    state, widths = trainer.init(PLAIN, Member(0.1), Setup(Plain()), WINDOW), []
+    setup, widths = Setup(Plain()), []
+    state = trainer.init(PLAIN, Member(0.1), setup, WINDOW)
     for free in (2**30, 1):
         monkeypatch.setattr(placement, "_HOST_MEMORY_BYTES", free)
-        widths.append(population("vmap", PLAIN)._stack_sizes(100, state, SCHEDULE)[0])
+        widths.append(population("vmap", PLAIN)._stack_sizes(setup, 100, state, SCHEDULE)[0])
     assert widths == [100, 2]
     assert placement.members_that_fit(80 * 10**9, 50 * 10**6) == 1120
 
