@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from bdx.kernels.precision import FLOAT32
 from bdx.pipeline.front_ends import FrontEnd, Unchanged
 from bdx.training.objectives import ADAM, CLASSIFICATION, Objective
 
@@ -62,12 +63,13 @@ class Member:
 
 @dataclass(frozen=True)
 class Setup:
-    """All that the trainer compiles into a step. `Family` describes the fields."""
+    """All that the trainer compiles into a step. See `Family` and `bdx.kernels.precision`."""
 
     network: nn.Module
     front_end: FrontEnd = Unchanged()
     objective: Objective = CLASSIFICATION
     optimizer: optax.GradientTransformation = ADAM
+    compute_type: str = FLOAT32
 
 
 @dataclass(frozen=True)
@@ -127,9 +129,9 @@ class Family:
             widths[name] = min(math.ceil(width / step) * step, widest)
         return widths
 
-    def setup(self, network: nn.Module) -> Setup:
+    def setup(self, network: nn.Module, *, compute_type: str = FLOAT32) -> Setup:
         """Return what the trainer needs to train one of the family's networks."""
-        return Setup(network, self.front_end, self.objective, self.optimizer)
+        return Setup(network, self.front_end, self.objective, self.optimizer, compute_type)
 
     def shapes(self, network: nn.Module, window: Shape) -> Tree:
         """Return the shapes of the variables of one of the family, for inputs of shape `window`."""

@@ -18,6 +18,7 @@ import jax
 import numpy as np
 
 from bdx.core.errors import require, require_choice
+from bdx.kernels import precision
 from bdx.training import cores, padding, stacks, trainer
 from bdx.training.cores import Cohort, Prune
 from bdx.training.padding import Family, Member, Setup, Tree
@@ -37,14 +38,27 @@ _TIMED_STEPS = 4
 
 @dataclass(frozen=True)
 class PlacementConfig:
-    """`mode` is auto, cores or vmap. `width` caps the members in flight; 0 fits the machine."""
+    """How a population uses the machine.
+
+    Attributes:
+        mode: auto, cores or vmap.
+        width: Caps the members in flight; 0 fits the machine.
+        compute_type: float32, bfloat16, or auto for the faster one on this machine.
+    """
 
     mode: str = "auto"
     width: int = 0
+    compute_type: str = "auto"
 
     def __post_init__(self) -> None:
         require_choice("placement.mode", self.mode, ("auto", "cores", "vmap"))
         require(self.width >= 0, "placement.width", self.width, "0 or more")
+        types = ("auto", precision.FLOAT32, precision.BFLOAT16)
+        require_choice("placement.compute_type", self.compute_type, types)
+
+    def chosen_type(self) -> str:
+        """Return the compute type, with auto settled for this machine."""
+        return precision.fastest() if self.compute_type == "auto" else self.compute_type
 
 
 class Outcome(NamedTuple):
@@ -123,7 +137,7 @@ class Population:
 
     def step_seconds(self, batch_size: int) -> float:
         """Return the time of one training step of the widest network, once it is compiled."""
-        setup = self.family.setup(self.family.widest)
+        setup = self._setup(self.family.widest)
         train = self.tasks[0].train
         state = trainer.init(self.family, Member(learning_rate=1e-4), setup, self.window)
         [stack] = stacks.pack({0: state}, sizes=[1], devices=self.devices)
@@ -134,6 +148,9 @@ class Population:
             stack = _advance(setup, stack, train, chunk)
             jax.block_until_ready(stack.states)
         return (time.perf_counter() - started) / _TIMED_STEPS
+
+    def _setup(self, network: nn.Module) -> Setup:
+        return self.family.setup(network, compute_type=self.config.chosen_type())
 
     def _run_in_lockstep(
         self, members: Sequence[Member], schedule: Schedule, should_end: Prune
@@ -165,7 +182,7 @@ class Population:
         if not going:
             return
         first = next(iter(going))
-        setup = self.family.setup(network)
+        setup = self._setup(network)
         train, held_out = self.tasks[members[first].task]
         states = {
             index: trainer.init(self.family, members[index], setup, self.window) for index in going

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from bdx.kernels import precision
 from bdx.training import padding
 from bdx.training.padding import Family, Member, Setup, Shape, Tree
 from bdx.training.schedule import Chunk
@@ -124,7 +125,8 @@ def step(setup: Setup, state: State, batch: Batch, rate: Any, number: Any) -> St
         return setup.objective.losses(outputs, batch).mean(), statistics
 
     params = state.variables["params"]
-    (loss, statistics), gradient = jax.value_and_grad(mean_loss, has_aux=True)(params)
+    with precision.computing_in(setup.compute_type):
+        (loss, statistics), gradient = jax.value_and_grad(mean_loss, has_aux=True)(params)
     gradient = jax.tree.map(lambda mask, array: jnp.where(mask, array, 0), state.mask, gradient)
     # One flat vector makes Adam a single loop instead of three for every array.
     updates, optimizer = optax.flatten(setup.optimizer).update(gradient, state.optimizer, params)
@@ -165,7 +167,8 @@ def score(setup: Setup, state: State, examples: Batch) -> HeldOutScore:
     count = len(examples.inputs if rows is None else rows)
     spare = -count % SCORE_BATCH
     batches = jnp.arange(count + spare).reshape(-1, SCORE_BATCH) % count
-    by_batch = jax.lax.map(forward, batches if rows is None else rows[batches])
+    with precision.computing_in(setup.compute_type):
+        by_batch = jax.lax.map(forward, batches if rows is None else rows[batches])
     outputs = jax.tree.map(lambda array: array.reshape(count + spare, -1)[:count], by_batch)
     errors = setup.objective.errors(outputs.logits, select(examples, rows)).sum()
 
