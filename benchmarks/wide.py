@@ -3,7 +3,8 @@
     python -m benchmarks.wide [--only steps commands]
 
 `steps` times the trainer beside PyTorch, warm. `commands` times whole commands, among them the
-demo, and the paper's 50 particles on files of SEU's full size and format.
+demo, the paper's 50 particles on files of SEU's full size and format, and `train` and the default
+search on up to 64 channels.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from bdx.training.padding import Member
 from bdx.training.placement import Population
 from bdx.training.schedule import Schedule
 from benchmarks import common, peers
+from benchmarks.commands import timed
 
 STEPS = 60
 SEU_ROWS = 1_048_560
@@ -72,6 +74,18 @@ def write_seu(folder):
         np.savetxt(folder / f"{label}_30_2.csv", signal, "%.6f\t" * 8, header=header, comments="")
 
 
+def write_wide(folder, channels):
+    """Write two files of 4 s for each of four faults, and return the flag that names them."""
+    folder.mkdir()
+    rig = simulate.Rig(sample_rate_hz=12_000, channels=channels)
+    rows = ["path,label,sample_rate_hz,rpm"]
+    for seed, fault in enumerate(simulate.FAULTS[:4] * 2):
+        np.save(folder / f"{seed}.npy", simulate.simulate(fault, 48_000, seed=seed, rig=rig).signal)
+        rows.append(f"{seed}.npy,{fault},12000,1800")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return f"--data={folder / 'manifest.csv'}"
+
+
 def commands(scratch):
     write_seu(scratch)
     short = {
@@ -92,6 +106,12 @@ def commands(scratch):
         run = common.run_search(flags, settings, scratch / "compiled")
         facts = {key: run.result[key] for key in ("candidates", "train_steps")}
         rows.append(common.say(case=name, seconds=run.seconds, peak_mb=run.peak_mb, **facts))
+    for channels in (8, 64):
+        data = write_wide(scratch / f"wide{channels}", channels)
+        jobs = {"train": f"--out=model{channels}", "search": f"--workdir=search{channels}"}
+        for command, output in jobs.items():
+            name = f"{command} on {channels} channels, cold"
+            rows.append(timed(name, [command, data, output, "--json"], scratch, repeats=1))
     return rows
 
 

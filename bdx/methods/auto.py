@@ -47,6 +47,8 @@ _HIGHEST_ORDER = 400
 _LONGEST_S = 0.7  # of a window
 _BATCH_SIZE = 128
 _LEARNING_RATE = 3e-3
+_CHANNELS_AT_ALL_STEPS = 4
+_FEWEST_STEPS = 300  # however many channels there are, unless the config asks for fewer
 _NOISE_VALUES = 10**8  # bounds the copies; a long window gains little from more
 _KINDS = tuple(dict.fromkeys(features.KINDS.tolist()))
 _SLOPES = (0, 0, 0, 1, 0, 0, 0, 2)  # of the noise in each copy: mostly white, also pink and brown
@@ -54,7 +56,7 @@ _SLOPES = (0, 0, 0, 1, 0, 0, 0, 2)  # of the noise in each copy: mostly white, a
 
 @dataclass(frozen=True)
 class Config:
-    """The training, and a switch for each part."""
+    """The training, and a switch for each part. `steps_for` says how `steps` applies."""
 
     steps: int = 6000
     noisy_copies: int = 16
@@ -120,6 +122,19 @@ def default_window(rate_hz: float, shortest: int) -> int:
     return max(features.MIN_WINDOW, 2 ** int(np.log2(wanted)))
 
 
+def steps_for(config: Config, *, channels: int) -> int:
+    """Return the steps of a training, which do about the same work beyond four channels.
+
+    A step costs more with each channel. But it also moves the logits further, and wide recordings
+    are cut into fewer windows, so that fewer steps learn as much.
+
+    >>> [steps_for(Config(), channels=channels) for channels in (1, 4, 8, 64, 256)]
+    [6000, 6000, 3000, 375, 300]
+    """
+    affordable = config.steps * _CHANNELS_AT_ALL_STEPS // channels
+    return min(config.steps, max(affordable, _FEWEST_STEPS))
+
+
 def fit(config: Config, job: Job) -> list[Fit]:
     """Train every run on every task without the speed, and again with it if that is known."""
     facts = job.facts or [Facts()] * len(job.tasks)
@@ -142,12 +157,13 @@ def fit(config: Config, job: Job) -> list[Fit]:
         for index in range(run.task * ways, (run.task + 1) * ways):
             members.append(_member(config, replace(run, task=index), tasks[index].train))
     family = Family(Experts(job.classes), objective=_OBJECTIVE)
+    steps = steps_for(config, channels=job.tasks[0].train.inputs.shape[2])
     schedule = Schedule(
-        steps=config.steps,
+        steps=steps,
         checkpoints=10,
         batch_size=_BATCH_SIZE,
         seed=job.seed,
-        decay=optax.cosine_decay_schedule(1.0, config.steps),
+        decay=optax.cosine_decay_schedule(1.0, steps),
     )
     outcomes = replace(job, tasks=tasks).train("experts", family, members, schedule)
 
@@ -215,18 +231,33 @@ def _described(
 
     def describe_copy(number: int) -> list[np.ndarray]:
         copy = windows if number == 0 else _noisy_copy(windows, number, seed)
-        return [inference.apply_front_end(front_end, copy, facts.speeds) for facts in ways]
+        return _features(front_end, copy, [facts.speeds for facts in ways])
 
     copies = 1 + min(config.noisy_copies, max(4, _NOISE_VALUES // windows.size))
     by_copy = threads.on_all_cores(describe_copy, range(copies))
     labels = np.tile(task.train.labels, copies)
     is_noisy = np.arange(len(labels)) >= len(windows)
+    held_out = _features(front_end, task.held_out.inputs, [facts.held_out_speeds for facts in ways])
     tasks = []
-    for way, facts in enumerate(ways):
+    for way in range(len(ways)):
         train = NoisyExamples(np.vstack([copy[way] for copy in by_copy]), labels, is_noisy)
-        held_out = inference.apply_front_end(front_end, task.held_out.inputs, facts.held_out_speeds)
-        tasks.append(Task(train, Examples(held_out, task.held_out.labels)))
+        tasks.append(Task(train, Examples(held_out[way], task.held_out.labels)))
     return tasks
+
+
+def _features(
+    front_end: SpectralFeatures, windows: np.ndarray, ways: Sequence[np.ndarray | None]
+) -> list[np.ndarray]:
+    """Return `[window, feature]` for each of the `ways` to know the speeds `[window]`."""
+    # The front end treats each channel alone. A batch of single channels stays in the cache.
+    count, time, channels = windows.shape
+    single_channels = windows.swapaxes(1, 2).reshape(count * channels, time, 1)
+    by_way = []
+    for speeds in ways:
+        repeated = None if speeds is None else speeds.repeat(channels)
+        described = inference.apply_front_end(front_end, single_channels, repeated)
+        by_way.append(described.reshape(count, -1))
+    return by_way
 
 
 def _noisy_copy(windows: np.ndarray, number: int, seed: int) -> np.ndarray:
