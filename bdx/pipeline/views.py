@@ -41,7 +41,7 @@ NAMES = tuple(_SIZES)
 SPECTRA = ("coarse_spectrum", "medium_spectrum", "fine_spectrum")  # one spectrum, ever finer
 SEE_LEVEL = ("unbalance", "shaft_orders", "level")  # These depend on the sensor's gain.
 COMPARE_CHANNELS = ("channel_phases",)  # These tell nothing about a single channel.
-USE_SPEED = ("envelope_orders", "envelope_shape", "fault_combs", "unbalance", "shaft_orders")
+USE_SPEED = ("envelope_orders", "envelope_shape", "fault_combs", *SEE_LEVEL)
 
 
 @dataclass(frozen=True)

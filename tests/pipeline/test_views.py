@@ -89,7 +89,7 @@ def test_the_constants_say_which_views_see_the_level_and_the_speed():
         return set(views.columns(2)[np.abs(other - plain) > 1e-3])
 
     assert moved(louder) == set(SEE_LEVEL)
-    assert moved(faster) == {*USE_SPEED, "level"}
+    assert moved(faster) == set(USE_SPEED)
     assert not moved(zero) and not moved(unknown)
     assert np.isfinite([zero, unknown, *flat]).all()
 

@@ -27,6 +27,7 @@ from bdx.training.progress import CancelledError, Observer
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED, Examples, Task
 from bdx.tuning.fit import tables
+from bdx.tuning.fit.mixing import MIXTURES
 from bdx.tuning.fit.tables import InputTable
 
 TREE_ROUNDS = 12
@@ -43,11 +44,12 @@ _TYPICAL_LEAD = 5
 
 
 class Source(NamedTuple):
-    """What a table is made of. `tables.build` explains the fields."""
+    """What a table is made of. `tables.build` explains the first three fields."""
 
     front_end: FrontEnd
     counts: tuple[tuple[int, int], ...]
     kinds: tuple[str, ...]
+    mixes_channels: bool = False  # Only a dense first layer can take the mixtures in.
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Candidate:
 class Trained(NamedTuple):
     """A candidate after training on one fold."""
 
-    classifier: Classifier
+    classifier: Classifier  # It may read mixtures: see `FoldTrainer.on_channels`.
     logits: np.ndarray  # [row, class], for the rows of `tables.Scored`
 
 
@@ -159,6 +161,18 @@ class FoldTrainer:
         folds = self.validation_folds
         return self.validation([by_fold[fold].logits[self.held_out_rows(fold)] for fold in folds])
 
+    def on_channels(self, candidate: Candidate, classifier: Classifier) -> Classifier:
+        """Return a `Trained.classifier` as one that reads the recordings' own channels."""
+        mixing = self.table(candidate.source).mixing
+        if mixing is None:
+            return classifier
+        network, views = classifier.network, classifier.front_end
+        assert isinstance(network, Perceptron) and isinstance(views, Views)
+        params = classifier.variables["params"]
+        first = params[network.first_layer]
+        first = first | {"kernel": mixing.for_channels(first["kernel"], views.names)}
+        return replace(classifier, variables={"params": params | {network.first_layer: first}})
+
     def score(self, candidates: Sequence[Candidate], steps: int, observer: Observer) -> list[Score]:
         """Train the candidates on the validation folds, and return how they did."""
         scores = []
@@ -209,7 +223,7 @@ class FoldTrainer:
         return self.scored.spans[rows]
 
     def _build_table(self, source: Source) -> InputTable:
-        return tables.build(
+        table = tables.build(
             self.nested,
             self.scored,
             self.folds,
@@ -217,6 +231,13 @@ class FoldTrainer:
             counts=dict(source.counts),
             kinds=source.kinds,
             seed=self.seed,
+        )
+        if not source.mixes_channels:
+            return table
+        assert isinstance(source.front_end, Views)
+        channels = len(self.nested.preprocessing.channels)
+        return tables.with_mixed_channels(
+            table, source.front_end, channels=channels, folds=self.validation_folds
         )
 
     def _put_task(self, source: Source) -> Task:
@@ -279,6 +300,8 @@ class FoldTrainer:
 
     def _columns(self, candidate: Candidate) -> np.ndarray:
         assert isinstance(candidate.source.front_end, Views)
+        if candidate.source.mixes_channels:
+            return candidate.source.front_end.columns(MIXTURES)
         return candidate.source.front_end.columns(len(self.nested.preprocessing.channels))
 
     def _fit_discriminant(self, candidate: Candidate, fold: int) -> Trained:

@@ -9,7 +9,7 @@ import numpy as np
 from bdx.core.errors import BdxError
 from bdx.heads.classifier import Classifier
 from bdx.heads.ensemble import Ensemble, Voter
-from bdx.pipeline.views import Views
+from bdx.pipeline.views import USE_SPEED
 from bdx.swarm.variables import Values
 from bdx.tuning.fit import untuned
 from bdx.tuning.fit.candidates import FoldTrainer, Validation
@@ -45,6 +45,7 @@ class _Finalist(NamedTuple):
     values: Values
     by_fold: Sequence[Voter]  # for each of the trainer's folds
     validation: Validation
+    uses_speed: bool  # whether one of its views would, if the speed is known
 
 
 class Final(NamedTuple):
@@ -105,8 +106,8 @@ def choose(
     if votes:
         joined = hedged
         weight = len(members) * _UNTUNED_SHARE / (1 - _UNTUNED_SHARE)
-    reads_views = any(isinstance(one.by_fold[0].classifier.front_end, Views) for one in members)
-    needs_speed = reads_views and bool(np.isfinite(trainer.scored.speeds).all())
+    is_speed_known = bool(np.isfinite(trainer.scored.speeds).all())
+    needs_speed = is_speed_known and any(member.uses_speed for member in members)
     is_needed = votes or needs_speed or default.kept.attributes is not None
 
     ensembles = []
@@ -147,10 +148,10 @@ def _train_members(
         if by_fold is None:  # It diverged in its longer training.
             continue
         validation = trainer.validation_of(by_fold)
-        voters = [
-            Voter(one.classifier, candidate.window, validation.temperature) for one in by_fold
-        ]
-        members.append(_Finalist(values, voters, validation))
+        classifiers = [trainer.on_channels(candidate, one.classifier) for one in by_fold]
+        voters = [Voter(one, candidate.window, validation.temperature) for one in classifiers]
+        uses_speed = any(name in USE_SPEED for name in candidate.view_weights)
+        members.append(_Finalist(values, voters, validation, uses_speed))
     return members
 
 

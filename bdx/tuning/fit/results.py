@@ -248,5 +248,6 @@ def _costs(finished: Finished, rows: Sequence[CandidateRow]) -> list[Cost]:
     trained = trainer.train(candidates, trainer.validation_folds[:1], steps=1)
     for (name, row), candidate, by_fold in zip(singles.items(), candidates, trained, strict=True):
         if by_fold is not None:
-            costs.append(cost(name, by_fold[0].classifier, candidate.window, row.accuracy))
+            classifier = trainer.on_channels(candidate, by_fold[0].classifier)
+            costs.append(cost(name, classifier, candidate.window, row.accuracy))
     return costs

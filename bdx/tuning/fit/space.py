@@ -16,6 +16,7 @@ from bdx.training import padding
 from bdx.training.padding import Family, Member
 from bdx.tuning.fit.candidates import TREE_LEAVES, TREE_ROUNDS, Candidate, Source
 from bdx.tuning.fit.config import FitConfig
+from bdx.tuning.fit.mixing import MIXTURES
 
 SPECTRUM = "spectrum"  # the weight of whichever spectrum `resolution` names
 _WEIGHTS = (0.15, 1.0)  # of a view that is used
@@ -125,6 +126,7 @@ class FitSpace:
             front_end=self.views if self.views and reads_views else Unchanged(),
             counts=tuple(counts.items()),
             kinds=tuple(kinds),
+            mixes_channels=self.channels > MIXTURES and not self.config.is_kept_to_method,
         )
         member = Member(
             learning_rate=values["learning_rate"] or 0.0,

@@ -16,8 +16,11 @@ from bdx.pipeline import changes
 from bdx.pipeline.folds import Fold
 from bdx.pipeline.front_ends import FrontEnd, Unchanged
 from bdx.pipeline.nested import Nested
+from bdx.pipeline.views import Views
 from bdx.training import inference
 from bdx.training.trainer import Examples
+from bdx.tuning.fit import mixing
+from bdx.tuning.fit.mixing import Mixing
 
 _PIECE_VALUES = 2**21  # of the windows that are changed and described at a time
 _LEAST_DEVIATION = 0.05  # so that a feature that hardly varies is not blown up
@@ -41,10 +44,14 @@ class _Block(NamedTuple):
 
 @dataclass(frozen=True)
 class InputTable:
-    """The inputs and labels of all rows, and which rows belong to which window."""
+    """The inputs and labels of all rows, and which rows belong to which window.
+
+    With a `mixing`, the inputs are those of its mixtures, in place of the channels.
+    """
 
     examples: Examples
     blocks: Mapping[int, _Block]
+    mixing: Mixing | None = None
 
     def training_rows(self, window: int, fold: int, copies: Mapping[str, float]) -> np.ndarray:
         """Return a fold's unchanged windows, and the given share of each kind of copy."""
@@ -135,6 +142,17 @@ def build(
             ),
         )
     return InputTable(Examples(np.concatenate(inputs), np.concatenate(labels)), blocks)
+
+
+def with_mixed_channels(
+    table: InputTable, views: Views, *, channels: int, folds: Sequence[int]
+) -> InputTable:
+    """Return the table of a few mixtures, which are learnt from what these folds train on."""
+    window = min(table.blocks)
+    rows = np.unique(np.hstack([table.training_rows(window, fold, copies={}) for fold in folds]))
+    inputs, labels = table.examples
+    learnt = mixing.fit(inputs[rows], views, channels=channels)
+    return InputTable(Examples(learnt.mixed(inputs), labels), table.blocks, learnt)
 
 
 def _described(
