@@ -22,7 +22,6 @@ from bdx.diagnosis.result import Diagnosis
 from bdx.heads.attributes import Classes
 from bdx.readers import manifest
 from bdx.readers.manifest import Entry, Given
-from bdx.training.journal import Journal
 from bdx.training.progress import Observer
 
 _log = logging.getLogger(__name__)
@@ -70,7 +69,9 @@ def train(
         >>> bdx.train(recordings, method="ckam", window=512, settings=quick).labels
         ('healthy', 'outer')
     """
-    from bdx.diagnosis import train as training  # `diagnose` starts sooner without it.
+    # These import JAX, which a model of one label does not need in order to diagnose.
+    from bdx.diagnosis import train as training
+    from bdx.training.journal import Journal
 
     started = started or time.monotonic()
     changes = dict(settings or {})

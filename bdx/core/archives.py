@@ -3,11 +3,11 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from flax import traverse_util
 
 # All that reading a damaged file can raise.
 READ_ERRORS = (
@@ -31,7 +31,7 @@ def as_npz(arrays: dict[str, Any]) -> bytes:
         ['layer/bias']
     """
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **traverse_util.flatten_dict(arrays, sep="/"))
+    np.savez(buffer, allow_pickle=False, **_flattened(arrays))
     return buffer.getvalue()
 
 
@@ -52,4 +52,28 @@ def read_arrays(path: Path) -> dict[str, Any]:
     if unpacked_bytes > path.stat().st_size:
         raise ValueError("the arrays are packed, which bdx never does")
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-        return traverse_util.unflatten_dict(dict(arrays), sep="/")
+        return _nested(dict(arrays))
+
+
+# Flax has these two, but importing it takes longer than the diagnosis of a model without a network.
+def _flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    by_path: dict[str, Any] = {}
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            by_path |= _flattened(value, f"{prefix}{name}/")
+        else:
+            by_path[prefix + name] = value
+    return by_path
+
+
+def _nested(by_path: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for path, array in by_path.items():
+        *parents, name = path.split("/")
+        branch = nested
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+            if not isinstance(branch, dict):
+                raise ValueError(f"{parent} is both an array and a group of arrays")
+        branch[name] = array
+    return nested

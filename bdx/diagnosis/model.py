@@ -1,14 +1,16 @@
 """A trained model: what it holds, and how it is saved and opened."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bdx import methods, readers
+from bdx import readers
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.core.verdicts import ABNORMAL, UNFAMILIAR
@@ -20,12 +22,13 @@ from bdx.diagnosis.novelty import Detector, View
 from bdx.diagnosis.result import Diagnosis
 from bdx.heads import attributes
 from bdx.heads.attributes import Classes
-from bdx.heads.classifier import Classifier
-from bdx.heads.ensemble import Ensemble
-from bdx.methods import ensembles
-from bdx.methods.storage import Stored
 from bdx.pipeline.preprocessing import Preprocessing
 from bdx.readers import manifest
+
+# A classifier needs JAX, which takes longer to import than a model of one label takes to diagnose.
+if TYPE_CHECKING:
+    from bdx.heads.classifier import Classifier
+    from bdx.heads.ensemble import Ensemble
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,11 +158,12 @@ class Model:
             ...     Path(folder, "report.html").read_text() == model.report
             True
         """
-        stored = Stored(description={"network": None}, arrays={})
-        if isinstance(self.classifier, Ensemble):
-            stored = ensembles.store(self.method, self.classifier)
-        elif self.classifier is not None:
-            stored = methods.get(self.method).store(self.classifier)
+        entries: dict[str, Any] = {"network": None}
+        weights: dict[str, Any] = {}
+        if self.classifier is not None:
+            from bdx.methods import classifiers
+
+            entries, weights = classifiers.store(self.method, self.classifier)
         description = {
             "method": self.method,
             "labels": self.labels,
@@ -169,10 +173,10 @@ class Model:
             "trained_on": self.trained_on,
             "summary": self.summary,
             "preprocessing": vars(self.preprocessing),
-            **stored.description,
+            **entries,
         }
         views = {name: view._asdict() for name, view in self.detector.views.items()}
-        arrays = {**stored.arrays, "novelty": views}
+        arrays = {**weights, "novelty": views}
         if self.detector.masks is not None:
             arrays["masks"] = self.detector.masks._asdict()
         content = store.Content(description, arrays, self.report)
@@ -218,15 +222,12 @@ def _restore(content: store.Content) -> Model:
     preprocessing = Preprocessing(**settings)
     preprocessing.check()
 
-    classifier: Classifier | Ensemble | None = None
-    stored = Stored(description, arrays)
-    window = preprocessing.window, len(preprocessing.channels)
-    if ensembles.KEY in description:
-        method = description["method"]
-        classifier = ensembles.restore(method, stored, classes=len(labels), window=window)
-    elif description["network"] is not None:
-        restore = methods.get(description["method"]).restore
-        classifier = restore(stored, classes=len(labels), window=window)
+    classifier = None
+    if "ensemble" in description or description["network"] is not None:
+        from bdx.methods import classifiers
+
+        window = preprocessing.window, len(preprocessing.channels)
+        classifier = classifiers.restore(description, arrays, classes=len(labels), window=window)
     elif len(labels) > 1:
         raise ValueError("it has several labels, and no network")
     views = {name: View(**fields) for name, fields in arrays["novelty"].items()}

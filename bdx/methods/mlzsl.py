@@ -16,8 +16,9 @@ from typing import ClassVar
 
 from bdx.core.errors import require
 from bdx.heads import attributes
-from bdx.heads.attributes import AttributeLearner, Attributes, Groups, learner_for
+from bdx.heads.attributes import Groups
 from bdx.heads.classifier import Classifier
+from bdx.heads.learners import AttributeLearner, Attributes, learner_for
 from bdx.methods import storage
 from bdx.methods.recipe import Fit, Job, Method, TrainingConfig, augmented, train_networks
 from bdx.methods.storage import Stored

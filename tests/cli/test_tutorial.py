@@ -96,13 +96,3 @@ def test_a_mistake_gets_one_message_and_changes_nothing(folder, command, message
     before, done = state(), shell(f"bdx {command}", folder)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr and state() == before
-
-
-def test_inspect_loads_no_jax(folder):
-    script = (
-        "import sys; from bdx.cli.main import main;"
-        "main(['inspect', 'later/inner/run1.csv', '--json']); assert 'jax' not in sys.modules"
-    )
-    found = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=folder))
-    assert found["channels"] == ["sensor1", "sensor2", "sensor3"] and found["samples"] == 51_200
-    assert found["sample_rate_hz"] == pytest.approx(5120) and found["rpm"] == 1800

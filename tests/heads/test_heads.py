@@ -5,7 +5,7 @@ from sklearn import metrics as reference
 
 from bdx import BdxError, Recording
 from bdx.core import metrics
-from bdx.heads import attributes, boosting, calibration, trees
+from bdx.heads import attributes, boosting, calibration, learners, trees
 from bdx.training.trainer import Examples
 
 CLASSES = {
@@ -52,8 +52,8 @@ def test_codes_by_hand():
 
 def test_the_nearest_code_wins(monkeypatch):
     predicted = [np.array([[0.1, 0.0], [0.8, 0.2]]), np.array([[0.9, 0.1], [0.3, 0.7]])]
-    monkeypatch.setattr(attributes.Attributes, "predict", lambda self, features: predicted)
-    head = attributes.Attributes(attributes.groups_of(CLASSES), [])
+    monkeypatch.setattr(learners.Attributes, "predict", lambda self, features: predicted)
+    head = learners.Attributes(attributes.groups_of(CLASSES), [])
     candidates = CLASSES | {"unseen": {"place": "INNER", "load": "1"}}
     assert head.match(None, attributes.codes(head.groups, candidates)).argmax(1).tolist() == [0, 3]
 
