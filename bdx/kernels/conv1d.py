@@ -9,11 +9,14 @@ from functools import partial, reduce
 import jax
 import jax.numpy as jnp
 
+from bdx.kernels import accelerator
+from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier
 
 _COLUMNS = 32  # a product with fewer leaves the vector registers part empty
 
 
+@on_accelerator(accelerator.convolve_1d)
 def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     """Cross-correlate with a centred kernel and zero padding.
 
@@ -36,6 +39,7 @@ def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     return product.reshape(batch, length, -1)
 
 
+@on_accelerator(accelerator.wide_convolve)
 def wide_convolve(x: jax.Array, kernel: jax.Array, *, stride: int, length: int) -> jax.Array:
     """Cross-correlate with a wide kernel, from the first sample on.
 

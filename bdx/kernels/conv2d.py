@@ -10,12 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.kernels import winograd
+from bdx.kernels import accelerator, winograd
+from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier
 
 _WINOGRAD_SIDE = 8  # on a smaller map, transforming the kernel costs more than it saves
 
 
+@on_accelerator(accelerator.convolve_2d)
 def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     """Convolve `x` with a square `kernel [odd size, odd size, in, out]`, at every `stride`.
 
@@ -37,6 +39,7 @@ def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     return jnp.concatenate(taps, axis=-1) @ kernel.reshape(-1, outputs)
 
 
+@on_accelerator(accelerator.pointwise)
 def pointwise(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     """Convolve `x` with a 1x1 `kernel [in, out]`, at every `stride`.
 
@@ -50,6 +53,7 @@ def pointwise(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     return mixed.reshape(*x.shape[:-1], -1)
 
 
+@on_accelerator(accelerator.halving)
 def halving(x: jax.Array, kernels: Sequence[jax.Array]) -> list[jax.Array]:
     """Convolve `x` at stride 2 with each of `kernels [3, 3, in, out]`.
 

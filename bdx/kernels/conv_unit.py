@@ -13,7 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.kernels import winograd
+from bdx.kernels import accelerator, winograd
+from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier, relu
 from bdx.kernels.norm import Moments, Norm, moments_of, normalize
 from bdx.kernels.pooling import max_of_four, max_pool_2d
@@ -32,6 +33,7 @@ class Unit(NamedTuple):
     pool: bool
 
 
+@on_accelerator(accelerator.conv_units)
 def apply(x: jax.Array, units: Sequence[Unit], *, train: bool) -> list[tuple[jax.Array, Norm]]:
     """Return `max_pool(relu(batch_norm(conv(x))))` and the updated norm, for each of `units`.
 

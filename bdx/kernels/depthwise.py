@@ -10,12 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bdx.kernels import accelerator
+from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier
 
 Pair = tuple[jax.Array, jax.Array]
 
 
-@jax.custom_vjp
+@on_accelerator(accelerator.depthwise)
 def depthwise(x: jax.Array, kernel: jax.Array) -> jax.Array:
     """Cross-correlate each channel of `x` with its part of `kernel [3, 3, 1, channel]`.
 
@@ -26,6 +28,11 @@ def depthwise(x: jax.Array, kernel: jax.Array) -> jax.Array:
         >>> jax.jit(depthwise)(np.ones((2, 2, 1, 2)), kernel)[0, 0, 0].tolist()
         [4.0, 40.0]
     """
+    return _depthwise(x, kernel)
+
+
+@jax.custom_vjp
+def _depthwise(x: jax.Array, kernel: jax.Array) -> jax.Array:
     return _weighted_sum(_shifts(x), kernel)
 
 
@@ -54,7 +61,7 @@ def _inner_product(first: jax.Array, second: jax.Array) -> jax.Array:
 
 
 def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, Pair]:
-    return depthwise(x, kernel), (x, kernel)
+    return _depthwise(x, kernel), (x, kernel)
 
 
 def _backward(kept: Pair, gradient: jax.Array) -> Pair:
@@ -64,4 +71,4 @@ def _backward(kept: Pair, gradient: jax.Array) -> Pair:
     return _weighted_sum(shifts, kernel), taps.reshape(kernel.shape)
 
 
-depthwise.defvjp(_forward, _backward)
+_depthwise.defvjp(_forward, _backward)

@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from bdx.kernels import accelerator
+from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier, relu
 
 _HUGE = 1e38  # A tagged infinity would be NaN.
@@ -19,6 +21,7 @@ _TINY = 1e-30  # A tagged zero would be denormal, and hardware may flush its tag
 _TAG_BITS = 0b11
 
 
+@on_accelerator(accelerator.max_pool_1d)
 def max_pool_1d(x: jax.Array, size: int = 2) -> jax.Array:
     """Pool `[batch, time, channel]` over blocks of `size`, a power of two that divides `time`.
 
@@ -44,6 +47,7 @@ def relu_max_pool_1d(x: jax.Array, bias: jax.Array, size: int) -> jax.Array:
     return relu(max_pool_1d(x, size) + bias)
 
 
+@on_accelerator(accelerator.max_pool_2d)
 def max_pool_2d(x: jax.Array, size: int = 2) -> jax.Array:
     """Pool `[height, width, batch, channel]` at stride 2. Both sides must be even.
 

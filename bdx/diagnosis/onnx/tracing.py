@@ -10,6 +10,7 @@ from jax.extend.core import Jaxpr, JaxprEqn, Literal
 from bdx.core.errors import BdxError
 from bdx.diagnosis.onnx.graph import Complex, Graph, Tensor, Value
 from bdx.diagnosis.onnx.rules import COMPLEX_RULES, RULES
+from bdx.kernels import backend
 
 _UNCHANGED = ("copy", "optimization_barrier", "stop_gradient")
 
@@ -19,7 +20,8 @@ def inline(graph: Graph, function: Callable[..., Any], *arguments: Any) -> Any:
     shapes = jax.tree.map(
         lambda tensor: jax.ShapeDtypeStruct(tensor.shape, tensor.dtype), arguments
     )
-    traced, like = jax.make_jaxpr(function, return_shape=True)(*shapes)
+    with backend.forms(accelerator=False):  # The rules are those for the CPU's forms.
+        traced, like = jax.make_jaxpr(function, return_shape=True)(*shapes)
     names = [tensor.name for tensor in jax.tree.leaves(arguments)]
     values = _translate(graph, traced.jaxpr, [*map(_constant, traced.consts), *names])
     results = [
