@@ -6,7 +6,7 @@ through the same functions all at once.
 
 import math
 from collections.abc import Callable, Hashable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -22,6 +22,8 @@ Tree = Any
 
 _BATCH = 32  # so few keep a network's arrays in the cache
 _CALL_VALUES = 2**19  # of the inputs of one call, whose many batches share its overhead
+# By default an accelerator rounds the factors of a float32 product, which would change labels.
+_in_full_precision = partial(jax.default_matmul_precision, "highest")
 
 
 class Outputs(NamedTuple):
@@ -79,16 +81,18 @@ def _speeds_or_zeros(inputs: Any, speeds: Any) -> Any:
 
 
 def _front_end_only(front_end: FrontEnd, _: Tree, windows: jax.Array, speeds: jax.Array) -> Tree:
-    return front_end(windows, speeds)
+    with _in_full_precision():
+        return front_end(windows, speeds)
 
 
 def _forward(
     static: tuple[FrontEnd, nn.Module, str], variables: Tree, inputs: jax.Array, speeds: jax.Array
 ) -> Outputs:
     front_end, network, name = static
-    logits, collections = network.apply(
-        variables, front_end(inputs, speeds), train=False, mutable="intermediates"
-    )
+    with _in_full_precision():
+        logits, collections = network.apply(
+            variables, front_end(inputs, speeds), train=False, mutable="intermediates"
+        )
     sown = collections.get("intermediates", {}).get(name, [logits])
     return Outputs(jax.nn.softmax(logits), list(sown))
 
