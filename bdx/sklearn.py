@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bdx import methods
 from bdx.core.errors import BdxError
 from bdx.core.settings import override
+from bdx.kernels import backend
 from bdx.methods.recipe import Job
 from bdx.pipeline.preprocessing import overall_levels, scale
 from bdx.training.trainer import Examples, Task
@@ -94,6 +95,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
                 f"X has windows of {windows.shape[1:]} (time, channel), but the classifier was "
                 f"fitted on {self.window_shape_}. Cut them alike."
             )
+        backend.start_without_reserving()  # The classifier may come from another process.
         probabilities = self.classifier_.probabilities(self._prepare(windows)).astype(np.float64)
         # The network's rows sum to one only within float32's precision.
         return probabilities / probabilities.sum(axis=1, keepdims=True)

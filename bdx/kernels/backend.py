@@ -1,9 +1,10 @@
 """The one switch between the kernels' forms for a CPU and those for an accelerator.
 
 It acts while a function is traced, so only the chosen form costs time. `jax.jit` keeps the traces
-of both apart.
+of both apart. This module also starts the backend for a process that only applies models.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
@@ -13,6 +14,8 @@ import jax
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+_RESERVING = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 _forced = jax.make_user_context(default_value=None)
 
@@ -48,3 +51,18 @@ def on_accelerator(
         return kernel
 
     return decorate
+
+
+def start_without_reserving() -> None:
+    """Start JAX so that it takes a GPU's memory only as needed, and not three quarters at once.
+
+    This changes nothing if JAX has started already, or if the user has chosen. The environment
+    ends as it was, so other programs that this one starts keep JAX's default.
+    """
+    if _RESERVING in os.environ:
+        return
+    os.environ[_RESERVING] = "false"
+    try:
+        jax.devices()
+    finally:
+        os.environ.pop(_RESERVING, None)

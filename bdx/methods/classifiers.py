@@ -5,6 +5,7 @@ from typing import Any
 from bdx import methods
 from bdx.heads.classifier import Classifier
 from bdx.heads.ensemble import Ensemble
+from bdx.kernels import backend
 from bdx.methods import ensembles
 from bdx.methods.storage import Stored
 from bdx.training.padding import Shape
@@ -21,6 +22,7 @@ def restore(
     description: dict[str, Any], arrays: dict[str, Any], *, classes: int, window: Shape
 ) -> Classifier | Ensemble:
     """Undo `store`, from a model's whole folder. `Method.restore` explains the other arguments."""
+    backend.start_without_reserving()
     method = description["method"]
     stored = Stored(description, arrays)
     if ensembles.KEY in description:
