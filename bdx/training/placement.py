@@ -285,16 +285,21 @@ def members_that_fit(free_bytes: int, member_bytes: int) -> int:
 
 @cache
 def over_members(function: Callable[..., Tree]) -> Program:
-    """Compile `function(setup, state, *shared)` for states stacked along a leading axis."""
+    """Return the compiled form of `mapped(function)`."""
+    return Program(mapped(function))
 
-    def mapped(setup: Setup, states: State, *shared: Tree) -> Tree:
+
+def mapped(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """Return `function(setup, state, *shared)` for states stacked along a leading axis."""
+
+    def over_states(setup: Setup, states: State, *shared: Tree) -> Tree:
         if states.seed.size > 1:
             return jax.vmap(lambda state: function(setup, state, *shared))(states)
         result = function(setup, stacks.in_slot(states, 0), *shared)
         return jax.tree.map(lambda array: array[None], result)
 
-    mapped.__name__ = function.__name__
-    return Program(mapped)
+    over_states.__name__ = function.__name__
+    return over_states
 
 
 def _advance(setup: Setup, stack: Stack, train: Batch, chunk: Chunk) -> Stack:
