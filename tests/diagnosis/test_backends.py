@@ -14,7 +14,7 @@ import pytest
 
 import bdx
 from bdx.kernels import backend
-from bdx.pipeline.views import Views
+from bdx.pipeline.front_ends import Spectrogram
 from bdx.training import inference
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format2"
@@ -50,8 +50,7 @@ def test_a_users_module_and_a_front_end_alone_are_applied_in_full_precision():
     shapes = jax.eval_shape(partial(Own().init, train=False), jax.random.key(0), windows)
     variables = jax.tree.map(lambda like: np.ones(like.shape, like.dtype), shapes)
     assert_full_precision(partial(inference.apply, Own(), variables), windows)
-    views = Views(nominal=0.01, top_order=20)
-    assert_full_precision(partial(inference.apply_front_end, views), windows)
+    assert_full_precision(partial(inference.apply_front_end, Spectrogram()), windows)
 
 
 def test_an_export_takes_the_cpus_forms_on_any_backend(tmp_path):
