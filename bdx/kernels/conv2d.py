@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.kernels import accelerator, winograd
+from bdx.kernels import accelerator, patches, products, winograd
 from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier
 
@@ -49,7 +49,7 @@ def pointwise(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     """
     if stride > 1:
         x = barrier(x[::stride, ::stride])
-    mixed = x.reshape(-1, x.shape[-1]) @ kernel
+    mixed = products.mix(x.reshape(-1, x.shape[-1]), kernel)
     return mixed.reshape(*x.shape[:-1], -1)
 
 
@@ -64,13 +64,8 @@ def halving(x: jax.Array, kernels: Sequence[jax.Array]) -> list[jax.Array]:
         >>> sums.squeeze().tolist()
         [[4.0, 6.0], [6.0, 9.0]]
     """
-    height, width, batch, inputs = x.shape
-    planes = barrier(jnp.moveaxis(x, -1, 0))
-    padded = jnp.pad(planes, ((0, 0), (1, 0), (1, 0), (0, 0)))
-    shifts = [
-        padded[:, down : down + height - 1 : 2, across : across + width - 1 : 2]
-        for down, across in np.ndindex(3, 3)
-    ]
-    patches = barrier(jnp.concatenate(shifts)).reshape(9 * inputs, -1)
-    products = [patches.T @ kernel.reshape(9 * inputs, -1) for kernel in kernels]
-    return [product.reshape(height // 2, width // 2, batch, -1) for product in products]
+    height, width, batch, _ = x.shape
+    weights = patches.weights_of(jnp.concatenate(kernels, axis=-1), corners=[(0, 0)])
+    joined = patches.project(x, weights).reshape(height // 2, width // 2, batch, -1)
+    ends = np.cumsum([kernel.shape[-1] for kernel in kernels])
+    return jnp.split(joined, ends[:-1], axis=-1)

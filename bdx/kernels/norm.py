@@ -33,6 +33,19 @@ class Moments(NamedTuple):
     square: jax.Array
 
 
+class Affine(NamedTuple):
+    """Batch norm as `x * gain + offset`, each `[channel]`."""
+
+    gain: jax.Array
+    offset: jax.Array
+
+
+def folded(norm: Norm) -> Affine:
+    """Return batch norm under its statistics. A convolution before it can take over the gain."""
+    gain = norm.scale * jax.lax.rsqrt(norm.var + EPSILON)
+    return barrier(Affine(gain, offset=norm.bias - norm.mean * gain))
+
+
 def batch_norm(x: jax.Array, norm: Norm, *, train: bool) -> tuple[jax.Array, Norm]:
     """Normalise `x [..., channel]`, and return it with the updated `norm`.
 
@@ -45,7 +58,10 @@ def batch_norm(x: jax.Array, norm: Norm, *, train: bool) -> tuple[jax.Array, Nor
         [-1.0, 1.0, 1.0]
     """
     x = barrier(x)
-    return normalize(x, moments_of(x), norm, train=train)
+    if train:
+        return normalize(x, moments_of(x), norm)
+    gain, offset = folded(norm)
+    return x * gain + offset, norm
 
 
 def moments_of(x: jax.Array) -> Moments:
@@ -55,19 +71,14 @@ def moments_of(x: jax.Array) -> Moments:
 
 
 def normalize(
-    x: jax.Array, moments: Moments, norm: Norm, *, train: bool, sign: jax.Array | float = 1.0
+    x: jax.Array, moments: Moments, norm: Norm, *, sign: jax.Array | float = 1.0
 ) -> tuple[jax.Array, Norm]:
-    """Return `batch_norm` of `sign * x`, for a batch whose `moments` are already known."""
-    if train:
-        mean, square = barrier(moments)
-        var = jnp.maximum(square - mean * mean, 0)
-        norm = norm._replace(
-            mean=MOMENTUM * norm.mean + (1 - MOMENTUM) * sign * mean,
-            var=MOMENTUM * norm.var + (1 - MOMENTUM) * var,
-        )
-    else:
-        mean = sign * norm.mean
-        var = norm.var
-    gain = sign * norm.scale * jax.lax.rsqrt(var + EPSILON)
-    gain, offset = barrier((gain, norm.bias - mean * gain))
-    return x * gain + offset, norm
+    """Return `batch_norm` of `sign * x` in training, where the `moments` of `x` are known."""
+    mean, square = barrier(moments)
+    var = jnp.maximum(square - mean * mean, 0)
+    gain, offset = folded(Norm(sign * norm.scale, norm.bias, mean, var))
+    updated = norm._replace(
+        mean=MOMENTUM * norm.mean + (1 - MOMENTUM) * sign * mean,
+        var=MOMENTUM * norm.var + (1 - MOMENTUM) * var,
+    )
+    return x * gain + offset, updated

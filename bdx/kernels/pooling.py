@@ -60,32 +60,33 @@ def max_pool_2d(x: jax.Array, size: int = 2) -> jax.Array:
     if size == 3:
         return _halve(_halve(x, 0, size), 1, size)
     height, width, batch, channels = x.shape
-    pooled = max_of_four(x.reshape(height // 2, 2, width // 2, 2, -1))
+    pooled = _max_of_four(x.reshape(height // 2, 2, width // 2, 2, -1))
     return pooled.reshape(height // 2, width // 2, batch, channels)
 
 
-def _maximum(inputs: Sequence[jax.Array]) -> jax.Array:
+def maximum(inputs: Sequence[jax.Array]) -> jax.Array:
+    """Return the largest of `inputs` at each place."""
     return barrier(reduce(jnp.maximum, inputs))
 
 
-def _tagged(inputs: Sequence[jax.Array]) -> list[jax.Array]:
-    """Write each array's position into the lowest bits of its values."""
+def tagged_maximum(inputs: Sequence[jax.Array]) -> jax.Array:
+    """Return the `maximum` of up to four arrays, with its position in its lowest bits."""
     tagged = []
     for position, x in enumerate(inputs):
         bits = lax.bitcast_convert_type(x + _TINY, jnp.int32)
         tagged.append(lax.bitcast_convert_type((bits & ~_TAG_BITS) | position, jnp.float32))
-    return tagged
+    return maximum(tagged)
 
 
-def _winners(pooled: jax.Array) -> jax.Array:
+def winners(pooled: jax.Array) -> jax.Array:
     """Return the position within its pool that each maximum came from."""
     return lax.bitcast_convert_type(pooled, jnp.int32) & _TAG_BITS
 
 
 @jax.custom_vjp
-def max_of_four(x: jax.Array) -> jax.Array:
+def _max_of_four(x: jax.Array) -> jax.Array:
     """Reduce float32 `[rows, 2, columns, 2, n]` to its maxima `[rows, columns, n]`."""
-    return _maximum(_corners(x))
+    return maximum(_corners(x))
 
 
 def _corners(x: jax.Array) -> list[jax.Array]:
@@ -93,24 +94,24 @@ def _corners(x: jax.Array) -> list[jax.Array]:
 
 
 def _four_forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    pooled = _maximum(_tagged(_corners(x)))
+    pooled = tagged_maximum(_corners(x))
     return pooled, pooled
 
 
 def _four_backward(pooled: jax.Array, gradient: jax.Array) -> tuple[jax.Array]:
     positions = jnp.arange(4).reshape(1, 2, 1, 2, 1)
-    has_won = _winners(pooled)[:, None, :, None] == positions
+    has_won = winners(pooled)[:, None, :, None] == positions
     gradient = barrier(gradient)[:, None, :, None]
     return (barrier(jnp.where(has_won, gradient, 0)),)
 
 
-max_of_four.defvjp(_four_forward, _four_backward)
+_max_of_four.defvjp(_four_forward, _four_backward)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _halve(x: jax.Array, axis: int, size: int) -> jax.Array:
     """Pool one axis of even length at stride 2, over 2 or 3 values."""
-    return _maximum(_neighbours(x, axis, size))
+    return maximum(_neighbours(x, axis, size))
 
 
 def _shifted(x: jax.Array, axis: int, *, by: int, fill: float) -> jax.Array:
@@ -129,7 +130,7 @@ def _neighbours(x: jax.Array, axis: int, size: int) -> list[jax.Array]:
 
 
 def _halve_forward(x: jax.Array, axis: int, size: int) -> tuple[jax.Array, jax.Array]:
-    pooled = _maximum(_tagged(_neighbours(x, axis, size)))
+    pooled = tagged_maximum(_neighbours(x, axis, size))
     return pooled, pooled
 
 
@@ -137,12 +138,12 @@ def _halve_backward(
     axis: int, size: int, pooled: jax.Array, gradient: jax.Array
 ) -> tuple[jax.Array]:
     gradient = barrier(gradient)
-    winners = _winners(pooled)
+    won_at = winners(pooled)
     over_pair = partial(jnp.expand_dims, axis=axis + 1)
     places = jnp.expand_dims(jnp.arange(2), range(1, gradient.ndim - axis))
-    by_pair = jnp.where(over_pair(winners) == places, over_pair(gradient), 0)
+    by_pair = jnp.where(over_pair(won_at) == places, over_pair(gradient), 0)
     if size == 3:  # A pool's third value is the first of the next pair.
-        handed_on = _shifted(jnp.where(winners == 2, gradient, 0), axis, by=1, fill=0.0)
+        handed_on = _shifted(jnp.where(won_at == 2, gradient, 0), axis, by=1, fill=0.0)
         by_pair += jnp.where(places == 0, over_pair(handed_on), 0)
     return (barrier(by_pair).reshape(*gradient.shape[:axis], -1, *gradient.shape[axis + 1 :]),)
 

@@ -1,72 +1,60 @@
 """Convolution with kernels of width 1 or 3, as plain matrix products.
 
-Winograd's F(4, 3) gets four outputs from six products where the direct form needs twelve, so a
-3x3 kernel needs a quarter of the multiplications. Matrix products also stay fast under `vmap`
-and inside loops, where XLA's own convolution does not. The matrices are those of A. Lavin and
-S. Gray, "Fast algorithms for convolutional neural networks", CVPR (2016).
+Winograd's F(m, 3) gets a tile of m outputs from m + 2 products, where the direct form needs 3 m.
+It evaluates the tile and the kernel as polynomials, multiplies the values, and interpolates. Matrix
+products also stay fast under `vmap` and inside loops, where XLA's own convolution does not. See
+A. Lavin and S. Gray, "Fast algorithms for convolutional neural networks", CVPR (2016).
 """
 
 import math
 from functools import cache, partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.kernels.fusion import barrier
+from bdx.kernels import precision
+from bdx.kernels.products import linear, matmul
 
-# The transforms cancel large terms, which an accelerator's default short mantissa would spoil.
-# That also rules out bfloat16.
-matmul = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+# By the length of a tile: where the polynomials are evaluated, beside the negatives of these, zero
+# and infinity. Along each axis they magnify rounding errors least: 2.2 times, and 10.7 times.
+_POINTS = {4: (2 / 3, 1.5), 8: (0.4, 0.8, 1.25, 2.5)}
+_SHORT_TILE, _LONG_TILE = _POINTS
+_ONE_TAP = np.ones((1, 1), np.float32)
+_MANY_CHANNELS = 128  # From here on, the products cost more than the transforms.
 
-_CHEAP_TO_COPY = 12  # input channels
-_SMALL_MAP = 64  # positions; up to here one product for both axes beats one for each
-# The paper's B transposed, A transposed, and G for each width of a kernel.
-_INPUT = np.array(
-    [
-        [4, 0, -5, 0, 1, 0],
-        [0, -4, -4, 1, 1, 0],
-        [0, 4, -4, -1, 1, 0],
-        [0, -2, -1, 2, 1, 0],
-        [0, 2, -1, -2, 1, 0],
-        [0, 4, 0, -5, 0, 1],
-    ]
-)
-_OUTPUT = np.array(
-    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
-)
-_KERNEL: dict[int, np.ndarray] = {
-    1: np.ones((1, 1), np.float32),
-    3: np.array(
-        [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32
+
+class _Transforms(NamedTuple):
+    """The matrices for one axis, whose tiles are all transformed at once."""
+
+    input: np.ndarray  # [point * tile, position]
+    kernel: np.ndarray  # [point, tap]
+    output: np.ndarray  # [position, point * tile]
+
+
+@cache
+def _transforms(length: int, *, tile: int) -> _Transforms:
+    """Return the paper's B transposed, G and A transposed, for an axis padded with zeros."""
+    points = np.array([0, *_POINTS[tile], *np.negative(_POINTS[tile])])
+
+    def evaluation(terms: int) -> np.ndarray:
+        at_infinity = np.eye(terms)[-1]
+        return np.vstack([np.vander(points, terms, increasing=True), at_infinity])
+
+    interpolation = np.linalg.inv(evaluation(tile + 2)).T
+    tiles = math.ceil(length / tile)
+    forward = np.zeros((tile + 2, tiles, tile * tiles + 2), np.float32)
+    back = np.zeros((tile * tiles, tile + 2, tiles), np.float32)
+    for number in range(tiles):
+        start = tile * number
+        forward[:, number, start : start + tile + 2] = interpolation
+        back[start : start + tile, :, number] = evaluation(tile).T
+    return _Transforms(
+        input=forward[..., 1 : length + 1].reshape(-1, length),
+        kernel=evaluation(3).astype(np.float32),
+        output=back[:length].reshape(length, -1),
     )
-    / 24,
-}
-
-
-@cache
-def _transforms(length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return `[6 * tile, length]` and `[length, 6 * tile]`: all tiles of an axis, zero-padded."""
-    tiles = math.ceil(length / 4)
-    forward = np.zeros((6, tiles, 4 * tiles + 2), np.float32)
-    back = np.zeros((4 * tiles, 6, tiles), np.float32)
-    for tile in range(tiles):
-        forward[:, tile, 4 * tile : 4 * tile + 6] = _INPUT
-        back[4 * tile : 4 * tile + 4, :, tile] = _OUTPUT
-    return forward[..., 1 : length + 1].reshape(-1, length), back[:length].reshape(length, -1)
-
-
-@cache
-def _plane_transforms(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return `[36 * tile, position]` and `[position, 36 * tile]`: both axes at once."""
-
-    def joined(down: np.ndarray, across: np.ndarray) -> np.ndarray:
-        factors = down.reshape(6, -1, height), across.reshape(6, -1, width)
-        return np.einsum("ath,buw->abtuhw", *factors).reshape(-1, height * width)
-
-    down, down_back = _transforms(height)
-    across, across_back = _transforms(width)
-    return joined(down, across), joined(down_back.T, across_back.T).T
 
 
 def _product(matrix: np.ndarray, axis: int, x: jax.Array) -> jax.Array:
@@ -103,57 +91,61 @@ def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
         >>> np.asarray(sums).squeeze().round(3).tolist()
         [[4.0, 6.0, 4.0], [6.0, 9.0, 6.0], [4.0, 6.0, 4.0]]
     """
-    if kernel.shape[:2] == (3, 3) and kernel.shape[2] <= _CHEAP_TO_COPY:
-        x, kernel = _columns_as_channels(x, kernel)
-    height, width, _, _ = x.shape
-    if kernel.shape[:2] == (3, 3) and height * width <= _SMALL_MAP:
-        return _both_axes_at_once(x, kernel)
-    return _axis_by_axis(x, kernel)
+    _, _, inputs, outputs = kernel.shape
+    is_wide = min(inputs, outputs) >= _MANY_CHANNELS
+    # Only a short tile keeps the errors of bfloat16 to one or two hundredths.
+    rounds = is_wide and precision.compute_type() == precision.BFLOAT16
+    by_axis = {}
+    for axis in (0, 1):
+        if kernel.shape[axis] == 3:
+            tile = _SHORT_TILE if rounds else _cheapest_tile(x.shape[axis])
+            by_axis[axis] = _transforms(x.shape[axis], tile=tile)
 
-
-def _columns_as_channels(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Turn a 3x3 convolution into a 3x1 one, on three times the channels.
-
-    Three shifted copies of a thin input cost less than transforming the wide output twice.
-    """
-    padded = jnp.pad(barrier(x), ((0, 0), (1, 1), (0, 0), (0, 0)))
-    shifts = [padded[:, across : across + x.shape[1]] for across in range(3)]
-    return barrier(jnp.concatenate(shifts, axis=-1)), kernel.reshape(3, 1, -1, kernel.shape[3])
-
-
-def _transformed_kernel(kernel: jax.Array) -> jax.Array:
-    """Return `[1 or 6, 1 or 6, in, out]`."""
-    height, width, inputs, outputs = kernel.shape
-    down = _KERNEL[height]
-    across = _KERNEL[width]
-    weights = matmul(np.kron(down, across), kernel.reshape(-1, inputs * outputs))
-    return weights.reshape(len(down), len(across), inputs, outputs)
-
-
-def _both_axes_at_once(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    height, width, batch, inputs = x.shape
-    weights = _transformed_kernel(kernel).reshape(36, inputs, -1)
-    forward, back = _plane_transforms(height, width)
-    tiles = _along(forward, x.reshape(height * width, -1), axis=0)
-    products = matmul(tiles.reshape(36, -1, inputs), weights)
-    output = _along(back, products.reshape(len(forward), -1), axis=0)
-    return output.reshape(height, width, batch, -1)
-
-
-def _axis_by_axis(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    weights = _transformed_kernel(kernel)
-    down, across, inputs, outputs = weights.shape
-    transforms = {axis: _transforms(x.shape[axis]) for axis in (0, 1) if kernel.shape[axis] == 3}
-    for axis, (forward, _) in transforms.items():
-        x = _along(forward, x, axis=axis)
-
-    weights = weights.reshape(down, 1, across, -1)
-    if across > 1:
-        # Rows lie between the two transformed axes. Repeating the weights beats reordering x.
-        weights = jnp.repeat(weights, len(x) // down, axis=1)
-    weights = weights.reshape(-1, inputs, outputs)
-    output = matmul(x.reshape(len(weights), -1, inputs), weights).reshape(*x.shape[:3], outputs)
-
-    for axis, (_, back) in reversed(transforms.items()):
-        output = _along(back, output, axis=axis)
+    for axis, transforms in by_axis.items():
+        x = _along(transforms.input, x, axis=axis)
+    down, across = (by_axis[axis].kernel if axis in by_axis else _ONE_TAP for axis in (0, 1))
+    if is_wide:
+        output = _multiply_reordered(x, kernel, down, across, rounds=rounds)
+    else:
+        output = _multiply_in_place(x, kernel, down, across)
+    for axis, transforms in reversed(by_axis.items()):
+        output = _along(transforms.output, output, axis=axis)
     return output
+
+
+def _cheapest_tile(length: int) -> int:
+    """Return the length of tile that needs the fewest products along an axis."""
+    return min(_POINTS, key=lambda tile: math.ceil(length / tile) * (tile + 2))
+
+
+def _transformed(kernel: jax.Array, down: np.ndarray, across: np.ndarray) -> jax.Array:
+    """Return the kernel's values `[point, in, out]`, from each axis's `_Transforms.kernel`."""
+    taps = kernel.reshape(-1, *kernel.shape[2:])
+    if len(taps) == 1:
+        return taps
+    return _along(np.kron(down, across), taps, axis=0)
+
+
+def _multiply_in_place(
+    tiles: jax.Array, kernel: jax.Array, down: np.ndarray, across: np.ndarray
+) -> jax.Array:
+    """Multiply `tiles [point * tile, point * tile, batch, in]` by a small kernel's values."""
+    if len(across) > 1:
+        # Rows of tiles lie between the two axes' points, so the weights repeat for each.
+        down = np.repeat(down, len(tiles) // len(down), axis=0)
+    weights = _transformed(kernel, down, across)
+    products = linear(tiles.reshape(len(weights), -1, tiles.shape[-1]), weights, rounds=False)
+    return products.reshape(*tiles.shape[:3], -1)
+
+
+def _multiply_reordered(
+    tiles: jax.Array, kernel: jax.Array, down: np.ndarray, across: np.ndarray, *, rounds: bool
+) -> jax.Array:
+    """As `_multiply_in_place`, for a kernel whose values cost more to repeat than tiles to move."""
+    height, width, batch, inputs = tiles.shape
+    weights = _transformed(kernel, down, across)
+    tile_rows = height // len(down)
+    by_point = tiles.reshape(len(down), tile_rows, len(across), -1).swapaxes(1, 2)
+    products = linear(by_point.reshape(len(weights), -1, inputs), weights, rounds=rounds)
+    by_tile_row = products.reshape(len(down), len(across), tile_rows, -1).swapaxes(1, 2)
+    return by_tile_row.reshape(height, width, batch, -1)

@@ -78,8 +78,7 @@ class Spectrogram:
     stft_window: int = 120
 
     def __call__(self, windows: jax.Array, speeds: ArrayLike = 0.0) -> jax.Array:
-        planes = images.stft_image(windows, self.stft_window)
-        return planes.transpose(3, 1, 2, 0)
+        return images.stft_image(windows, self.stft_window)
 
 
 @dataclass(frozen=True)

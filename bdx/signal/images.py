@@ -10,6 +10,7 @@ from bdx.signal import frames
 
 SIDE = 64
 _DECADES = (-2.5, 1.5)  # the colours' range, around white noise of unit variance
+_PEAKS = np.array([3, 2, 1], np.float32)  # of red, green and blue, in quarters of that range
 
 
 def log_stft(windows: jax.Array, size: int) -> jax.Array:
@@ -30,14 +31,14 @@ def log_stft(windows: jax.Array, size: int) -> jax.Array:
 
 
 def stft_image(windows: jax.Array, size: int) -> jax.Array:
-    """Return `log_stft` as colour planes `[3 * channel, frequency, time, batch]`.
+    """Return `log_stft` as colour images `[batch, frequency, time, 3 * channel]`.
 
     Both sides are `SIDE` long. Colours run from blue through green to red, each from 0 to 1. Where
     a row would hold several lines, they are laid side by side in as many columns.
 
     Example:
         >>> jax.eval_shape(lambda: stft_image(jnp.zeros((5, 1024, 2)), 128)).shape
-        (6, 64, 64, 5)
+        (5, 64, 64, 6)
     """
     levels = log_stft(windows, size)
     lines_per_row = size // 2 // SIDE
@@ -45,9 +46,11 @@ def stft_image(windows: jax.Array, size: int) -> jax.Array:
         kept = levels[..., 1 : SIDE * lines_per_row + 1]
         rows = kept.reshape(*levels.shape[:3], SIDE, lines_per_row)
         levels = rows.swapaxes(3, 4).reshape(*levels.shape[:2], -1, SIDE)
-    to_columns = _resizing(levels.shape[2], SIDE)
+    # Each column comes three times, so that the colours' loop runs along whole rows.
+    to_columns = np.repeat(_resizing(levels.shape[2], SIDE), len(_PEAKS), axis=0)
     to_rows = _resizing(levels.shape[3], SIDE)
-    return _colour(jnp.einsum("hf,wt,bctf->chwb", to_rows, to_columns, levels))
+    colours = _colour((levels @ to_rows.T).mT @ to_columns.T)  # [batch, channel, row, column]
+    return jnp.moveaxis(colours, 1, -1).reshape(len(windows), SIDE, SIDE, -1)
 
 
 @cache
@@ -60,7 +63,7 @@ def _resizing(length: int, wanted: int) -> np.ndarray:
 
 
 def _colour(levels: jax.Array) -> jax.Array:
-    """Apply the colour map called jet, and stack red, green and blue along the first axis."""
+    """Apply the colour map called jet, to rows in which each level comes three times."""
     low, high = _DECADES
     quarters = 4 * jnp.clip((levels - low) / (high - low), 0, 1)
-    return jnp.concatenate([jnp.clip(1.5 - abs(quarters - peak), 0, 1) for peak in (3, 2, 1)])
+    return jnp.clip(1.5 - abs(quarters - np.tile(_PEAKS, SIDE)), 0, 1)

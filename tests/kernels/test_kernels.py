@@ -8,7 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from bdx.kernels import conv1d, conv2d, conv_unit, fusion, masks, pooling, selection, winograd
+from bdx.kernels import (
+    conv1d,
+    conv2d,
+    conv_unit,
+    fusion,
+    masks,
+    pooling,
+    precision,
+    selection,
+    winograd,
+)
 from bdx.kernels.depthwise import depthwise
 from bdx.kernels.norm import Norm, batch_norm
 
@@ -17,18 +27,25 @@ def draw(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
 
 
-def assert_same(fast, plain, *inputs, tolerance=2e-4):
-    """Compare the values, both as inference and as training computes them, and the gradients."""
+def assert_same(fast, plain, *inputs, tolerance=1e-5, compute_type=precision.FLOAT32):
+    """Compare the values, both as inference and as training computes them, and the gradients.
+
+    The tolerance is relative to each array's largest value, or to 1. Return the largest error.
+    """
 
     def results(function, *inputs):
         outputs, pull_back = jax.vjp(function, *inputs)
         gradients = pull_back(jax.tree.map(lambda array: draw(*array.shape, seed=9), outputs))
         return jax.tree.leaves((function(*inputs), outputs, gradients))
 
-    found = jax.jit(partial(results, fast))(*inputs)
+    with precision.computing_in(compute_type):
+        found = jax.jit(partial(results, fast))(*inputs)
     wanted = jax.jit(partial(results, plain))(*inputs)
-    for one, other in zip(found, wanted, strict=True):
-        np.testing.assert_allclose(one, other, atol=tolerance)
+    pairs = zip(found, wanted, strict=True)
+    errors = [abs(one - other).max() / max(1, abs(other).max()) for one, other in pairs]
+    assert [one.shape for one in found] == [other.shape for other in wanted]
+    assert np.max(errors) <= tolerance
+    return np.max(errors)
 
 
 def plain_conv_1d(x, kernel, stride, padding):
@@ -101,14 +118,39 @@ def test_winograd_is_a_convolution(kernel, size, inputs):
         plain_conv_2d,
         draw(*size, 3, inputs),
         draw(*kernel, inputs, 5),
-        tolerance=3e-4,
+        tolerance=2e-4,
     )
 
 
-def test_winograd_on_a_map_too_large_for_one_product():
-    assert_same(
-        winograd.convolve, plain_conv_2d, draw(9, 10, 2, 13), draw(3, 3, 13, 5), tolerance=5e-4
-    )
+@pytest.mark.parametrize(("size", "channels"), [((16, 16), 13), ((9, 10), 128)])
+def test_winograd_on_several_tiles(size, channels):
+    x, kernel = draw(*size, 2, channels), draw(3, 3, channels, channels)
+    assert_same(winograd.convolve, plain_conv_2d, x, kernel, tolerance=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("fast", "plain", "shapes"),
+    [
+        (winograd.convolve, plain_conv_2d, [(8, 8, 2, 128), (3, 3, 128, 130)]),
+        (conv2d.pointwise, jnp.matmul, [(4, 4, 2, 96), (96, 100)]),
+        (
+            lambda x, kernel: conv2d.halving(x, [kernel]),
+            lambda x, kernel: [plain_conv_2d(x, kernel, stride=2)],
+            [(6, 4, 2, 3), (3, 3, 3, 5)],
+        ),
+    ],
+)
+def test_bfloat16_rounds_large_products_and_stays_close(fast, plain, shapes):
+    inputs = [draw(*shape) for shape in shapes]
+    error = assert_same(fast, plain, *inputs, tolerance=0.04, compute_type=precision.BFLOAT16)
+    assert error > 5e-4
+
+
+def test_rounding_is_to_the_nearest_bfloat16():
+    values = np.concatenate([draw(1000) * 1e3, np.float32([0, np.inf, -np.inf, np.nan])])
+    with precision.computing_in(precision.BFLOAT16):
+        found = precision.rounded(values).astype(np.float32)
+    np.testing.assert_array_equal(found, values.astype(jnp.bfloat16).astype(np.float32))
 
 
 @pytest.mark.parametrize(("size", "stride", "side"), [(7, 2, 12), (3, 1, 8), (3, 1, 4), (1, 2, 6)])
@@ -118,6 +160,7 @@ def test_square_convolution(size, stride, side):
         partial(plain_conv_2d, stride=stride),
         draw(side, side, 2, 3),
         draw(size, size, 3, 5),
+        tolerance=2e-4,
     )
 
 
@@ -199,7 +242,14 @@ def test_batch_norm(train):
 
 @pytest.mark.parametrize(
     ("inputs", "pools", "train"),
-    [(1, [True], True), (3, [True], True), (3, [True], False), (5, [True, False], True)],
+    [
+        (1, [True], True),
+        (1, [True], False),
+        (3, [True], True),
+        (3, [True], False),
+        (5, [True, False], True),
+        (5, [True, False], False),
+    ],
 )
 def test_convolution_norm_relu_and_pooling_as_one(inputs, pools, train):
     def fast(x, kernels, norms):
@@ -215,7 +265,7 @@ def test_convolution_norm_relu_and_pooling_as_one(inputs, pools, train):
 
     kernels = [draw(3, 3, inputs, 4, seed=seed) for seed in range(len(pools))]
     norms = [some_norm(seed) for seed in range(len(pools))]
-    assert_same(fast, plain, 0.3 + draw(4, 6, 2, inputs), kernels, norms)
+    assert_same(fast, plain, 0.3 + draw(4, 6, 2, inputs), kernels, norms, tolerance=5e-5)
 
 
 def test_selection_is_a_softmax_across_the_branches():

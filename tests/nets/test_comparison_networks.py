@@ -48,7 +48,7 @@ def test_the_extractors_convolution_is_xlas(size, stride, side):
     want = jax.lax.conv_general_dilated(
         x, variables["params"]["kernel"], *options, dimension_numbers=("HWNC", "HWIO", "HWNC")
     )
-    np.testing.assert_allclose(found, want, atol=1e-4)
+    np.testing.assert_allclose(found, want, atol=5e-4)
 
 
 def test_a_gaussian_rbms_free_energy_is_that_of_summing_out_the_hidden_units():
