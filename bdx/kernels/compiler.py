@@ -10,15 +10,14 @@ def options() -> dict[str, object]:
     """Return the `compiler_options` of `jax.jit` under which the networks run fastest."""
     if jax.default_backend() != "cpu":
         return {}
-    chosen: dict[str, object] = {
+    return {
         "xla_cpu_prefer_vector_width": 512,
         # Level 3 unrolls the short channel loops and then vectorises across rows, with gathers.
         "xla_backend_optimization_level": 2,
         # The first pass would drop the kernels' barriers before fusion, in JAX 0.10. The second
         # would split each loop over cores that already have members of their own to train.
         "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+        # An FFT would wait for threads of the pool that runs it. Several at once are then slow,
+        # and from JAX 0.11 on they deadlock.
+        "xla_cpu_multi_thread_eigen": False,
     }
-    if jax.__version_info__ >= (0, 11):
-        # There an FFT waits for threads of the pool that runs it, so several at once deadlock.
-        chosen["xla_cpu_multi_thread_eigen"] = False
-    return chosen

@@ -4,7 +4,7 @@ Such a layer has little arithmetic and a large output. So the output is stored a
 gradient once, in the compute type.
 """
 
-from functools import reduce
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from bdx.kernels.products import Pair, inner, matmul
 _Kept = tuple[Pair, jax.Array, jax.Array]  # the operands, the outputs and their maxima
 
 
-@jax.jit
+@partial(jax.jit, inline=True)  # for `hoisting`
 def convolve_and_pool(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, Moments]:
     """Return the pooled convolution of `[height, width, batch, in]`, and its unpooled moments.
 

@@ -14,7 +14,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bdx.kernels import precision
 from bdx.kernels.products import linear, matmul
 
 # By the length of a tile: where the polynomials are evaluated, beside the negatives of these, zero
@@ -75,7 +74,7 @@ def _along(matrix: np.ndarray, x: jax.Array, *, axis: int) -> jax.Array:
     return apply(x)
 
 
-@jax.jit
+@partial(jax.jit, inline=True)  # for `hoisting`
 def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
     """Cross-correlate with stride 1 and "same" zero padding.
 
@@ -93,19 +92,18 @@ def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
     """
     _, _, inputs, outputs = kernel.shape
     is_wide = min(inputs, outputs) >= _MANY_CHANNELS
-    # Only a short tile keeps the errors of bfloat16 to one or two hundredths.
-    rounds = is_wide and precision.compute_type() == precision.BFLOAT16
     by_axis = {}
     for axis in (0, 1):
         if kernel.shape[axis] == 3:
-            tile = _SHORT_TILE if rounds else _cheapest_tile(x.shape[axis])
+            # Long tiles would give a wide kernel too many values, and bfloat16 large errors.
+            tile = _SHORT_TILE if is_wide else _cheapest_tile(x.shape[axis])
             by_axis[axis] = _transforms(x.shape[axis], tile=tile)
 
     for axis, transforms in by_axis.items():
         x = _along(transforms.input, x, axis=axis)
     down, across = (by_axis[axis].kernel if axis in by_axis else _ONE_TAP for axis in (0, 1))
     if is_wide:
-        output = _multiply_reordered(x, kernel, down, across, rounds=rounds)
+        output = _multiply_reordered(x, kernel, down, across)
     else:
         output = _multiply_in_place(x, kernel, down, across)
     for axis, transforms in reversed(by_axis.items()):
@@ -139,13 +137,13 @@ def _multiply_in_place(
 
 
 def _multiply_reordered(
-    tiles: jax.Array, kernel: jax.Array, down: np.ndarray, across: np.ndarray, *, rounds: bool
+    tiles: jax.Array, kernel: jax.Array, down: np.ndarray, across: np.ndarray
 ) -> jax.Array:
     """As `_multiply_in_place`, for a kernel whose values cost more to repeat than tiles to move."""
     height, width, batch, inputs = tiles.shape
     weights = _transformed(kernel, down, across)
     tile_rows = height // len(down)
     by_point = tiles.reshape(len(down), tile_rows, len(across), -1).swapaxes(1, 2)
-    products = linear(by_point.reshape(len(weights), -1, inputs), weights, rounds=rounds)
+    products = linear(by_point.reshape(len(weights), -1, inputs), weights, rounds=True)
     by_tile_row = products.reshape(len(down), len(across), tile_rows, -1).swapaxes(1, 2)
     return by_tile_row.reshape(height, width, batch, -1)

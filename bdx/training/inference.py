@@ -15,13 +15,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from bdx.core import threads
-from bdx.kernels import compiler
+from bdx.kernels import hoisting
 from bdx.pipeline.front_ends import FrontEnd, Unchanged
+from bdx.training.programs import Program
 
 Tree = Any
 
 _BATCH = 32  # so few keep a network's arrays in the cache
 _CALL_VALUES = 2**19  # of the inputs of one call, whose many batches share its overhead
+_ALIGNMENT_BYTES = 64
 # By default an accelerator rounds the factors of a float32 product, which would change labels.
 _in_full_precision = partial(jax.default_matmul_precision, "highest")
 
@@ -31,6 +33,22 @@ class Outputs(NamedTuple):
 
     probabilities: Any  # [input, class]
     sown: list[Any]  # arrays [input, ...]; the logits, if the network sows nothing by that name
+
+
+class _Job(NamedTuple):
+    """What one compiled loop does. The fields are the arguments of `_over_rows`, and its sizes."""
+
+    function: Callable[..., Tree]
+    static: Hashable
+    row_shapes: tuple[tuple[int, ...], ...]
+    batches: int
+
+
+class _Block(NamedTuple):
+    """Some rows of an array, flattened."""
+
+    values: Any
+    skipped: Any  # the values before the first row
 
 
 def apply(
@@ -106,48 +124,64 @@ def _over_rows(function: Callable[..., Tree], static: Hashable, shared: Tree, *i
     most_batches = max(1, _CALL_VALUES // (_BATCH * inputs[0][0].size))
     batches_per_core = math.ceil(total / _BATCH / threads.cores())
     rows_per_call = _BATCH * min(most_batches, batches_per_core)
+    job = _Job(function, static, tuple(array.shape[1:] for array in inputs), most_batches)
 
     def call(start: int) -> Tree:
         rows = min(rows_per_call, total - start)
-        blocks = [_as_batches(array[start : start + rows], most_batches) for array in inputs]
+        blocks = [_block(array, start, rows, capacity=_BATCH * most_batches) for array in inputs]
         used_batches = np.int32(math.ceil(rows / _BATCH))
-        outputs = _compiled(function)(static, shared, blocks, used_batches)
-        return jax.tree.map(lambda block: _as_rows(block)[:rows], outputs)
+        outputs = _program()(job, shared, blocks, used_batches)
+        return jax.tree.map(lambda batches: _as_rows(batches)[:rows], outputs)
 
     by_call = threads.on_all_cores(call, range(0, total, rows_per_call))
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *by_call)
 
 
-def _as_batches(rows: np.ndarray, batches: int) -> np.ndarray:
-    """Return `[batches, _BATCH, ...]`, filled up with zeros, so that all calls have one shape."""
-    block = rows
-    if len(rows) < batches * _BATCH:
-        block = np.zeros((batches * _BATCH, *rows.shape[1:]), rows.dtype)
-        block[: len(rows)] = rows
-    return block.reshape(batches, _BATCH, *rows.shape[1:])
+def _block(array: np.ndarray, start: int, rows: int, *, capacity: int) -> _Block:
+    """Return `rows` rows from `start` on, in a block of one size that has room for `capacity`."""
+    row_values = array[0].size
+    size = capacity * row_values + _ALIGNMENT_BYTES
+    wanted = array[start : start + rows]
+    if array.flags.c_contiguous:
+        # JAX copies an array unless it starts at an aligned address, so start a little early.
+        skipped = wanted.ctypes.data % _ALIGNMENT_BYTES // array.itemsize
+        first = start * row_values - skipped
+        if 0 <= first <= array.size - size:
+            return _Block(array.ravel()[first : first + size], np.int32(skipped))
+    values = np.zeros(size, array.dtype)
+    values[: wanted.size] = wanted.ravel()
+    return _Block(values, np.int32(0))
 
 
-def _as_rows(block: jax.Array) -> np.ndarray:
-    return np.asarray(block).reshape(-1, *block.shape[2:])
+def _as_rows(batches: jax.Array) -> np.ndarray:
+    return np.asarray(batches).reshape(-1, *batches.shape[2:])
 
 
-@cache
-def _compiled(function: Callable[..., Tree]) -> Any:
-    """Compile a loop of `function` over the first `count` batches of its inputs."""
+def _over_batches(job: _Job, shared: Tree, blocks: list[_Block], count: jax.Array) -> Tree:
+    """Apply the job's function to the first `count` batches of the blocks."""
 
-    def loop(static: Hashable, shared: Tree, blocks: Tree, count: jax.Array) -> Tree:
-        @jax.jit  # so that the shapes below cost no second trace
-        def one_batch(index: jax.Array) -> Tree:
-            return function(static, shared, *(block[index] for block in blocks))
+    def one_batch(index: jax.Array) -> Tree:
+        batches = []
+        for block, row_shape in zip(blocks, job.row_shapes, strict=True):
+            size = _BATCH * math.prod(row_shape)
+            values = jax.lax.dynamic_slice_in_dim(block.values, block.skipped + index * size, size)
+            batches.append(values.reshape(_BATCH, *row_shape))
+        return job.function(job.static, shared, *batches)
 
-        def fill(index: jax.Array, outputs: Tree) -> Tree:
-            return jax.tree.map(lambda old, new: old.at[index].set(new), outputs, one_batch(index))
+    first = jnp.int32(0)
+    apply_to_batch = hoisting.prepared(one_batch, first)
 
-        def zeros(like: jax.ShapeDtypeStruct) -> jax.Array:
-            return jnp.zeros((len(blocks[0]), *like.shape), like.dtype)
+    def fill(index: jax.Array, outputs: Tree) -> Tree:
+        found = apply_to_batch(index)
+        return jax.tree.map(lambda old, new: old.at[index].set(new), outputs, found)
 
-        first = jnp.int32(0)
-        empty = jax.tree.map(zeros, jax.eval_shape(one_batch, first))
-        return jax.lax.fori_loop(first, count, fill, empty)
+    def zeros(like: jax.ShapeDtypeStruct) -> jax.Array:
+        return jnp.zeros((job.batches, *like.shape), like.dtype)
 
-    return jax.jit(loop, static_argnums=0, compiler_options=compiler.options())
+    empty = jax.tree.map(zeros, jax.eval_shape(apply_to_batch, first))
+    return jax.lax.fori_loop(first, count, fill, empty)
+
+
+@cache  # A program asks for the backend, which must not start when this module is imported.
+def _program() -> Program:
+    return Program(_over_batches)
