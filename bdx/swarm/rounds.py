@@ -6,14 +6,17 @@ How the candidates are trained, and for how long, is the business of the search 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cache
+from typing import Any, NamedTuple, Protocol
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from bdx.swarm.swarm import SwarmConfig
+from bdx.swarm.optimizer import Optimizer
+from bdx.swarm.pso import PsoConfig
+from bdx.swarm.swarm import OPTIMIZERS, SwarmConfig
 from bdx.swarm.trials import Progress, Trial
+from bdx.training.programs import Program
 from bdx.training.progress import Update
 
 STAGE = "search"
@@ -79,28 +82,64 @@ def iterate(
         >>> last.iteration, bool(last.optimizer["own_fitness"].min() < 0.01)
         (10, True)
     """
-    optimizer = swarm.build(axes)
-    start_key, key = jax.random.split(jax.random.key(seed))
-    state = optimizer.init(start_key)
+    recipe = _Recipe(OPTIMIZERS[swarm.optimizer], swarm.size, axes, swarm.pso)
+    start_key, _, _ = _compiled(_keys)(None, np.uint32(seed), np.uint32(0))
+    state = _compiled(_start)(recipe, start_key)
     if progress.optimizer:
         state = state._replace(**progress.optimizer)
     history = tuple(trial for trial in progress.trials if trial.iteration < progress.iteration)
     begun = progress.trials[len(history) :]
 
     for iteration in range(progress.iteration, swarm.iterations):
-        ask_key, tell_key = jax.random.split(jax.random.fold_in(key, iteration))
-        positions = optimizer.ask(ask_key, state)
-        bounds = np.asarray(optimizer.bounds(state)) if optimizer.bounds else None
-        evaluated = evaluate(Round(iteration, np.asarray(positions), bounds, history, begun))
+        _, ask_key, tell_key = _compiled(_keys)(None, np.uint32(seed), np.uint32(iteration))
+        positions, bounds = jax.device_get(_compiled(_ask)(recipe, ask_key, state))
+        evaluated = evaluate(Round(iteration, positions, bounds, history, begun))
         iterations_done = iteration
         if evaluated.fitness is not None:
-            state = optimizer.tell(tell_key, state, positions, jnp.asarray(evaluated.fitness))
+            state = _compiled(_tell)(recipe, tell_key, state, positions, evaluated.fitness)
             iterations_done += 1
         history += tuple(evaluated.trials)
         begun = ()
         yield Progress(iterations_done, history, jax.device_get(state)._asdict())
         if evaluated.stop:
             return
+
+
+class _Recipe(NamedTuple):
+    """All that the optimiser's programs depend on."""
+
+    make: Callable[[int, int, PsoConfig], Optimizer]
+    size: int
+    axes: int
+    constants: PsoConfig
+
+    def build(self) -> Optimizer:
+        return self.make(self.size, self.axes, self.constants)
+
+
+@cache
+def _compiled(function: Callable[..., Any]) -> Program:
+    return Program(function, options={})
+
+
+def _keys(_: None, seed: jax.Array, iteration: jax.Array) -> tuple[jax.Array, ...]:
+    """Return the key of the start, and those of an iteration's `ask` and `tell`."""
+    start_key, key = jax.random.split(jax.random.PRNGKey(seed))
+    return start_key, *jax.random.split(jax.random.fold_in(key, iteration))
+
+
+def _start(recipe: _Recipe, key: jax.Array) -> Any:
+    return recipe.build().init(key)
+
+
+def _ask(recipe: _Recipe, key: jax.Array, state: Any) -> tuple[jax.Array, jax.Array | None]:
+    optimizer = recipe.build()
+    bounds = optimizer.bounds(state) if optimizer.bounds else None
+    return optimizer.ask(key, state), bounds
+
+
+def _tell(recipe: _Recipe, key: jax.Array, state: Any, asked: jax.Array, fitness: jax.Array) -> Any:
+    return recipe.build().tell(key, state, asked, fitness)
 
 
 @dataclass(frozen=True)

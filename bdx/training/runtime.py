@@ -1,29 +1,47 @@
-"""The cache of compiled programs on disk. Importing this module does not import JAX."""
+"""The caches of traced and compiled programs on disk. Importing this module does not import JAX."""
 
 import os
 import re
 import sys
+import time
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bdx.core.files import cache_dir
 
 MAX_CACHE_BYTES = 2**29
+MAX_TRACE_BYTES = 2**26
 _CACHE_FAILURE = re.compile(
     r"Error (reading|writing) persistent compilation cache entry for '(.*?)'"
 )
 
 
+class TraceStore(NamedTuple):
+    """Where `traces` keeps its entries, and the `time.time()` since which it may."""
+
+    folder: Path
+    opened: float
+
+
+trace_store: TraceStore | None = None
+
+
 def cache_compilations() -> None:
-    """Keep compiled programs on disk, unless the user has already chosen a place for them.
+    """Keep traced and compiled programs on disk, in the place that the user has chosen, if any.
 
     This changes the whole process. So a command calls it, and a library function never does.
     """
     jax = sys.modules.get("jax")
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ or (jax and jax.config.jax_compilation_cache_dir):
+    chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR")
+    if jax:
+        chosen = jax.config.jax_compilation_cache_dir or chosen
+    if chosen is not None:
+        if chosen and "://" not in chosen:  # A bucket cannot hold the traces.
+            _keep_traces(Path(chosen, "bdx_traced").absolute())
         return
+    _keep_traces(cache_dir() / "traced")
     folder = cache_dir() / "compiled"
     settings = {
         "jax_compilation_cache_dir": str(folder),
@@ -34,12 +52,19 @@ def cache_compilations() -> None:
             jax.config.update(name, value)
         else:  # JAX reads the environment when it is imported.
             os.environ[name.upper()] = str(value)
-    _trim(folder)
+    _trim(folder, most_bytes=MAX_CACHE_BYTES)
     _repair_on_failure(folder)
 
 
-def _trim(folder: Path) -> None:
-    """Delete the files that were used longest ago, until the rest fit in `MAX_CACHE_BYTES`.
+def _keep_traces(folder: Path) -> None:
+    global trace_store
+    if trace_store is None:  # The modules are as old as the first call.
+        trace_store = TraceStore(folder, opened=time.time())
+        _trim(folder, most_bytes=MAX_TRACE_BYTES)
+
+
+def _trim(folder: Path, *, most_bytes: int) -> None:
+    """Delete the files that were used longest ago, until the rest fit in `most_bytes`.
 
     JAX's own limit would not do: after one interrupted write, it fails every later one.
     """
@@ -50,7 +75,7 @@ def _trim(folder: Path) -> None:
         total_bytes = 0
         for status, path in entries:
             total_bytes += status.st_size
-            if total_bytes > MAX_CACHE_BYTES:
+            if total_bytes > most_bytes:
                 Path(path).unlink(missing_ok=True)
 
 
