@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from bdx.core import files
 from bdx.core.recording import Recording
-from bdx.datasets import simulate
+from bdx.datasets import prepared, simulate
 
 if TYPE_CHECKING:
     from bdx.datasets.builder import RecordingsBuilder
@@ -62,10 +62,17 @@ def load(
     if name == SIMULATED:
         runs = simulate.one_run_each(labels or simulate.FAULTS, seed=seed)
         return [run.select(channels) for run in runs]
-    builder = _builder(name)
-    file_names = builder.choose_files(settings, labels)
-    recordings = builder.load(file_names, folder, channels or builder.USUAL_CHANNELS)
-    return [recording for recording in recordings if not labels or recording.label in labels]
+
+    def build() -> list[Recording]:
+        builder = _builder(name)
+        file_names = builder.choose_files(settings, labels)
+        recordings = builder.load(file_names, folder, channels or builder.USUAL_CHANNELS)
+        return [recording for recording in recordings if not labels or recording.label in labels]
+
+    if not PUBLIC[name].startswith(f"{__name__}."):  # An edit of its code would go unnoticed.
+        return build()
+    request = PUBLIC[name], dict(settings), tuple(channels), tuple(labels)
+    return prepared.recalled(request, folder, build)
 
 
 def found_in(folder: Path) -> list[str]:

@@ -1,6 +1,8 @@
 import csv
 import hashlib
 import io
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from bdx import BdxError
+from bdx import BdxError, datasets
 from bdx.datasets import cwru, seu
 from bdx.pipeline import sources
 from bdx.readers.manifest import Inputs
@@ -45,6 +47,37 @@ def test_a_bearing_file_never_stands_in_for_a_gear_file(tmp_path):
     (tmp_path / "health_30_2.csv").write_text(seu_file(np.eye(8)))
     with pytest.raises(BdxError, match=r"lacks gearset/Health_30_2\.csv, gearset/Chipped"):
         seu.Seu(names=seu.file_names("gearset", ["30_2"]), source_dir=tmp_path)
+
+
+def test_a_prepared_set_opens_without_tfds_and_is_never_stale(tmp_path, monkeypatch):
+    monkeypatch.setenv("BDX_CACHE_DIR", str(tmp_path / "cache"))
+    folder = tmp_path / "data"
+    folder.mkdir()
+
+    def load():
+        [one] = datasets.load("cwru", {"cwru_loads": (0,)}, folder=folder, labels=["inner_7"])
+        return one
+
+    for level in (1.0, 2.0):
+        (folder / "105.mat").write_bytes(mat_file(X105_DE_time=[level] * 9))
+        built = load()
+        assert built.signal[0] == level
+    assert repr(vars(load())) == repr(vars(built))
+    for copy in tmp_path.glob("cache/prepared/*.npz"):
+        copy.write_bytes(copy.read_bytes().replace(built.signal.tobytes(), bytes(36)))
+    assert load().signal[0] == 2
+
+    script = (
+        "import sys, pathlib; from bdx import datasets;"
+        f"folder = pathlib.Path({str(folder)!r});"
+        "[one] = datasets.load('cwru', {'cwru_loads': (0,)}, folder=folder, labels=['inner_7']);"
+        "assert one.signal[0] == 2 and 'tensorflow_datasets' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+    (folder / "more").mkdir()
+    (folder / "more" / "105.mat").write_bytes(b"another")
+    with pytest.raises(BdxError, match="different files"):
+        load()
 
 
 def test_changed_files_are_not_served_from_the_cache(tmp_path):
