@@ -42,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     _print_the_log()
     try:
         status = _load(command).run(command_arguments, started)
+        gc.freeze()  # The exit would otherwise search every object for cycles, several times.
         if status:
             sys.exit(status)
     except BdxError as error:

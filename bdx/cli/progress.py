@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from contextlib import ExitStack
 from datetime import timedelta
 
 import jax
@@ -10,7 +11,7 @@ import rich.progress
 from rich.console import Console
 
 from bdx.core import threads
-from bdx.swarm.rounds import Searching, SearchUpdate, TrialUpdate
+from bdx.swarm.rounds import STAGE, Searching, SearchUpdate, TrialUpdate
 from bdx.swarm.trials import Progress, Trial
 from bdx.training.progress import Update
 
@@ -83,15 +84,26 @@ class SearchDisplay:
         )
         self._task = self._bar.add_task("compiling")
         self._marks: list[tuple[float, int]] = []  # each iteration's time, and trials by then
+        self._before_swarm = ExitStack()  # holds the bars of the untuned model's training
+        self._stages: Stages | None = None
+        self._lock = threading.Lock()
 
     def report(self, update: Update) -> None:
-        """Show an update of the search. The last one has no details, and ends the display."""
+        """Show an update of the search. The swarm's last has no details, and ends the bar."""
         if isinstance(update, SearchUpdate):
             self._show_progress(update.search, update.progress)
         elif isinstance(update, TrialUpdate):
             self._show_trial(update.trial)
-        else:
+        elif update.stage == STAGE:
             self.close()
+        else:
+            self._show_stage(update)
+
+    def _show_stage(self, update: Update) -> None:
+        with self._lock:
+            if self._stages is None:
+                self._stages = self._before_swarm.enter_context(Stages())
+        self._stages.report(update)
 
     def _show_progress(self, search: Searching, progress: Progress) -> None:
         self._search = search
@@ -100,6 +112,7 @@ class SearchDisplay:
         self._best_fitness = min(map(search.final_fitness, progress.trials), default=math.inf)
         self._marks.append((time.monotonic(), self._count))
         if len(self._marks) == 1:
+            self._before_swarm.close()
             self._warn_if_long()
             if console.is_terminal:
                 self._bar.start()
@@ -114,7 +127,8 @@ class SearchDisplay:
         self._bar.update(self._task, completed=self._count, description=self._status())
 
     def close(self) -> None:
-        """Stop the bar."""
+        """Stop the bars."""
+        self._before_swarm.close()
         if console.is_terminal:
             self._bar.stop()
 

@@ -94,8 +94,7 @@ class Nested:
         spans = self.spans.take(rows)
         _, time, channels = spans.windows.shape
         each = time // window
-        places = np.repeat(spans.places, each, axis=0)
-        places[:, 1] += np.tile(np.arange(each) * window, len(rows))
+        places = self.places_in(rows, window=window)
         return Part(
             windows=spans.windows[:, : each * window].reshape(-1, window, channels),
             labels=np.repeat(spans.labels, each),
@@ -103,6 +102,13 @@ class Nested:
             places=places,
             without_overlap=self.pieces.separate_windows(places, window),
         )
+
+    def places_in(self, rows: np.ndarray, *, window: int) -> np.ndarray:
+        """Return the `places` of the `subdivided` spans, without copying their samples."""
+        each = self.spans.windows.shape[1] // window
+        places = np.repeat(self.spans.places[rows], each, axis=0)
+        places[:, 1] += np.tile(np.arange(each) * window, len(rows))
+        return places
 
     def fingerprint(self) -> str:
         """Return a hash that differs for other data, wherever its files lie."""

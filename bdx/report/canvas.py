@@ -3,6 +3,7 @@
 import io
 import warnings
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
@@ -13,6 +14,7 @@ HALF_WIDTH = 5.6  # inches, of a figure that shares its row of the page
 FULL_WIDTH = 11.4
 _POINTS_PER_INCH = 72  # SVG's unit
 _RASTER_DPI = 160  # of the parts that are drawn as pixels
+_RENDERED: WeakKeyDictionary[Figure, str] = WeakKeyDictionary()
 
 
 def new_figure(*, width: float = HALF_WIDTH, height: float = 3.8) -> Figure:
@@ -25,6 +27,19 @@ def new_figure(*, width: float = HALF_WIDTH, height: float = 3.8) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def rendered(figure: Figure) -> Figure:
+    """Do the work of `as_svg` now, and return the figure. Later changes to it will not show.
+
+    Example:
+        >>> figure = rendered(new_figure())
+        >>> _ = figure.suptitle("too late")
+        >>> "too late" in as_svg(figure)
+        False
+    """
+    _RENDERED[figure] = as_svg(figure)
+    return figure
+
+
 def as_svg(figure: Figure) -> str:
     """Give a figure the pages' style, and return it as SVG. Its text stays text.
 
@@ -34,6 +49,8 @@ def as_svg(figure: Figure) -> str:
         >>> ">$5 to $6</text>" in as_svg(figure)
         True
     """
+    if figure in _RENDERED:
+        return _RENDERED[figure]
     for axes in figure.axes:
         for side in axes.spines.keys() & {"top", "right"}:
             axes.spines[side].set_visible(False)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from bdx.report import canvas
+from bdx.report import canvas, tsne
 from bdx.report.page import Picture
 
 Curve = tuple[Any, Any]  # sequences of x and of y
@@ -154,12 +154,9 @@ def tsne_picture(
 def _tsne(
     features: np.ndarray, classes: np.ndarray, labels: Sequence[str], dimensions: int
 ) -> Figure:
-    from sklearn.manifold import TSNE  # It takes a second to load, and most pages need none.
-
     shown = np.linspace(0, len(features) - 1, min(len(features), _TSNE_POINTS)).astype(int)
     perplexity = min(30, len(shown) / 3)
-    tsne = TSNE(dimensions, perplexity=perplexity, max_iter=500, init="random", random_state=0)
-    points = tsne.fit_transform(features[shown])
+    points = tsne.embed(features[shown], dimensions=dimensions, perplexity=perplexity)
 
     figure = canvas.new_figure(height=4.8)
     axes: Any = figure.add_subplot(projection="3d" if dimensions == 3 else None)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axis import Axis
@@ -24,26 +24,48 @@ _LOWEST_SHADE = 1e-4  # A fitness of zero has no place on a logarithmic scale.
 _MORE_MINOR_LABELS = (2, 0.5)  # Label some minor ticks below 2 decades, and all below half of one.
 
 
+class SwarmPictures(NamedTuple):
+    """The pictures that need only the candidates."""
+
+    fitness: Picture
+    positions: Picture
+
+
+def swarm_pictures(history: Sequence["HistoryRow"], best: dict[str, float]) -> SwarmPictures:
+    """Draw and render the candidates. `best` has the winner's variables."""
+    columns = {}
+    for name in history[0]:
+        columns[name] = np.array([row[name] for row in history])
+    return SwarmPictures(
+        fitness=Picture(
+            "Best fitness by iteration",
+            "The mean of (1 - validation accuracy)² over a candidate's checkpoints.",
+            canvas.rendered(_fitness_figure(columns)),
+        ),
+        positions=Picture(
+            "The swarm in the search space",
+            "Every candidate, seen along each pair of variables.",
+            canvas.rendered(_swarm_figure(columns, best)),
+            wide=True,
+        ),
+    )
+
+
 def render(
     summary: "SearchSummary",
-    history: Sequence["HistoryRow"],
     *,
+    swarm: SwarmPictures,
     curves: Mapping[str, plots.Curve],
-    features: np.ndarray,
-    classes: np.ndarray,
+    embedding: Picture,
 ) -> str:
     """Return the page.
 
     Args:
         summary: The search's figures.
-        history: Its candidates.
+        swarm: The pictures of its candidates.
         curves: By each finalist's name, its training steps and its validation accuracy at each.
-        features: The kept network's features of the test windows, `[window, feature]`.
-        classes: Those windows' true classes, `[window]`.
+        embedding: The picture of the kept network's features of the test windows.
     """
-    columns = {}
-    for name in history[0]:
-        columns[name] = np.array([row[name] for row in history])
     counts = np.array(summary.confusion)
     labels = summary.labels
     headlines = {
@@ -62,26 +84,17 @@ def render(
         for part, count in summary.windows.items()
     ]
     sections: list[Picture | Table] = [
-        Picture(
-            "Best fitness by iteration",
-            "The mean of (1 - validation accuracy)² over a candidate's checkpoints.",
-            _fitness_figure(columns),
-        ),
+        swarm.fitness,
         Picture(
             "Learning curves",
             "The winner and the untuned network, trained afresh with a rate that falls to zero.",
             plots.accuracy_curves(curves),
         ),
-        Picture(
-            "The swarm in the search space",
-            "Every candidate, seen along each pair of variables.",
-            _swarm_figure(columns, summary.best),
-            wide=True,
-        ),
+        swarm.positions,
         Picture(
             "Confusion matrix", "Test windows, scored once.", plots.confusion_matrix(counts, labels)
         ),
-        plots.tsne_picture("pooled features", features, classes, labels),
+        embedding,
         Table("Data", ("Part", "Windows", "Would fit without overlap"), sizes),
         models.class_table(metrics.summarize(counts, labels)),
     ]

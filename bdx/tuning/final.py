@@ -1,31 +1,24 @@
 """The last training of the paper's search: its winner, and the untuned network beside it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import optax
 
 from bdx import methods
 from bdx.core import threads
 from bdx.core.errors import BdxError
 from bdx.heads import calibration
 from bdx.heads.attributes import Classes
-from bdx.methods.recipe import Fit, Job, as_fit, tasks_of
+from bdx.methods.recipe import Fit, Job, tasks_of
 from bdx.pipeline.windows import Dataset
-from bdx.swarm.loop import Search
-from bdx.swarm.trials import Trial
-from bdx.training.journal import Journal
 from bdx.training.padding import Member
-from bdx.training.placement import Population
-from bdx.training.schedule import Schedule
-from bdx.training.trainer import DIVERGED, Examples
+from bdx.training.trainer import Examples
 from bdx.tuning.config import SearchConfig
+from bdx.tuning.last_training import LastTraining, train
 
 WINNER = "winner"
 UNTUNED = "untuned"
-_CURVE_POINTS = 10  # on a learning curve
 
 
 class ValidationErrors(NamedTuple):
@@ -51,34 +44,6 @@ class Finalists(NamedTuple):
     model: Fit
 
 
-def schedule_of(search: Search, steps: int) -> Schedule:
-    """Return a last training, whose learning rate falls to zero along a cosine."""
-    return replace(
-        search.schedule,
-        steps=steps,
-        checkpoints=min(steps, _CURVE_POINTS),
-        decay=optax.cosine_decay_schedule(1.0, steps),
-    )
-
-
-def train(
-    population: Population,
-    members: Sequence[Member],
-    schedule: Schedule,
-    journal: Journal = Journal(),
-) -> list[Fit | None]:
-    """Train the members afresh, side by side. One that diverges gives None."""
-    outcomes = journal.train("the winner", population, members, schedule)
-    held_out = len(population.tasks[0].held_out.labels)
-    fits: list[Fit | None] = []
-    for member, outcome in zip(members, outcomes, strict=True):
-        if DIVERGED in outcome.errors:
-            fits.append(None)
-        else:
-            fits.append(as_fit(population.family, member, outcome, schedule, held_out=held_out))
-    return fits
-
-
 def divergence(name: str, member: Member) -> BdxError:
     """Return the error for the `WINNER` or the `UNTUNED` network, whose training diverged."""
     if name == WINNER:
@@ -91,18 +56,19 @@ def divergence(name: str, member: Member) -> BdxError:
 
 
 def choose(
-    config: SearchConfig, dataset: Dataset, class_attributes: Classes, search: Search, winner: Trial
+    config: SearchConfig,
+    dataset: Dataset,
+    class_attributes: Classes,
+    last: LastTraining,
+    winner: Member,
 ) -> Finalists:
     """Train the winner beside the untuned network, and keep the better on all validation windows.
 
     Only the kept one trains on all recordings. The test part is not read.
     """
-    members = {WINNER: search.member(winner.position), UNTUNED: _untuned(config, dataset, search)}
-    if DIVERGED in winner.errors:  # Every candidate did, so the space is at fault.
-        raise divergence(WINNER, members[WINNER])
-    population = _widened(search.population, members[UNTUNED])
-    schedule = schedule_of(search, config.train.final_steps)
-    trained = train(population, list(members.values()), schedule)
+    population, schedule = last.population, last.schedule
+    members = {WINNER: winner, UNTUNED: last.untuned}
+    trained = last.finish(winner)
     fits = {name: fit for name, fit in zip(members, trained, strict=True) if fit is not None}
     if UNTUNED not in fits:
         raise divergence(UNTUNED, members[UNTUNED])
@@ -134,11 +100,11 @@ def choose(
     return Finalists(kept=kept, fits=fits, validation=validation, model=model)
 
 
-def _untuned(config: SearchConfig, dataset: Dataset, search: Search) -> Member:
+def untuned_member(config: SearchConfig, *, classes: int, seed: int = 0) -> Member:
     """Return the method's network with its default widths and learning rate."""
-    network = config.space.network(len(dataset.classes), config.options)
-    widths = {name: vars(network)[name] for name in search.space.widths}
-    return Member(config.options.training.learning_rate, widths, seed=search.schedule.seed)
+    network = config.space.network(classes, config.options)
+    widths = {name: vars(network)[name] for name in config.space.build().widths}
+    return Member(config.options.training.learning_rate, widths, seed=seed)
 
 
 def validate(fit: Fit, examples: Examples) -> ValidationErrors:
@@ -147,13 +113,3 @@ def validate(fit: Fit, examples: Examples) -> ValidationErrors:
     errors = np.count_nonzero(probabilities.argmax(axis=1) != examples.labels)
     of_truth = probabilities[np.arange(len(probabilities)), examples.labels]
     return ValidationErrors(errors=int(errors), loss=float(-calibration.logits_of(of_truth).mean()))
-
-
-def _widened(population: Population, member: Member) -> Population:
-    """Return a population that also holds `member`, whose widths may lie above the space's."""
-    widest = population.family.widest
-    widths: dict[str, Any] = {
-        name: max(width, vars(widest)[name]) for name, width in member.widths.items()
-    }
-    family = replace(population.family, widest=widest.clone(**widths))
-    return Population(family, population.tasks, population.config)

@@ -3,7 +3,7 @@
 import logging
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 _FINISHING = "Finishing with the best model so far. Press Ctrl-C again to abort."
@@ -11,11 +11,10 @@ _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def first_is_gentle() -> Iterator[Callable[[], bool]]:
-    """Yield a function that tells whether Ctrl-C was pressed. A second press aborts as usual."""
-    pressed = threading.Event()
+def first_is_gentle(pressed: threading.Event) -> Iterator[None]:
+    """Let the first Ctrl-C only set `pressed`. A second one aborts as usual."""
     if threading.current_thread() is not threading.main_thread():  # signals never reach it
-        yield pressed.is_set
+        yield
         return
 
     def handle(*_: object) -> None:
@@ -26,6 +25,6 @@ def first_is_gentle() -> Iterator[Callable[[], bool]]:
 
     previous_handler = signal.signal(signal.SIGINT, handle)
     try:
-        yield pressed.is_set
+        yield
     finally:
         signal.signal(signal.SIGINT, previous_handler)

@@ -1,6 +1,7 @@
 """Running any search as a job: its workdir, its snapshots, its hosts, its time limit and Ctrl-C."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -93,7 +94,7 @@ def swarmed(
 
     with ExitStack() as held:
         with hosts.joined(circumstances.cluster):
-            is_interrupted = held.enter_context(interrupts.first_is_gentle())
+            interrupted = threading.Event()
             is_first_host = jax.process_index() == 0
             folder = circumstances.folder if is_first_host else None
             start = Progress()
@@ -102,9 +103,11 @@ def swarmed(
                 start = snapshots.restore(folder)
 
             def should_stop() -> bool:
-                return is_interrupted() or is_out_of_time() or observer.should_stop()
+                return interrupted.is_set() or is_out_of_time() or observer.should_stop()
 
             search = build(replace(observer, should_stop=should_stop))
+            # Until here there is no model to finish with, so Ctrl-C aborts.
+            held.enter_context(interrupts.first_is_gentle(interrupted))
             start = _agree(start, identity=f"{workdir.digest(identity)} {search.swarm.iterations}")
             if start.trials:
                 _log.info(
@@ -116,10 +119,10 @@ def swarmed(
 
             progress = start
             _report(observer, search, progress)
-            for progress in search.run(start):
-                if folder:
-                    snapshots.save(folder, progress._replace(seconds=seconds_used()))
-                _report(observer, search, progress)
+            with snapshots.saving(folder) as start_saving:
+                for progress in search.run(start):
+                    start_saving(progress._replace(seconds=seconds_used()))
+                    _report(observer, search, progress)
             observer.report(Update(STAGE, share=1))
 
         if progress.iteration >= search.swarm.iterations:

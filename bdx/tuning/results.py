@@ -1,13 +1,13 @@
 """What a finished search leaves: the model, the history, the summary and the report."""
 
 import csv
-import importlib
 import io
 import json
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,10 @@ from bdx.swarm.trials import Progress, Trial
 from bdx.training.trainer import DIVERGED
 from bdx.tuning.config import SearchConfig
 from bdx.tuning.final import UNTUNED, WINNER, Finalists
+from bdx.tuning.job import Swarmed
+
+if TYPE_CHECKING:
+    from bdx.report.search import SwarmPictures
 
 STOP_NOTES = {
     "zero_fitness": "A candidate reached a fitness of zero, which cannot be beaten, so the search "
@@ -120,6 +124,9 @@ class SearchSummary(Result):
     seconds: float
 
 
+AnySummary = TypeVar("AnySummary", bound=SearchSummary)
+
+
 class SearchResult(NamedTuple):
     """The kept model, the contents of result.json and history.csv, and their folder."""
 
@@ -127,6 +134,14 @@ class SearchResult(NamedTuple):
     summary: SearchSummary
     history: Sequence[Result]  # `HistoryRow`s, or the default search's `CandidateRow`s
     workdir: Path
+
+
+class Prepared(NamedTuple):
+    """The parts of the outputs that need only the swarm and the data."""
+
+    history: list[HistoryRow]
+    pictures: "SwarmPictures"
+    notes: list[str]
 
 
 class FinishedSearch(NamedTuple):
@@ -139,6 +154,7 @@ class FinishedSearch(NamedTuple):
     winner: Trial
     stop_reason: str
     finalists: Finalists
+    prepared: Prepared
 
 
 def history_of(search: Search, progress: Progress) -> list[HistoryRow]:
@@ -166,9 +182,46 @@ def settings_of(search: Search, trial: Trial) -> dict[str, float]:
     return {**member.widths, "learning_rate": member.learning_rate}
 
 
-def preload_report() -> None:
-    """Import the report's libraries, which takes seconds, before `write` needs them."""
-    importlib.import_module("bdx.report.search")
+def publish(
+    folder: Path,
+    model: Model,
+    history: Sequence[Result],
+    *,
+    summarize: Callable[[], AnySummary],
+    render: Callable[[AnySummary], str],
+    clock: Callable[[], float],
+) -> SearchResult:
+    """Write the four outputs of any search: the model first, and result.json last.
+
+    Args:
+        folder: The workdir.
+        model: What the search keeps.
+        history: The rows of history.csv.
+        summarize: Computes the figures.
+        render: Makes the report of them.
+        clock: Returns the seconds that the job has used so far.
+    """
+    model.save(folder / "model", overwrite=True)
+    files.write_atomically(folder / "history.csv", as_csv(history))
+    summary = summarize()
+    files.write_atomically(folder / "report.html", render(summary))
+    summary = replace(summary, seconds=round(clock(), 2))  # now with the time for the report
+    files.write_atomically(folder / "result.json", json.dumps(summary, indent=1))
+    return SearchResult(model, summary, history, folder)
+
+
+def prepare(
+    config: SearchConfig, dataset: Dataset, done: Swarmed[Search], winner: Trial
+) -> Prepared:
+    """Do all for the outputs that needs no trained network, as one may while the winner trains."""
+    from bdx.report.search import swarm_pictures  # Matplotlib is slow to load.
+
+    history = history_of(done.search, done.progress)
+    return Prepared(
+        history=history,
+        pictures=swarm_pictures(history, settings_of(done.search, winner)),
+        notes=notes.on_model(dataset, sees_level=methods.get(config.method).sees_level),
+    )
 
 
 def write(folder: Path, finished: FinishedSearch, clock: Callable[[], float]) -> SearchResult:
@@ -179,40 +232,38 @@ def write(folder: Path, finished: FinishedSearch, clock: Callable[[], float]) ->
         finished: The search and its trained winner.
         clock: Returns the seconds that the job has used so far.
     """
-    from bdx.report.search import render  # Matplotlib is slow to load.
+    from bdx.report import plots
+    from bdx.report import search as pages
 
     finalists = finished.finalists
     measured = finalists.fits[finalists.kept]
-    fits = [measured, finalists.model]
-    model, confusion = held_out.finish(finished.config.method, finished.dataset, fits)
-    model.save(folder / "model", overwrite=True)
-    history = history_of(finished.search, finished.progress)
-    files.write_atomically(folder / "history.csv", as_csv(history))
-
     test = finished.dataset.test
-    features = measured.classifier.features(test.windows)
-    summary = _summarize(finished, history, confusion, seconds=clock())
-    page = render(
-        summary,
-        history,
-        curves={name: (fit.steps, fit.accuracy) for name, fit in finalists.fits.items()},
-        features=features,
-        classes=test.labels,
-    )
-    files.write_atomically(folder / "report.html", page)
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        features = measured.classifier.features(test.windows)
+        labels = finished.dataset.classes
+        embedding = pool.submit(
+            plots.tsne_picture, "pooled features", features, test.labels, labels
+        )
+        fits = [measured, finalists.model]
+        model, confusion = held_out.finish(finished.config.method, finished.dataset, fits)
+        curves = {name: (fit.steps, fit.accuracy) for name, fit in finalists.fits.items()}
 
-    summary = replace(summary, seconds=round(clock(), 2))  # now with the time for the report
-    files.write_atomically(folder / "result.json", json.dumps(summary, indent=1))
-    return SearchResult(model, summary, history, folder)
+        def render(summary: SearchSummary) -> str:
+            swarm = finished.prepared.pictures
+            return pages.render(summary, swarm=swarm, curves=curves, embedding=embedding.result())
+
+        return publish(
+            folder,
+            model,
+            finished.prepared.history,
+            summarize=lambda: _summarize(finished, confusion, seconds=clock()),
+            render=render,
+            clock=clock,
+        )
 
 
-def _summarize(
-    finished: FinishedSearch,
-    history: Sequence[HistoryRow],
-    confusion: np.ndarray,
-    *,
-    seconds: float,
-) -> SearchSummary:
+def _summarize(finished: FinishedSearch, confusion: np.ndarray, *, seconds: float) -> SearchSummary:
+    history = finished.prepared.history
     dataset = finished.dataset
     search = finished.search
     method = methods.get(finished.config.method)
@@ -275,9 +326,7 @@ def _notes(finished: FinishedSearch) -> list[str]:
     lines.append(_choice_note(finished.finalists, windows=len(finished.dataset.validation.labels)))
     if finished.config.data.source == "simulated":
         lines.append("The data is simulated.")
-    method = methods.get(finished.config.method)
-    lines.extend(notes.on_model(finished.dataset, sees_level=method.sees_level))
-    return lines
+    return lines + finished.prepared.notes
 
 
 def as_csv(rows: Sequence[Result]) -> str:

@@ -8,10 +8,13 @@
 """
 
 import logging
-import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import jax
 
 from bdx import methods
 from bdx.core.errors import require_seed
@@ -25,11 +28,13 @@ from bdx.swarm import trials
 from bdx.swarm.loop import Search
 from bdx.swarm.trials import Progress, Trial
 from bdx.training.placement import Population
-from bdx.training.progress import Observer
+from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Schedule
-from bdx.tuning import final, job, results, workdir
+from bdx.training.trainer import DIVERGED
+from bdx.tuning import final, job, last_training, results, workdir
 from bdx.tuning.config import SearchConfig
-from bdx.tuning.job import Circumstances
+from bdx.tuning.job import Circumstances, Swarmed
+from bdx.tuning.last_training import LastTraining
 from bdx.tuning.results import FinishedSearch, SearchResult
 
 _log = logging.getLogger(__name__)
@@ -50,30 +55,61 @@ def run(
     circumstances = circumstances.with_default_folder(config.data.source, identity)
     assert circumstances.folder is not None
 
-    def observed(observer: Observer) -> Search:
-        return replace(build(config, dataset, seed), observer=observer)
+    with ExitStack() as held:
+        last: LastTraining
 
-    with job.swarmed(observed, identity, circumstances, time_limit_s=config.time_limit_s) as done:
+        def observed(observer: Observer) -> Search:
+            nonlocal last
+            search = build(config, dataset, seed)
+            untuned = final.untuned_member(config, classes=len(dataset.classes), seed=seed)
+            last = LastTraining(search, untuned, steps=config.train.final_steps)
+            held.callback(last.close)
+            return replace(search, observer=observer)
+
+        def report(update: Update) -> None:
+            if jax.process_index() == 0:  # No other host trains the winner.
+                last.report(update)
+            circumstances.observer.report(update)
+
+        followed = replace(circumstances, observer=replace(circumstances.observer, report=report))
+        swarm = job.swarmed(observed, identity, followed, time_limit_s=config.time_limit_s)
+        done = held.enter_context(swarm)
         if done is None:
             return None
-        winner = winner_of(done.search, done.progress)
-        stop_reason = done.stop_reason
-        if done.search.hits_target(winner.errors):
-            stop_reason = "target" if any(winner.errors) else "zero_fitness"
-        # At most two cores are busy from here on, so the report's libraries load meanwhile.
-        threading.Thread(target=results.preload_report, daemon=True).start()
-        steps = config.train.final_steps
-        _log.info("Training the best candidate and the untuned network for %d steps.", steps)
-        finished = FinishedSearch(
-            config=config,
-            dataset=dataset,
-            search=done.search,
-            progress=done.progress,
-            winner=winner,
-            stop_reason=stop_reason,
-            finalists=final.choose(config, dataset, class_attributes, done.search, winner),
-        )
+        finished = _finish(config, dataset, class_attributes, done, last)
         return results.write(circumstances.folder, finished, clock=done.seconds_used)
+
+
+def _finish(
+    config: SearchConfig,
+    dataset: Dataset,
+    class_attributes: Classes,
+    done: Swarmed[Search],
+    last: LastTraining,
+) -> FinishedSearch:
+    """Train the finalists, and meanwhile prepare those outputs that do not need them."""
+    winner = winner_of(done.search, done.progress)
+    member = done.search.member(winner.position)
+    if DIVERGED in winner.errors:  # Every candidate did, so the space is at fault.
+        raise final.divergence(final.WINNER, member)
+    stop_reason = done.stop_reason
+    if done.search.hits_target(winner.errors):
+        stop_reason = "target" if any(winner.errors) else "zero_fitness"
+    steps = config.train.final_steps
+    _log.info("Training the best candidate and the untuned network for %d steps.", steps)
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        prepared = pool.submit(results.prepare, config, dataset, done, winner)
+        finalists = final.choose(config, dataset, class_attributes, last, member)
+    return FinishedSearch(
+        config=config,
+        dataset=dataset,
+        search=done.search,
+        progress=done.progress,
+        winner=winner,
+        stop_reason=stop_reason,
+        finalists=finalists,
+        prepared=prepared.result(),
+    )
 
 
 def build(config: SearchConfig, dataset: Dataset, seed: int) -> Search:
@@ -119,8 +155,8 @@ def train_winner(search: Search, winner: Trial, steps: int, runs: Job) -> list[F
     """
     _log.info("Training the best candidate for %d steps.", steps)
     best = search.member(winner.position)
-    schedule = final.schedule_of(search, steps)
-    fits = final.train(search.population, runs.members(best), schedule, runs.journal)
+    schedule = last_training.schedule_of(search, steps)
+    fits = last_training.train(search.population, runs.members(best), schedule, runs.journal)
     if any(fit is None for fit in fits):
         raise final.divergence(final.WINNER, best)
     return [fit for fit in fits if fit is not None]

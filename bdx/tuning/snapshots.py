@@ -5,8 +5,11 @@ Each is an Orbax folder in the workdir, named by its number of trials.
 
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -38,6 +41,28 @@ def save(folder: Path, progress: Progress) -> None:
     for snapshot in _snapshots(folder):
         if snapshot != target:
             shutil.rmtree(snapshot)
+
+
+@contextmanager
+def saving(folder: Path | None) -> Iterator[Callable[[Progress], None]]:
+    """Yield a function that starts a `save`, so that the search goes on meanwhile.
+
+    Each call, and the end of the block, waits for the save before it and raises its error. Without
+    a folder, nothing is saved.
+    """
+    if folder is None:
+        yield lambda progress: None
+        return
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        pending: Future[Any] = pool.submit(_checkpointer)  # Orbax loads during the first iteration.
+
+        def start_saving(progress: Progress) -> None:
+            nonlocal pending
+            pending.result()
+            pending = pool.submit(save, folder, progress)
+
+        yield start_saving
+        pending.result()
 
 
 def restore(folder: Path) -> Progress:

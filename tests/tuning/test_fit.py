@@ -253,3 +253,14 @@ def test_the_windows_suit_the_recordings(run_of, samples, each, windows):
     config = override(preset(), {"data.scaling": "centred", "data.windows_per_class": 40})
     plan = windowing.plan(config, data, seed=0)
     assert plan.untuned_window == windows[0] and list(plan.space.view_counts) == windows
+
+
+def test_the_untuned_training_shows_its_progress_and_ctrl_c_aborts_it(search):
+    def press_ctrl_c(update):
+        stages.append(update.stage)
+        signal.raise_signal(signal.SIGINT)
+
+    stages = []
+    with pytest.raises(KeyboardInterrupt):
+        search(observer=Observer(report=press_ctrl_c))
+    assert stages == ["untuned: features"]

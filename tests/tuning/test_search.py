@@ -12,7 +12,7 @@ from bdx.cli import search as command
 from bdx.core import files, settings
 from bdx.datasets.simulate import Rig, simulate
 from bdx.training.trainer import Examples
-from bdx.tuning import config, final, workdir
+from bdx.tuning import config, final, last_training, workdir
 
 SEARCHED = ("iteration", "stem_channels", "block_channels", "learning_rate")
 
@@ -88,12 +88,14 @@ def test_the_untuned_network_replaces_a_winner_that_learns_nothing(small, tmp_pa
 
 def test_a_better_winner_is_kept_and_alone_trains_on_all_recordings(small, tmp_path, monkeypatch):
     trained = []
-    train = final.train
+    train = last_training.train
 
-    def recorded(population, members, schedule):
-        trained.append([(member.learning_rate, member.task) for member in members])
-        return train(population, members, schedule)
+    def recorded(population, members, *others):
+        fits = train(population, members, *others)
+        trained.extend((member.learning_rate, member.task) for member in members)
+        return fits
 
+    monkeypatch.setattr(last_training, "train", recorded)
     monkeypatch.setattr(final, "train", recorded)
     recordings = [
         simulate(fault, 8000, seed=seed, rig=Rig(channels=2))
@@ -104,7 +106,7 @@ def test_a_better_winner_is_kept_and_alone_trains_on_all_recordings(small, tmp_p
     settings |= {"method.training.learning_rate": 1e-9}
     found = bdx.search(recordings, config="own", settings=settings, workdir=tmp_path)
     summary = found.summary
-    assert trained == [[(0.01, 0), (1e-9, 0)], [(0.01, 1)]]
+    assert sorted(trained) == [(1e-9, 0), (0.01, 0), (0.01, 1)]
     assert summary.kept == "winner" and summary.default_accuracy < 0.5 < summary.test_accuracy
     assert found.model.classifier.network.stem_channels == summary.best["stem_channels"]
 

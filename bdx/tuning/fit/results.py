@@ -1,7 +1,6 @@
 """What the default search leaves: the model, the history, the summary and the report."""
 
 import importlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bdx.core import files, metrics
+from bdx.core import metrics
 from bdx.core.results import Result
 from bdx.core.settings import flatten
 from bdx.diagnosis import held_out
@@ -22,13 +21,12 @@ from bdx.swarm.variables import Values
 from bdx.tuning.final import UNTUNED
 from bdx.tuning.fit import history, notes, scoring
 from bdx.tuning.fit.candidates import FoldTrainer
-from bdx.tuning.fit.config import FitConfig
 from bdx.tuning.fit.finalists import Contender, Final
 from bdx.tuning.fit.history import CandidateRow
 from bdx.tuning.fit.scoring import FiguresOnTest
 from bdx.tuning.fit.space import FitSpace
 from bdx.tuning.job import Swarmed
-from bdx.tuning.results import SearchResult, SearchSummary, as_csv
+from bdx.tuning.results import SearchResult, SearchSummary, publish
 
 ENSEMBLE = "ensemble"
 
@@ -82,7 +80,6 @@ class FitSummary(SearchSummary):
 class Finished(NamedTuple):
     """A search whose finalists are trained."""
 
-    config: FitConfig
     space: FitSpace
     trainer: FoldTrainer
     swarmed: Swarmed[Halving]
@@ -102,16 +99,15 @@ def write(folder: Path, finished: Finished) -> SearchResult:
     final = finished.final
     default = _test(final.untuned, finished.trainer)
     tested = _test(final.chosen, finished.trainer) if final.is_tuned else default
-    model = _model(finished, tested)
-    model.save(folder / "model", overwrite=True)
     rows = _history(finished)
-    files.write_atomically(folder / "history.csv", as_csv(rows))
-
-    summary = _summarize(finished, rows, tested, default)
-    files.write_atomically(folder / "report.html", render(summary, rows))
-    summary = replace(summary, seconds=round(finished.swarmed.seconds_used(), 2))
-    files.write_atomically(folder / "result.json", json.dumps(summary, indent=1))
-    return SearchResult(model, summary, rows, folder)
+    return publish(
+        folder,
+        _model(finished, tested),
+        rows,
+        summarize=lambda: _summarize(finished, rows, tested, default),
+        render=lambda summary: render(summary, rows),
+        clock=finished.swarmed.seconds_used,
+    )
 
 
 def _test(contender: Contender, trainer: FoldTrainer) -> FiguresOnTest:
@@ -129,7 +125,7 @@ def _model(finished: Finished, tested: FiguresOnTest) -> Model:
     preprocessing = replace(nested.preprocessing, window=chosen.window)
     pool = Pool(nested.classes, preprocessing, nested.pieces, nested.spans)
     unseen = held_out.joined([validated, tested.held_out])
-    return held_out.calibrated(finished.config.method, pool, chosen.kept, unseen)
+    return held_out.calibrated(finished.space.config.method, pool, chosen.kept, unseen)
 
 
 def _history(finished: Finished) -> list[CandidateRow]:
@@ -158,7 +154,8 @@ def _history(finished: Finished) -> list[CandidateRow]:
 def _summarize(
     finished: Finished, rows: Sequence[CandidateRow], tested: FiguresOnTest, default: FiguresOnTest
 ) -> FitSummary:
-    config, space, trainer, swarmed, final = finished
+    space, trainer, swarmed, final = finished
+    config = space.config
     nested = trainer.nested
     allowed = [row for row in rows if row.is_finished and row.parameters <= config.parameter_limit]
     best = min(allowed, key=lambda row: row.fitness)
@@ -173,7 +170,8 @@ def _summarize(
         "validation": np.concatenate([fold.test for fold in nested.validation.folds]),
         "test": nested.tested,
     }
-    parts = {name: nested.subdivided(of, window=window) for name, of in spans_of_part.items()}
+    places = {name: nested.places_in(of, window=window) for name, of in spans_of_part.items()}
+    separate = {name: nested.pieces.separate_windows(of, window) for name, of in places.items()}
     gains = tested.by_span - default.by_span
     tested_pieces = nested.spans.places[nested.tested, 0]
     return FitSummary(
@@ -194,8 +192,8 @@ def _summarize(
         labels=list(nested.classes),
         confusion=confusion.tolist(),
         fitness_windows=len(final.untuned.validation.labels),
-        windows={name: len(part.labels) for name, part in parts.items()},
-        windows_without_overlap={name: part.without_overlap for name, part in parts.items()},
+        windows={name: len(of) for name, of in places.items()},
+        windows_without_overlap=separate,
         notes=notes.on_search(config, nested, final, stop_reason=stop_reason),
         seed=trainer.seed,
         config=flatten(config),
@@ -219,7 +217,7 @@ def _used(values: Values) -> Values:
 
 def _costs(finished: Finished, rows: Sequence[CandidateRow]) -> list[Cost]:
     """Time the default, the ensemble, the best candidate, and the smallest that is as good."""
-    _, space, trainer, _, final = finished
+    space, trainer, _, final = finished
 
     def cost(name: str, classifier: Classifier | Ensemble, window: int, accuracy: float) -> Cost:
         milliseconds = scoring.diagnosis_ms(classifier, trainer.nested, window=window)

@@ -74,7 +74,11 @@ def run(
             classes=len(plan.nested.classes),
             seed=seed,
             attributes=[attributes.describe(recordings) if method.learns_attributes else {}],
-            journal=Journal(folder / "journal" if jax.process_index() == 0 else None),
+            journal=Journal(
+                folder / "journal" if jax.process_index() == 0 else None,
+                observer=Observer(report=observer.report),  # A stop waits for this model.
+                prefix="untuned: ",
+            ),
             placement=config.placement,
         )
         untuned_by_fold.extend(untuned.train(config, plan, trainer, like))
@@ -89,7 +93,7 @@ def run(
         leaders = done.search.ranked(done.progress.trials, apart=MEMBERS_APART)
         ranked = map(done.search.values, leaders)
         final = finalists.choose(plan.space, trainer, ranked, untuned_by_fold)
-        return results.write(folder, results.Finished(config, plan.space, trainer, done, final))
+        return results.write(folder, results.Finished(plan.space, trainer, done, final))
 
 
 def score(

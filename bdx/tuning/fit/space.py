@@ -14,6 +14,7 @@ from bdx.pipeline.views import Views
 from bdx.swarm.variables import Choice, Log, Real, Values, Variable, Whole, values_at
 from bdx.training import padding
 from bdx.training.padding import Family, Member
+from bdx.tuning.final import untuned_member
 from bdx.tuning.fit.candidates import TREE_LEAVES, TREE_ROUNDS, Candidate, Source
 from bdx.tuning.fit.config import FitConfig
 from bdx.tuning.fit.mixing import MIXTURES
@@ -111,10 +112,8 @@ class FitSpace:
         if "window" in values:
             values["window"] = window
         if self.config.is_kept_to_method:
-            ranges = self.config.space
-            network = ranges.network(self.classes, self.config.options)
-            values |= {width: vars(network)[width] for width in ranges.build().widths}
-            values["learning_rate"] = self.config.options.training.learning_rate
+            untuned = untuned_member(self.config, classes=self.classes)
+            values |= {**untuned.widths, "learning_rate": untuned.learning_rate}
         return values
 
     def candidate(self, values: Values) -> Candidate:
