@@ -88,6 +88,23 @@ def export_task(path, dataset, seed, steps=300, checkpoints=10):
     return path
 
 
+def side_by_side(ours, theirs, rounds=3):
+    """Time both in turn, so that a busy neighbour slows both. Each returns its seconds.
+
+    Return each one's median, and the lowest and the highest ratio of a round.
+    """
+    seconds = np.array([(ours(), theirs()) for _ in range(rounds)])
+    bdx_s, torch_s = np.median(seconds, axis=0)
+    ratios = seconds[:, 1] / seconds[:, 0]
+    return {
+        "bdx_ms": 1e3 * bdx_s,
+        "torch_ms": 1e3 * torch_s,
+        "speedup": torch_s / bdx_s,
+        "least": ratios.min(),
+        "most": ratios.max(),
+    }
+
+
 def save(name, figures):
     """Write `results/NAME.json`, with the machine that the figures come from."""
     RESULTS.mkdir(exist_ok=True)

@@ -2,8 +2,9 @@
 
     python -m benchmarks.networks [--only gcnn ckam] [--try_compile]
 
-It takes about two minutes on two cores. The inputs are random, since the values cost nothing.
-Both sides are warm. PyTorch gets the fastest of its set-ups for each figure.
+It takes about five minutes on two cores. The inputs are random, since the values cost nothing.
+Both sides are warm. PyTorch gets the fastest of its set-ups for each figure, and then both
+are timed in turn, three times.
 """
 
 import argparse
@@ -34,12 +35,12 @@ CASES = [
     Case("dscnn", (1024, 1), 10, 32, 64, 2048),
     Case("sadbn", (1024, 1), 4, 50, 1600, 16384),
     Case("rbm", (512,), 4, 50, 800, 0),
-    Case("mlzsl", (1024, 1), 24, 100, 6, 512),
+    Case("mlzsl", (1024, 1), 24, 100, 12, 512),
 ]
 
 
 def ours(case):
-    """Return the parameter count, and the seconds per step and per window."""
+    """Return the parameter count, and for each figure a timer of one step or one window."""
     import jax
 
     from bdx import methods
@@ -61,22 +62,23 @@ def ours(case):
     train, held_out = (Examples(windows[:n], np.zeros(n, np.int32)) for n in (case.examples, 32))
     population = Population(family, [Task(train, held_out)])
 
-    def fastest(job):
-        seconds = []
-        for _ in range(3):  # the first one compiles
+    def timer(job, units):
+        def seconds():
             start = time.perf_counter()
             job()
-            seconds.append(time.perf_counter() - start)
-        return min(seconds)
+            return (time.perf_counter() - start) / units
+
+        job()  # compiles
+        return lambda: min(seconds(), seconds())  # as the twins are timed
 
     def run(count, steps=case.steps):
         members = [Member(1e-3, seed=seed) for seed in range(count)]
         return list(population.run(members, Schedule(steps, 1, case.batch)))
 
     variables = run(1, 1)[0][1].variables
-    seconds = {
-        "repeated": fastest(partial(run, CORES)) / CORES / case.steps,
-        "single": fastest(partial(run, 1)) / case.steps,
+    timers = {
+        "repeated": timer(partial(run, CORES), CORES * case.steps),
+        "single": timer(partial(run, 1), case.steps),
     }
     if case.windows:
         job = partial(
@@ -86,8 +88,8 @@ def ours(case):
             windows[: case.windows],
             front_end=family.front_end,
         )
-        seconds["diagnosis"] = fastest(job) / case.windows
-    return sum(map(np.size, jax.tree.leaves(variables["params"]))), seconds
+        timers["diagnosis"] = timer(job, case.windows)
+    return sum(map(np.size, jax.tree.leaves(variables["params"]))), timers
 
 
 def _in_worker(function, *arguments):
@@ -96,8 +98,17 @@ def _in_worker(function, *arguments):
     return getattr(torch_twins, function)(*arguments)
 
 
+def alone(function, case, setup):
+    return peers.pool().submit(_in_worker, function, case, setup, setup["threads"]).result()
+
+
+def together(function, case, setup):
+    jobs = [peers.pool().submit(_in_worker, function, case, setup, 1) for _ in range(CORES)]
+    return float(np.mean([job.result() for job in jobs])) / CORES
+
+
 def theirs(case, try_compile):
-    """Return PyTorch's seconds under each set-up, for each figure."""
+    """Return for each figure a timer of PyTorch's fastest set-up, which is its last argument."""
     layouts = (True, False) if len(case.shape) > 1 and case.name != "sadbn" else (False,)
     setups = [
         {"bfloat16": low, "channels_last": last, "compile": False}
@@ -105,36 +116,23 @@ def theirs(case, try_compile):
         for last in layouts
     ]
 
-    def alone(function, setup, threads):
-        return peers.pool().submit(_in_worker, function, case, setup, threads).result()
+    def fastest(place, function, options):
+        timers = [partial(place, function, case, setup) for setup in options]
+        return min(timers, key=lambda timer: timer())
 
-    def together(function, setup):
-        jobs = [peers.pool().submit(_in_worker, function, case, setup, 1) for _ in range(CORES)]
-        return float(np.mean([job.result() for job in jobs])) / CORES
-
-    def timings(function, options):
-        return [(together(function, setup), setup) for setup in options]
-
-    found = {"repeated": timings("step_seconds", setups)}
+    found = {"repeated": fastest(together, "step_seconds", setups)}
+    leader = found["repeated"].args[-1]
     if try_compile and case.name != "rbm":
-        found["repeated"] += timings(
-            "step_seconds", [best(found["repeated"])[1] | {"compile": True}]
-        )
-    leaders = [best(found["repeated"], low)[1] for low in peers.precisions()]
-    found["single"] = [
-        (alone("step_seconds", setup, threads), setup | {"threads": threads})
-        for setup in leaders
+        found["repeated"] = fastest(together, "step_seconds", [leader, leader | {"compile": True}])
+    singles = [
+        leader | {"bfloat16": low, "threads": threads}
+        for low in peers.precisions()
         for threads in (1, CORES)
     ]
+    found["single"] = fastest(alone, "step_seconds", singles)
     if case.windows:
-        found["diagnosis"] = timings("window_seconds", setups)
+        found["diagnosis"] = fastest(together, "window_seconds", setups)
     return found
-
-
-def best(timings, bfloat16=None):
-    """Return the fastest seconds and set-up; of one precision, if it is given."""
-    allowed = (timing for timing in timings if bfloat16 in (None, timing[1]["bfloat16"]))
-    return min(allowed, key=lambda timing: timing[0])
 
 
 def main():
@@ -144,21 +142,18 @@ def main():
     arguments, path = parser.parse_args(), common.RESULTS / "networks.json"
     rows = json.loads(path.read_text())["networks"] if arguments.only and path.exists() else {}
     for case in (case for case in CASES if case.name in (arguments.only or [case.name])):
-        parameters, bdx_seconds = ours(case)
+        parameters, timers = ours(case)
         twin = peers.pool().submit(_in_worker, "parameters", case.name, case.classes).result()
         assert twin == parameters, f"{case.name}: the twin has {twin} parameters, not {parameters}"
         rows[case.name] = [
             common.say(
                 network=case.name,
                 figure=figure,
-                bdx_ms=1e3 * bdx_seconds[figure],
-                torch_ms=1e3 * best(timings)[0],
-                speedup=best(timings)[0] / bdx_seconds[figure],
-                speedup_in_float32=best(timings, False)[0] / bdx_seconds[figure],
-                torch_setup=best(timings)[1],
+                **common.side_by_side(timers[figure], peer),
+                torch_setup=peer.args[-1],
                 compile_tried=arguments.try_compile,
             )
-            for figure, timings in theirs(case, arguments.try_compile).items()
+            for figure, peer in theirs(case, arguments.try_compile).items()
         ]
         common.save("networks", {"networks": rows})
 

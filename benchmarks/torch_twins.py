@@ -242,5 +242,5 @@ def window_seconds(case, setup, threads):
             for batch in windows.split(size)[: 3 if warm_up else None]:
                 frozen(prepare(batch)).softmax(1)
 
-        best.append(_fastest(job, 1))
+        best.append(_fastest(job))
     return min(best) / case.windows

@@ -5,6 +5,6 @@ compiler options are in this folder. The forms are those for a CPU, except in `a
 `backend` chooses between the two.
 
 Signals are `[batch, time, channel]`. Images are `[height, width, batch, channel]`: with the spatial
-axes in front, convolution and pooling work on long contiguous rows and need no patch copies.
+axes in front, convolution and pooling work on long contiguous rows and need few patch copies.
 Channel-first layouts are no faster than XLA's own convolution.
 """

@@ -46,6 +46,11 @@ def folded(norm: Norm) -> Affine:
     return barrier(Affine(gain, offset=norm.bias - norm.mean * gain))
 
 
+def shifted(x: jax.Array, offset: jax.Array) -> jax.Array:
+    """Return what is left of batch norm, after a convolution that took over the gain."""
+    return barrier(x) + offset
+
+
 def batch_norm(x: jax.Array, norm: Norm, *, train: bool) -> tuple[jax.Array, Norm]:
     """Normalise `x [..., channel]`, and return it with the updated `norm`.
 

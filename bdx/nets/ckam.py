@@ -37,8 +37,8 @@ class SelectiveBlock(nn.Module):
         outputs = 2 * x.shape[-1]
 
         def conv_and_norm(width: int) -> jax.Array:
-            convolved = Conv1D(outputs, width, stride=2, name=f"conv{width}")(x)
-            return BatchNorm(name=f"norm{width}")(convolved, train=train)
+            conv = Conv1D(outputs, width, stride=2, name=f"conv{width}")
+            return BatchNorm(name=f"norm{width}").after(conv, x, train=train)
 
         narrow = relu(conv_and_norm(width=3))
         if self.selective:
@@ -88,8 +88,8 @@ class SelectiveKernelResNet(nn.Module):
     @nn.compact
     def __call__(self, windows: jax.Array, *, train: bool = False) -> jax.Array:
         """Map `[batch, time, channel]` to logits `[batch, classes]`."""
-        x = WideConv1D(self.stem_channels, WIDTH, STRIDE, multiple=_SHRINK, name="stem")(windows)
-        x = relu(BatchNorm(name="stem_norm")(x, train=train))
+        stem = WideConv1D(self.stem_channels, WIDTH, STRIDE, multiple=_SHRINK, name="stem")
+        x = relu(BatchNorm(name="stem_norm").after(stem, windows, train=train))
         x = max_pool_1d(x, size=2)
         x = relu(BatchNorm(name="pool_norm")(x, train=train))
         for number in range(1, BLOCKS + 1):

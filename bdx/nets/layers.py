@@ -1,6 +1,7 @@
 """The layers that the networks are built from. Their arithmetic is in `bdx.kernels`.
 
-No convolution here has a bias. All weights start from `nested_uniform`.
+No convolution here has a bias, and a `gain [out]` multiplies its kernel.
+All weights start from `nested_uniform`.
 """
 
 import math
@@ -10,10 +11,11 @@ from functools import partial
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from bdx.kernels import conv1d, conv2d, conv_unit, masks
 from bdx.kernels.depthwise import depthwise
-from bdx.kernels.norm import Norm, batch_norm
+from bdx.kernels.norm import Norm, batch_norm, folded, shifted
 
 
 @partial(jax.jit, static_argnums=(1, 2))
@@ -112,9 +114,9 @@ class Conv1D(nn.Module):
     stride: int = 1
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, *, gain: ArrayLike = 1.0) -> jax.Array:
         kernel = self.param("kernel", nested_uniform, (self.width, x.shape[-1], self.outputs))
-        return conv1d.convolve(x, kernel, stride=self.stride)
+        return conv1d.convolve(x, kernel * gain, stride=self.stride)
 
 
 class WideConv1D(nn.Module):
@@ -140,12 +142,12 @@ class WideConv1D(nn.Module):
     multiple: int
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, *, gain: ArrayLike = 1.0) -> jax.Array:
         _, time, inputs = x.shape
         kernel = self.param("kernel", nested_uniform, (self.width, inputs, self.outputs))
         length = (time - self.width) // self.stride + 1
         length -= length % self.multiple
-        return conv1d.wide_convolve(x, kernel, stride=self.stride, length=length)
+        return conv1d.wide_convolve(x, kernel * gain, stride=self.stride, length=length)
 
 
 class DepthwiseConv(nn.Module):
@@ -163,9 +165,9 @@ class PointwiseConv(nn.Module):
     stride: int = 1
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, *, gain: ArrayLike = 1.0) -> jax.Array:
         kernel = self.param("kernel", nested_uniform, (x.shape[-1], self.outputs))
-        return conv2d.pointwise(x, kernel, stride=self.stride)
+        return conv2d.pointwise(x, kernel * gain, stride=self.stride)
 
 
 def halving_convs(x: jax.Array, outputs: int, *, names: Sequence[str]) -> list[jax.Array]:
@@ -177,12 +179,25 @@ def halving_convs(x: jax.Array, outputs: int, *, names: Sequence[str]) -> list[j
 class BatchNorm(nn.Module):
     """Batch norm over all axes but the last, with a momentum of 0.9."""
 
-    @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        x, norm = batch_norm(x, _declare_norm(self, x.shape[-1]), train=train)
+        x, norm = batch_norm(x, self.declare(x.shape[-1]), train=train)
         if train:
             _keep_statistics(self, norm)
         return x
+
+    def after(
+        self, conv: Conv1D | WideConv1D | PointwiseConv, x: jax.Array, *, train: bool
+    ) -> jax.Array:
+        """Return `self(conv(x))`. In inference the norm's gain is folded into the kernel."""
+        if train:
+            return self(conv(x), train=True)
+        gain, offset = folded(self.declare(conv.outputs))
+        return shifted(conv(x, gain=gain), offset)
+
+    @nn.compact
+    def declare(self, channels: int) -> Norm:
+        """Return the norm's variables."""
+        return _declare_norm(self, channels)
 
 
 class ConvUnit(nn.Module):

@@ -32,8 +32,8 @@ class Separable(nn.Module):
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         """Map `[height, width, batch, channel]` to `[height, width, batch, outputs]`."""
         x = DepthwiseConv(name="depthwise")(x)
-        x = PointwiseConv(self.outputs, name="pointwise")(x)
-        return BatchNorm(name="norm")(x, train=train)
+        pointwise = PointwiseConv(self.outputs, name="pointwise")
+        return BatchNorm(name="norm").after(pointwise, x, train=train)
 
 
 class Shrink(nn.Module):
@@ -47,8 +47,8 @@ class Shrink(nn.Module):
         main = max_pool_2d(x, size=3)
         main = relu(Separable(self.outputs, name="first")(main, train=train))
         main = Separable(self.outputs, name="second")(main, train=train)
-        shortcut = PointwiseConv(self.outputs, stride=2, name="shortcut")(x)
-        shortcut = BatchNorm(name="shortcut_norm")(shortcut, train=train)
+        pointwise = PointwiseConv(self.outputs, stride=2, name="shortcut")
+        shortcut = BatchNorm(name="shortcut_norm").after(pointwise, x, train=train)
         return relu(main + shortcut)
 
 
