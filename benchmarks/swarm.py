@@ -16,6 +16,7 @@ from benchmarks import common, peers
 from benchmarks.common import say
 
 PEER_SAMPLE = 6 * common.CORES
+UNTUNED = (24, 46, 4e-3)
 OPTUNA_S = 180
 GIVE_UP_S = 100
 PILOT_S, PILOT_SEED = 40, 100
@@ -47,6 +48,7 @@ class Bench:
         candidates = peers.sample(run.history, PEER_SAMPLE)
         each_s, _ = peers.seconds_per_candidate(self.task(name, seed), setup, candidates)
         torch_s = each_s * len(run.history)
+        last_s = self.last_training_in_torch(setup, name, seed, run)
         return say(
             data=name,
             seed=seed,
@@ -54,6 +56,8 @@ class Bench:
             bdx_s=run.seconds,
             torch_s=torch_s,
             speedup=torch_s / run.seconds,
+            torch_last_training_s=last_s,
+            speedup_with_last_training=(torch_s + last_s) / run.seconds,
             fewer_steps=300 * len(run.history) / run.result["train_steps"],
             busy=run.busy,
             peak_mb=run.peak_mb,
@@ -61,12 +65,19 @@ class Bench:
             test_accuracy=run.result["test_accuracy"],
         )
 
+    def last_training_in_torch(self, setup, name, seed, run):
+        """Return PyTorch's time for the winner and the untuned network, scaled from 300 steps."""
+        winner = min(run.history, key=lambda row: row["fitness"])
+        pair = [*peers.sample([winner], 1), UNTUNED]
+        each_s, _ = peers.seconds_per_candidate(self.task(name, seed, checkpoints=1), setup, pair)
+        return len(pair) * each_s * run.result["config"]["train.final_steps"] / 300
+
     def unpruned(self, setup):
         settings = {"swarm.prune": False, "swarm.iterations": 8}
         return {"runs": [self.beside_torch(setup, "cwru", seed, settings) for seed in range(3)]}
 
     def pruned(self, setup):
-        cases = [("cwru", 0), ("cwru", 1), ("cwru", 2), ("hit", 0)]
+        cases = [*(("cwru", seed) for seed in range(5)), ("hit", 0)]
         return {"runs": [self.beside_torch(setup, name, seed, {}) for name, seed in cases]}
 
     def optuna(self, setup):

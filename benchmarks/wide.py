@@ -10,6 +10,7 @@ search on up to 64 channels.
 import argparse
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,16 +52,18 @@ def step_times(scratch, channels, stem, block, windows):
     def ours():
         start = time.perf_counter()
         list(population.run(members, Schedule(STEPS, 2)))
-        return (time.perf_counter() - start) / len(members)
+        return (time.perf_counter() - start) / len(members) / STEPS
 
-    bdx_s = min(ours() for _ in range(4))
-    candidates = [(stem, block, 1e-3)] * common.CORES
-    torch_s = min(peers.seconds_per_candidate(task, s, candidates)[0] for s in peers.setups() * 2)
+    def theirs(setup):
+        candidates = [(stem, block, 1e-3)] * common.CORES
+        return peers.seconds_per_candidate(task, setup, candidates)[0] / STEPS
+
+    ours()  # compiles
+    fastest = min(peers.setups() * 2, key=theirs)
     return common.say(
         **{"channels": channels, "widths": (stem, block), "windows_per_class": windows},
-        bdx_ms=1e3 * bdx_s / STEPS,
-        torch_ms=1e3 * torch_s / STEPS,
-        speedup=torch_s / bdx_s,
+        **common.side_by_side(ours, partial(theirs, fastest), rounds=5),
+        torch_setup=fastest,
     )
 
 

@@ -90,7 +90,8 @@ def run(
     )
     _announce_duration(paper, config)
 
-    with workdirs.claim(folder, identity):
+    with workdirs.claim(folder, identity, config.placement) as placement:
+        experiment = experiment._replace(config=replace(config, placement=placement))
         if (folder / "journal").exists():
             _log.info("Resuming %s.", folder)
         findings = paper.run(experiment)
@@ -136,6 +137,7 @@ def _identity(
         data.append((digest(recording), *facts))
     identity = {"paper": name, **flatten(config), "seed": seed, "data": workdirs.digest({"": data})}
     del identity["as_published"], identity["baselines"]  # A later run may add those.
+    del identity["placement.compute_type"]  # The workdir settles it.
     return identity
 
 

@@ -18,10 +18,12 @@ from bdx.swarm import trials
 from bdx.swarm.rounds import STAGE, Searching, SearchUpdate
 from bdx.swarm.trials import Progress
 from bdx.training import hosts
+from bdx.training.placement import PlacementConfig
 from bdx.training.progress import Observer, Update
 from bdx.tuning import interrupts, snapshots, workdir
 
-_MAY_CHANGE = ("swarm.iterations", "time_limit_s")  # between the runs of one job
+# The first two may change between the runs of one job, and its workdir settles the third.
+_MAY_CHANGE = ("swarm.iterations", "time_limit_s", "placement.compute_type")
 _log = logging.getLogger(__name__)
 
 AnySearch = TypeVar("AnySearch", bound=Searching)
@@ -66,19 +68,21 @@ def identity_of(config: Any, *, seed: int, data: str) -> dict[str, Any]:
 
 @contextmanager
 def swarmed(
-    build: Callable[[Observer], AnySearch],
+    build: Callable[[Observer, PlacementConfig], AnySearch],
     identity: dict[str, Any],
     circumstances: Circumstances,
     *,
+    placement: PlacementConfig,
     time_limit_s: float,
 ) -> Iterator[Swarmed[AnySearch] | None]:
     """Run or resume a search. Then hold its workdir and Ctrl-C while the caller writes the results.
 
     Args:
-        build: Makes the search, which reports to the observer that it is given. It is called once
-            the hosts have joined.
+        build: Makes the search, with the observer and the placement that it is given. It is called
+            once the hosts have joined.
         identity: See `identity_of`.
         circumstances: Without a folder, nothing is saved.
+        placement: As the user set it. All hosts take the compute type of the first one's workdir.
         time_limit_s: When the swarm stops; 0 for no limit.
 
     Yields:
@@ -99,13 +103,13 @@ def swarmed(
             folder = circumstances.folder if is_first_host else None
             start = Progress()
             if folder:
-                held.enter_context(workdir.claim(folder, identity))
+                placement = held.enter_context(workdir.claim(folder, identity, placement))
                 start = snapshots.restore(folder)
 
             def should_stop() -> bool:
                 return interrupted.is_set() or is_out_of_time() or observer.should_stop()
 
-            search = build(replace(observer, should_stop=should_stop))
+            search = build(replace(observer, should_stop=should_stop), _of_first_host(placement))
             # Until here there is no model to finish with, so Ctrl-C aborts.
             held.enter_context(interrupts.first_is_gentle(interrupted))
             start = _agree(start, identity=f"{workdir.digest(identity)} {search.swarm.iterations}")
@@ -132,6 +136,12 @@ def swarmed(
         else:
             stop_reason = "interrupted"
         yield Swarmed(search, progress, stop_reason, seconds_used) if is_first_host else None
+
+
+def _of_first_host(placement: PlacementConfig) -> PlacementConfig:
+    """Return this host's placement, with the first host's compute type."""
+    by_host = hosts.gather({"compute_type": np.array(placement.chosen_type())})
+    return replace(placement, compute_type=str(by_host[0]["compute_type"]))
 
 
 def _agree(progress: Progress, *, identity: str) -> Progress:

@@ -27,7 +27,7 @@ from bdx.readers.manifest import Inputs
 from bdx.swarm import trials
 from bdx.swarm.loop import Search
 from bdx.swarm.trials import Progress, Trial
-from bdx.training.placement import Population
+from bdx.training.placement import PlacementConfig, Population
 from bdx.training.progress import Observer, Update
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED
@@ -58,9 +58,9 @@ def run(
     with ExitStack() as held:
         last: LastTraining
 
-        def observed(observer: Observer) -> Search:
+        def observed(observer: Observer, placement: PlacementConfig) -> Search:
             nonlocal last
-            search = build(config, dataset, seed)
+            search = build(replace(config, placement=placement), dataset, seed)
             untuned = final.untuned_member(config, classes=len(dataset.classes), seed=seed)
             last = LastTraining(search, untuned, steps=config.train.final_steps)
             held.callback(last.close)
@@ -72,7 +72,13 @@ def run(
             circumstances.observer.report(update)
 
         followed = replace(circumstances, observer=replace(circumstances.observer, report=report))
-        swarm = job.swarmed(observed, identity, followed, time_limit_s=config.time_limit_s)
+        swarm = job.swarmed(
+            observed,
+            identity,
+            followed,
+            placement=config.placement,
+            time_limit_s=config.time_limit_s,
+        )
         done = held.enter_context(swarm)
         if done is None:
             return None

@@ -26,6 +26,7 @@ from bdx.swarm.halving import Halving, Score
 from bdx.swarm.variables import Choice, Log, Real, Values, Variable, Whole, in_words, values_at
 from bdx.training import padding
 from bdx.training.padding import Family, Member
+from bdx.training.placement import PlacementConfig
 from bdx.training.progress import Observer
 from bdx.tuning import job, workdir
 from bdx.tuning.config import SearchConfig
@@ -171,20 +172,25 @@ def run(
         channels=len(nested.preprocessing.channels),
         counts={size: windowing.training_count(data, recordings, window=size) for size in lengths},
     )
-    trainer = FoldTrainer(
-        nested, batch_size=config.train.batch_size, placement=config.placement, seed=seed
-    )
+    trainer: FoldTrainer
 
     def score(asked: Sequence[Values], steps: int, observer: Observer) -> list[Score]:
         return trainer.score([space.candidate(values) for values in asked], steps, observer)
 
-    def start(observer: Observer) -> Halving:
+    def start(observer: Observer, placement: PlacementConfig) -> Halving:
+        nonlocal trainer
+        trainer = FoldTrainer(
+            nested, batch_size=config.train.batch_size, placement=placement, seed=seed
+        )
         return config.halving(score, variables, seed=seed, observer=observer)
 
     described = {name: in_words(variable) for name, variable in variables.items()}
     identity = job.identity_of(config, seed=seed, data=nested.fingerprint())
     identity |= {"module": _digest(make_network), "variables": described}
-    with job.swarmed(start, identity, circumstances, time_limit_s=config.time_limit_s) as done:
+    swarm = job.swarmed(
+        start, identity, circumstances, placement=config.placement, time_limit_s=config.time_limit_s
+    )
+    with swarm as done:
         assert done is not None  # There is one host.
         tuned = _finish(space, trainer, done, steps=config.train.final_steps)
         if circumstances.folder:

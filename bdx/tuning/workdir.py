@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from bdx.core import archives, files
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.diagnosis import store
+from bdx.kernels.precision import FLOAT32
 from bdx.readers.manifest import Inputs
+from bdx.training.placement import PlacementConfig
 
 FORMAT_VERSION = 2
 _IDENTITY_FILE = "workdir.json"
@@ -68,8 +71,13 @@ def in_first_format_order(recordings: list[Recording], inputs: Inputs) -> list[R
 
 
 @contextmanager
-def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
+def claim(
+    folder: Path, identity: dict[str, Any], placement: PlacementConfig = PlacementConfig()
+) -> Iterator[PlacementConfig]:
     """Lock `folder` for the job that `identity` describes, and create it if need be.
+
+    Yields:
+        `placement`, with the compute type that the job began with, on whatever machine that was.
 
     Raises:
         BdxError: Another job is running there, or the folder holds another job's files.
@@ -93,22 +101,35 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
         if (folder / _IDENTITY_FILE).exists():
             as_stored = json.loads(json.dumps(identity))  # Tuples become lists.
             _require_same_job(folder, as_stored)
+            placement = _as_begun(folder, placement)
         else:
-            _start_job(folder, identity)
+            placement = replace(placement, compute_type=placement.chosen_type())
+            _start_job(folder, identity, compute_type=placement.compute_type)
         files.remove_drafts(folder)
-        yield
+        yield placement
     finally:
         lock.release()
 
 
-def _start_job(folder: Path, identity: dict[str, Any]) -> None:
+def _as_begun(folder: Path, placement: PlacementConfig) -> PlacementConfig:
+    """Return the placement with the workdir's compute type. One that names none used float32."""
+    begun_with = json.loads((folder / _IDENTITY_FILE).read_bytes()).get("compute_type", FLOAT32)
+    if placement.compute_type not in ("auto", begun_with):
+        raise BdxError(
+            f"--workdir: {folder} holds a job that computes in {begun_with}. Leave out "
+            "--config.placement.compute_type, or choose another folder."
+        )
+    return replace(placement, compute_type=begun_with)
+
+
+def _start_job(folder: Path, identity: dict[str, Any], *, compute_type: str) -> None:
     for name in _OUTPUTS:
         if (folder / name).exists():
             raise BdxError(
                 f"--workdir: {folder} is no job's folder, and its {name} would be "
                 "overwritten. Choose another."
             )
-    content = {"format_version": FORMAT_VERSION, "job": identity}
+    content = {"format_version": FORMAT_VERSION, "job": identity, "compute_type": compute_type}
     files.write_atomically(folder / _IDENTITY_FILE, json.dumps(content, indent=1))
 
 

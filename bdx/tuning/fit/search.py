@@ -26,6 +26,7 @@ from bdx.readers.manifest import Inputs
 from bdx.swarm.halving import FAILED, Halving, Score
 from bdx.swarm.variables import Values
 from bdx.training.journal import Journal
+from bdx.training.placement import PlacementConfig
 from bdx.training.progress import Observer
 from bdx.tuning import job
 from bdx.tuning.fit import finalists, results, untuned, windowing
@@ -60,13 +61,15 @@ def run(
     circumstances = circumstances.with_default_folder(config.data.source, identity)
     folder = circumstances.folder
     assert folder is not None
-    trainer = FoldTrainer(
-        plan.nested, batch_size=config.train.batch_size, placement=config.placement, seed=seed
-    )
+    trainer: FoldTrainer
     limit = config.parameter_limit
     untuned_by_fold: list[Voter] = []
 
-    def start(observer: Observer) -> Halving:
+    def start(observer: Observer, placement: PlacementConfig) -> Halving:
+        nonlocal trainer
+        trainer = FoldTrainer(
+            plan.nested, batch_size=config.train.batch_size, placement=placement, seed=seed
+        )
         # Every host trains the default, since the others would only wait for the first.
         _log.info("Training the untuned %s on the folds.", config.method)
         like = Job(
@@ -79,14 +82,17 @@ def run(
                 observer=Observer(report=observer.report),  # A stop waits for this model.
                 prefix="untuned: ",
             ),
-            placement=config.placement,
+            placement=placement,
         )
         untuned_by_fold.extend(untuned.train(config, plan, trainer, like))
         scorer = partial(score, plan.space, trainer)
         search = config.halving(scorer, plan.space.variables, seed=seed, observer=observer)
         return replace(search, has_fallback=untuned_by_fold[-1].classifier.size <= limit)
 
-    with job.swarmed(start, identity, circumstances, time_limit_s=config.time_limit_s) as done:
+    swarm = job.swarmed(
+        start, identity, circumstances, placement=config.placement, time_limit_s=config.time_limit_s
+    )
+    with swarm as done:
         if done is None:
             return None
         threading.Thread(target=results.preload_report, daemon=True).start()
