@@ -11,7 +11,7 @@ Commands:
   train       Train a model on labelled recordings
   diagnose    Give a model's verdict on new recordings
   evaluate    Score a model on labelled recordings
-  screen      Look for a bearing's fault frequencies, with no training
+  screen      Name a machine's faults, with no training
   export      Write a model as an ONNX file
   search      Tune and train a network with a particle swarm
   reproduce   Run the experiment of a published method
@@ -29,6 +29,14 @@ _JOB = """\
   --data_dir=DIR        a folder with the public data set's files, instead of a download
   --workdir=DIR         where results go (default: under runs/); run again to resume
   --seed=N              default 0"""
+_MACHINE = """\
+  --bearing=NAME        6205 or 6203. Without a bearing, a fault is placed by its pattern
+  --geometry=BALLS,BALL_DIAMETER,PITCH_DIAMETER[,ANGLE]     any other bearing; the angle in degrees
+  --orders=INNER,OUTER,BALL,CAGE      or its data sheet's fault frequencies, over the shaft's
+  --tach=CHANNEL[:PULSES]             a tachometer's waveform or pulse times, and its pulses a turn
+  --teeth=N,M           of the gear on the shaft and of its mate, and so on for further stages
+  --machine_class=NAME  for the ISO 20816-3 zone: medium_rigid (default; 15 to 300 kW),
+                        medium_flexible, large_rigid or large_flexible"""
 _CLASSES = "  --classes=CSV         zero-shot: the candidates, as label and attr_<name> columns"
 
 COMMANDS = {
@@ -78,14 +86,18 @@ Score a model on a folder with one sub-folder per label, or on a manifest CSV.
 {_CLASSES}
 {_GIVEN}""",
     "screen": f"""\
-Name a bearing's fault from its geometry and speed, untrained: inner, outer, ball, cage or none.
+Name the faults of a machine from its speed alone, with no training, and say how bad it is.
 
   bdx screen pump.csv --rpm=1750 --bearing=6205
+  bdx screen monday/ plant.csv --rpm=1500 --signal_unit=g     # folders and manifests too
 
-  --bearing=NAME        6205 or 6203
-  --geometry=BALLS,BALL_DIAMETER,PITCH_DIAMETER[,ANGLE]     any other bearing; the angle in degrees
-  --report=FILE.html    plot the envelope spectrum with the fault frequencies
-{_GIVEN}""",
+{_MACHINE}
+  --data=CSV            a manifest, in place of files
+  --report=FILE.html    plot the spectra with the fault frequencies
+{_GIVEN}
+
+The true speed is sought from 5% below --rpm to 2% above, and followed if it varies.
+A bad file does not stop the others. It makes the exit status 2.""",
     "export": """\
 Write a model as one ONNX file, from raw windows to a verdict. Needs the onnx extra.
 

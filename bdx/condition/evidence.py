@@ -1,129 +1,145 @@
-"""How strongly a channel's envelope spectra show each fault of a bearing.
-
-Levels and costs are in decades of power. A fault's strength is the level of its harmonics and
-sidebands. Its score is that strength, less what the band would show by chance, over `_ENOUGH`.
-"""
+"""The spectra of a steady signal that a screening explains, and the lines in them."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from bdx.signal.demodulation import EnvelopeSpectra
+from bdx.signal import demodulation
+from bdx.signal.demodulation import Spectra
+from bdx.signal.peaks import Peaks, find_peaks
 
-_SLIPS = np.linspace(0.98, 1.02, 81)  # which also cover a small error in the rpm
-_ENOUGH = 0.62  # decades of evidence, which make a score of 1
-_MOST_ABOVE_WEAKEST = 0.6  # One strong line is no family of harmonics, so it counts only this much.
-_SIDEBAND_WEIGHT = 0.35
-_USUAL_SIDEBAND = 0.6  # of the harmonics' level
-_CLUTTER_WEIGHT = 0.5  # of the level that a tenth of all lines reach
-_HALVING_COST = 0.12  # Narrow bands are many, so one of them stands out by chance more often.
-_UNWHITENED_COST = 0.8  # Without whitening, tones beat with each other and make lines of their own.
-_CAGE_WEIGHT = 0.5  # Other faults and looseness raise the cage's lines too.
-_ABOVE_CAGE_COMB = 0.25
-_SHAFT_SHOWS = 0.4  # the level from which the shaft's harmonics tell its true speed
-_SHAFT_LINE_WIDTH = 4  # spectral lines on either side
+HARMONICS = 4  # of a fault. Higher ones tell little more, and are met by chance more often.
+HIGHEST_UNKNOWN_ORDER = 14.0  # the inner race of a bearing with 24 rollers
+RACES = ("inner", "outer")
+PARTING_LINES = 2  # Two lines are seen as two when they lie this far apart.
+_SEGMENT_TURNS = 64  # parts a line from a harmonic of the shaft that is 0.03 orders away
+_LONGEST_SEGMENT_TURNS = 256  # Over more turns, even a steady machine's lines move.
 
 
-class Evidence(NamedTuple):
-    """Where one fault shows best."""
+@dataclass(frozen=True)
+class Evidence:
+    """Spectra over multiples of a nominal speed. A view is one row of `envelopes`.
 
-    score: float
-    channel: str
-    band_hz: tuple[float, float]
-    slip: float  # the factor between the lines found and those computed
-    orders: np.ndarray  # [line], the axis of `levels`
-    levels: np.ndarray  # [line], log10 of the envelope spectrum over its floor
+    Attributes:
+        shaft_hz: That nominal speed.
+        turns: How many of its turns the signal lasts.
+        spectra: The signal's own, with a row for each channel, up to the Nyquist frequency.
+        tones: Their lines.
+        envelopes: The envelope spectra of each band of each channel, whitened and levelled.
+        lines: Their lines.
+        channel: `[view]`, the place of each one's channel.
+        is_whitened: `[view]`.
+        band_hz: `[view, 2]`.
+        halvings: `[view]`, how often the whole band was halved.
+    """
+
+    shaft_hz: float
+    turns: float
+    spectra: Spectra
+    tones: Peaks
+    envelopes: Spectra
+    lines: Peaks
+    channel: np.ndarray
+    is_whitened: np.ndarray
+    band_hz: np.ndarray
+    halvings: np.ndarray
+
+    @property
+    def resolution(self) -> float:
+        """The orders from one line of a spectrum to the next."""
+        return demodulation.PADDING * self.envelopes.step
 
 
-def weigh(
-    spectra: EnvelopeSpectra, orders: Mapping[str, float], *, channel: str, whitened: bool
-) -> dict[str, Evidence]:
-    """Score each fault in its best band and at its best slip.
+def turns_to_part(order: float) -> float:
+    """Return how many turns it takes to tell a line from the nearest harmonic of the shaft.
+
+    Example:
+        >>> round(turns_to_part(3.05)), turns_to_part(3.0)
+        (40, inf)
+    """
+    gap = abs(order - max(1, round(order)))
+    return PARTING_LINES / gap if gap else np.inf
+
+
+def measure(
+    signal: np.ndarray, *, rate_hz: float, shaft_hz: float, orders: Mapping[str, float] | None
+) -> Evidence:
+    """Demodulate every channel in overlapping bands of several widths, and find the lines.
 
     Args:
-        spectra: Those of one channel.
-        orders: Each fault's rate, as a multiple of the shaft's.
-        channel: The channel's name.
-        whitened: Whether the spectra are those of the whitened signal.
+        signal: `[time, channel]` at a steady speed, without gaps or flat channels.
+        rate_hz: The sample rate.
+        shaft_hz: The nominal speed, in turns per second.
+        orders: The bearing's fault orders, if they are known. They set the range and resolution.
+
+    Example:
+        >>> strikes = np.arange(8000) % 100 < 10  # 80 a second, which is 4 a turn
+        >>> signal = (strikes * np.random.default_rng(0).normal(size=8000))[:, None]
+        >>> lines = measure(signal, rate_hz=8000, shaft_hz=20, orders=None).lines
+        >>> round(lines.order[lines.power.argmax()])
+        4
     """
-    chance = _chance_level(spectra, whitened=whitened)
-    shaft_order = _shaft_order(spectra)
-    found = {}
-    for fault, order in orders.items():
-        slipped = order * _SLIPS
-        scores = (_strength(spectra, fault, orders) - chance) / _ENOUGH  # [band, slip]
-        if shaft_order:
-            scores = np.where(_is_clear_of_shaft(spectra, slipped / shaft_order), scores, 0)
-        if fault == "outer":
-            scores = np.where(_is_above_cage_comb(spectra, orders), scores, 0)
-        band, slip = np.unravel_index(scores.argmax(), scores.shape)
-        score = max(0.0, float(scores.max()))
-        if fault == "cage":
-            score *= _CAGE_WEIGHT
-        found[fault] = Evidence(
-            score=score,
-            channel=channel,
-            band_hz=tuple(spectra.bands_hz[band].tolist()),
-            slip=float(_SLIPS[slip]),
-            orders=spectra.orders,
-            levels=spectra.levels[band],
-        )
-    return found
+    signal = signal[: demodulation.fast_length(len(signal), at_most=True)]
+    seconds = len(signal) / rate_hz
+    turns = seconds * shaft_hz
+    segment_turns = _segment_turns(orders)
+    highest_fault = max(orders.values()) if orders else HIGHEST_UNKNOWN_ORDER
+    # Both leave room for a speed above the nominal one, and for sidebands.
+    highest_order = 1.05 * HARMONICS * highest_fault + 2 if orders else 3.1 * highest_fault
+    nyquist_order = rate_hz / 2 / shaft_hz
+    highest_order = min(highest_order, nyquist_order)
+
+    scaled = signal - signal.mean(axis=0, dtype=np.float64)
+    scales = np.abs(scaled).max(axis=0)
+    scaled = (scaled / scales).astype(np.float32)  # The unit must not reach float32's limits.
+    lines = demodulation.lines_of(scaled)
+    # A band carries no modulation beyond its own width.
+    bands = demodulation.bands_of(lines.shape[1], narrowest=highest_order * turns / 2)
+    envelopes = demodulation.envelopes(lines, bands, turns=turns, highest_order=highest_order)
+    envelope_spectra = demodulation.order_spectra(
+        envelopes.reshape(-1, envelopes.shape[-1]),
+        turns=turns,
+        segment_turns=segment_turns,
+        highest_order=highest_order,
+    )
+    spectra = demodulation.order_spectra(
+        scaled.T, turns=turns, segment_turns=segment_turns, highest_order=nyquist_order
+    )
+    squares = scales[:, None] ** 2
+    spectra = spectra._replace(power=spectra.power * squares, floor=spectra.floor * squares)
+
+    channel, whitening, band = np.indices(envelopes.shape[:3]).reshape(3, -1)
+    band_hz = np.array(bands)[band] / seconds
+    widths_hz = band_hz[:, 1] - band_hz[:, 0]
+    found = find_peaks(envelope_spectra)
+    return Evidence(
+        shaft_hz=shaft_hz,
+        turns=turns,
+        spectra=spectra,
+        tones=find_peaks(spectra),
+        envelopes=envelope_spectra,
+        lines=found.take(found.order * shaft_hz < 0.9 * widths_hz[found.row]),
+        channel=channel,
+        is_whitened=whitening == 0,
+        band_hz=band_hz,
+        halvings=np.log2(widths_hz[0] / widths_hz),
+    )
 
 
-def _chance_level(spectra: EnvelopeSpectra, *, whitened: bool) -> np.ndarray:
-    """Return the strength `[band, 1]` that is no evidence yet."""
-    widths = np.diff(spectra.bands_hz)
-    level = _HALVING_COST * np.log2(widths[0] / widths)
-    if not whitened:
-        level += _UNWHITENED_COST
-    level += _CLUTTER_WEIGHT * np.percentile(spectra.levels, 90, axis=1, keepdims=True)
-    level += 0.3 * max(0, spectra.averages**-0.5 - 0.3)  # A short record's lines are noisy.
-    return level
+def _segment_turns(orders: Mapping[str, float] | None) -> float:
+    """Return the usual length, or the longer one that parts this bearing's races from the shaft."""
+    needed = [turns_to_part(orders[race]) for race in RACES] if orders else []
+    # A segment is shortened to a length that transforms quickly, so it starts with some to spare.
+    possible = [1.1 * turns for turns in needed if is_partable(turns)]
+    return max([_SEGMENT_TURNS, *possible])
 
 
-def _strength(spectra: EnvelopeSpectra, fault: str, orders: Mapping[str, float]) -> np.ndarray:
-    """Return the level `[band, slip]` of a fault's first harmonics and their sidebands."""
-    harmonics = [1, 2, 3] if fault == "cage" else [1, 2]
-    lines = orders[fault] * _SLIPS[:, None] * harmonics
-    levels = spectra.at(lines)
-    weakest = levels.min(-1, keepdims=True)
-    strength = np.minimum(levels, weakest + _MOST_ABOVE_WEAKEST).mean(-1)
+def is_partable(turns: float) -> bool:
+    """Tell whether a screening can use as many turns as `turns_to_part` asks for.
 
-    # The shaft carries an inner defect through the load zone, and the cage a ball's.
-    spacing = {"inner": 1, "ball": orders["cage"]}.get(fault)
-    if spacing is None:
-        return strength
-    near_pair = spectra.at(lines + spacing) + spectra.at(lines - spacing)
-    far_pair = spectra.at(lines + 2 * spacing) + spectra.at(lines - 2 * spacing)
-    sidebands = np.maximum(near_pair, far_pair).mean(-1) / 2
-    by_sidebands = np.minimum(sidebands, strength) / _USUAL_SIDEBAND
-    return strength + _SIDEBAND_WEIGHT * (by_sidebands - strength)
-
-
-def _shaft_order(spectra: EnvelopeSpectra) -> float | None:
-    """Return the true speed as a multiple of the stated one, if the shaft's harmonics show."""
-    # Higher harmonics would not do: an inner fault's sidebands can mimic them at another speed.
-    comb = spectra.at(_SLIPS[:, None] * [1, 2]).mean(-1).max(0)
-    if comb.max() > _SHAFT_SHOWS:
-        return float(_SLIPS[comb == comb.max()].mean())
-    return None
-
-
-def _is_clear_of_shaft(spectra: EnvelopeSpectra, true_orders: np.ndarray) -> np.ndarray:
-    """Tell which orders lie on none of the shaft's own harmonics and half harmonics."""
-    distance = np.abs((true_orders + 0.25) % 0.5 - 0.25)
-    return distance > _SHAFT_LINE_WIDTH * spectra.orders[1]
-
-
-def _is_above_cage_comb(spectra: EnvelopeSpectra, orders: Mapping[str, float]) -> np.ndarray:
-    """Tell where, `[band, slip]`, the outer race's line is more than a harmonic of the cage.
-
-    It always is such a harmonic, so it must stand above the one before it or the one after it.
+    Example:
+        >>> is_partable(turns_to_part(3.05)), is_partable(turns_to_part(3.001))
+        (True, False)
     """
-    line = orders["outer"] * _SLIPS
-    step = orders["cage"] * _SLIPS
-    below = spectra.at(line - step, absolute=True)
-    above = spectra.at(line + step, absolute=True)
-    return spectra.at(line, absolute=True) > np.minimum(below, above) + _ABOVE_CAGE_COMB
+    return turns <= _LONGEST_SEGMENT_TURNS

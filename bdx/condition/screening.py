@@ -1,151 +1,138 @@
-"""Naming a bearing's fault from its geometry and speed alone, with no training."""
+"""Naming the faults of a machine that was never trained on: `bdx.screen`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from bdx.condition.evidence import Evidence, weigh
+from bdx.condition.assessment import assess
+from bdx.condition.findings import Screening
+from bdx.condition.machine import Machine
+from bdx.condition.shaft import Tach, with_tachometer
 from bdx.core import files
-from bdx.core.errors import BdxError, require
-from bdx.core.recording import Recording
-from bdx.core.results import Result, attribute_only
-from bdx.pipeline.align import conform, flat_channels
-from bdx.readers.manifest import Entry, Given
-from bdx.signal.bearing import orders_of
-from bdx.signal.demodulation import envelope_spectra
+from bdx.core.errors import BdxError
+from bdx.core.recording import Recording, places_of
+from bdx.readers import manifest
+from bdx.readers.manifest import Entry, Given, OnError
+from bdx.signal.bearing import given_orders
+from bdx.signal.velocity import STRICTEST_CLASS
 
-THRESHOLD = 1.0
-_FEWEST_TURNS = 16
-_MOST_TURNS = 1000
-_CAGE_BEHIND = 0.9  # the most that the cage scores, as a share of another fault's verdict
-
-
-@dataclass(frozen=True)
-class Screening(Result):
-    """What `screen` found. It is also the dict that `bdx screen --json` prints.
-
-    Attributes:
-        verdict: The fault with the highest score, or "none" if that score is below 1.
-        scores: Those of "inner", "outer", "cage" and "ball".
-        frequencies_hz: Where the geometry and the speed put each fault's first line.
-        rpm: The shaft's speed.
-        evidence: The channel, band and spectrum in which each fault shows best. It is no key.
-    """
-
-    verdict: str
-    scores: dict[str, float]
-    frequencies_hz: dict[str, float]
-    rpm: float
-    evidence: Mapping[str, Evidence] = attribute_only()
+Source = Recording | str | PathLike[str]
 
 
 def screen(
-    recording: Recording | str | PathLike[str],
-    *,
+    recording: Source | Sequence[Source] = (),
+    *more: Source | Sequence[Source],
+    data: str | PathLike[str] | None = None,
     rpm: float | None = None,
     bearing: str | int | None = None,
     geometry: Sequence[float] | None = None,
+    orders: Sequence[float] | None = None,
+    tach: str | None = None,
+    teeth: Sequence[float] = (),
+    machine_class: str = STRICTEST_CLASS,
     report: str | PathLike[str] | None = None,
     sample_rate_hz: float | None = None,
     channels: Sequence[str] = (),
     signal_unit: str | None = None,
-) -> Screening:
-    """Look for the lines of each fault in the envelope spectra of every channel.
+    on_result: Callable[[Screening], None] | None = None,
+    on_error: OnError | None = None,
+) -> Any:
+    """Find the speed and the faults that explain each recording's spectra, and say how bad it is.
 
     Args:
-        recording: A recording, or a file.
-        rpm: The shaft's speed, unless the recording states it. The outer race must stand still.
+        recording, more: Files, folders, manifests, recordings in memory, or lists of these.
+        data: A manifest, whose files are screened after the others.
+        rpm: The nameplate's speed, unless the recording states or measures one. The true speed is
+            sought from 5% below it to 2% above. The outer race must stand still.
         bearing: The name of a bearing that bdx knows, such as "6205".
         geometry: Or the balls' count and diameter, the pitch diameter and any contact angle in °.
-        report: An HTML file to write, with the envelope spectra of the two likeliest faults.
+        orders: Or the fault orders of the inner race, the outer race, a ball and the cage. Without
+            any of the three, a fault is placed by its order and its sidebands.
+        tach: "CHANNEL" or "CHANNEL:PULSES": a tachometer's waveform, or its pulses' times in
+            seconds, and how many pulses make a turn.
+        teeth: Those of the gear on the shaft and of its mate, and so on for further stages.
+        machine_class: For the zone: "medium_rigid", "medium_flexible", "large_rigid" or
+            "large_flexible". A medium machine has 15 to 300 kW.
+        report: An HTML file to write, with the spectra of the recording that scores highest.
         sample_rate_hz: For a recording that does not state its rate.
         channels: The channels to search; all by default.
-        signal_unit: Such as "g", for a recording that states no unit.
+        signal_unit: Such as "g", for a recording that states no unit. The velocity needs one.
+        on_result: Receives each result as soon as it is ready.
+        on_error: Receives the error of each bad file among several, and the others go on. Without
+            it, the first bad file raises its `BdxError`.
+
+    Returns:
+        A `Screening` for one file or recording, and otherwise a list of them.
 
     Example:
         >>> from bdx.datasets.simulate import Rig, simulate
         >>> recording = simulate("outer", 20_000, seed=0, rig=Rig(channels=1, noise=0.3))
-        >>> found = screen(recording, rpm=1800, bearing="6205")
-        >>> found.verdict, round(found.frequencies_hz["outer"], 1)
-        ('outer', 107.5)
+        >>> found = screen(recording, rpm=1850, bearing="6205")
+        >>> found.verdict, round(found.rpm, -2)
+        ('outer', 1800.0)
     """
     page = files.page_path(report)
-    orders = orders_of(bearing, geometry)
+    machine = Machine(given_orders(bearing, geometry, orders), tuple(teeth), machine_class)
+    tachometer = Tach.parse(tach) if tach else None
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
-    recording = given.read(
-        recording if isinstance(recording, Recording) else Entry(Path(recording))
-    )
-    screening = _screen(recording, orders)
-    if page:
-        from bdx.report.screening import render  # Matplotlib is slow to load.
+    is_single = not more and data is None and is_one_recording(recording)
+    if is_single or on_error is None:
+        on_error = _refuse
+    if not is_single and not (recording or more or data):
+        raise BdxError("Give the recordings to screen: files, folders or a manifest.")
 
-        files.write_atomically(page, render(recording.source, screening))
-    return screening
-
-
-def _screen(recording: Recording, orders: Mapping[str, float]) -> Screening:
-    if not recording.rpm:
-        raise BdxError(f"{recording.source}: its shaft speed is not known. Give it with --rpm.")
-    shaft_hz = recording.rpm / 60
-
-    evidence = _best_evidence(recording, orders, shaft_hz)
-    scores = {fault: found.score for fault, found in evidence.items()}
-    # The cage's lines must not outvote a fault that they accompany.
-    best_other = max(score for fault, score in scores.items() if fault != "cage")
-    if best_other >= THRESHOLD:
-        scores["cage"] = min(scores["cage"], _CAGE_BEHIND * best_other)
-    best = max(scores, key=lambda fault: scores[fault])
-    return Screening(
-        verdict=best if scores[best] >= THRESHOLD else "none",
-        scores=scores,
-        frequencies_hz={fault: order * shaft_hz for fault, order in orders.items()},
-        rpm=recording.rpm,
-        evidence=evidence,
-    )
+    items = manifest.listed([recording, *more], on_error=on_error)
+    listed = manifest.entries_or_none(Path(data), on_error=on_error) if data else []
+    results = []
+    for item in chain(items, listed):
+        try:
+            result = assess(read(item, given, tachometer), machine, tach=tachometer)
+        except BdxError as error:
+            on_error(error)
+            continue
+        results.append(result)
+        if on_result:
+            on_result(result)
+    if page and results:
+        _write_page(page, results)
+    return results[0] if is_single else results
 
 
-def _best_evidence(
-    recording: Recording, orders: Mapping[str, float], shaft_hz: float
-) -> dict[str, Evidence]:
-    """Return each fault's strongest evidence in any channel, whitened or as it is."""
-    rate_hz = recording.sample_rate_hz or 0  # `conform` refuses a rate that is not known.
-    highest_order = 3.1 * max(orders.values()) + 2  # three harmonics, with slip and sidebands
-    signal = _usable_signal(recording, rate_hz, shaft_hz=shaft_hz, highest_order=highest_order)
-    weighed = []
-    for place in np.flatnonzero(~flat_channels(signal)):
-        for whiten in (True, False):
-            spectra = envelope_spectra(
-                signal[:, place],
-                rate_hz=rate_hz,
-                shaft_hz=shaft_hz,
-                highest_order=highest_order,
-                whiten=whiten,
-            )
-            channel = recording.channels[place]
-            weighed.append(weigh(spectra, orders, channel=channel, whitened=whiten))
-    if not weighed:
-        raise BdxError(f"{recording.source}: it starts with a long flat stretch. Cut that off.")
-    best = {}
-    for fault in orders:
-        best[fault] = max((by_fault[fault] for by_fault in weighed), key=lambda found: found.score)
-    return best
+def is_one_recording(source: object) -> bool:
+    """Tell whether something is one recording or its file, and no list, folder or manifest.
+
+    Example:
+        >>> is_one_recording("pump.wav"), is_one_recording(["pump.wav"]), is_one_recording(".")
+        (True, False, False)
+    """
+    if isinstance(source, str | PathLike):
+        return not Path(source).is_dir() and not manifest.is_manifest(Path(source))
+    return isinstance(source, Recording)
 
 
-def _usable_signal(
-    recording: Recording, rate_hz: float, *, shaft_hz: float, highest_order: float
-) -> np.ndarray:
-    """Return the first turns `[time, channel]` without gaps. Refuse a slow or short recording."""
-    signal = conform(recording, rate_hz, recording.channels, band=1, wanted_units=()).signal
-    needed_hz = 2 * highest_order * shaft_hz
-    wanted = f"at least {needed_hz:.0f} Hz for this bearing and speed"
-    require(rate_hz >= needed_hz, f"{recording.source}: its rate", rate_hz, wanted)
-    turns = len(signal) / rate_hz * shaft_hz
-    if turns < _FEWEST_TURNS:
-        raise BdxError(
-            f"{recording.source}: it is too short, with {turns:.1f} turns of the shaft. Record at "
-            f"least {_FEWEST_TURNS}, and better 100."
-        )
-    return signal[: round(_MOST_TURNS * rate_hz / shaft_hz)]
+def read(item: Entry | Recording, given: Given, tach: Tach | None) -> Recording:
+    """Return a recording with the user's facts, and with the named column as its tachometer."""
+    if tach is None:
+        return given.read(item)
+    if isinstance(item, Recording):
+        return given.read(with_tachometer(item, tach))
+    recording = given.read(item)
+    left_out = [column for column in recording.columns if column.left_out]
+    places = places_of([column.name for column in left_out], tach.channel, {})
+    if places and left_out[places[0]].values is None:  # It is a channel that was not chosen.
+        recording = given.read(replace(item, channels=(*recording.channels, tach.channel)))
+    return with_tachometer(recording, tach)
+
+
+def _refuse(error: BdxError) -> None:
+    raise error
+
+
+def _write_page(page: Path, results: Sequence[Screening]) -> None:
+    from bdx.report.screening import render  # Matplotlib is slow to load.
+
+    worst = max(results, key=lambda result: max(result.scores.values()))
+    files.write_atomically(page, render(worst.file, worst))

@@ -88,6 +88,9 @@ class Recording:
         aliases: Other names that the file gives a channel, each with that channel's name.
         columns: Everything that the file holds, in its order.
         warnings: What is wrong with the file, such as that it is cut short.
+        bearing: The bearing's name, such as "6205".
+        geometry: Or its balls' count and diameter, its pitch diameter and any contact angle in °.
+        orders: Or its fault orders: those of the inner race, the outer race, a ball and the cage.
 
     Example:
         >>> recording = Recording(np.zeros((12_000, 2)), sample_rate_hz=12_000, channels=("x", "y"))
@@ -114,6 +117,9 @@ class Recording:
     aliases: Mapping[str, str] = field(default_factory=dict)
     columns: tuple[FileColumn, ...] = ()
     warnings: tuple[str, ...] = ()
+    bearing: str | None = None
+    geometry: tuple[float, ...] | None = None
+    orders: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sample_rate_hz", plain(self.sample_rate_hz))

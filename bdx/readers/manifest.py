@@ -1,25 +1,28 @@
 """The user's own recordings: a manifest, or a folder with one sub-folder per label."""
 
 import logging
+import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from bdx import readers
 from bdx.core import units
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
-from bdx.readers import folders, limits, numbers, rates
+from bdx.readers import folders, formats, limits, numbers, rates
 from bdx.readers.lines import open_text, plain, split_line, with_whole_cells
 
 Described = TypeVar("Described", "Entry", Recording)
+OnError = Callable[[BdxError], None]
 
 _MANIFEST = "manifest.csv"
 _ATTRIBUTE = "attr_"
 _MAX_BYTES = 2**25
+_TITLE_LINES = 50  # within which the header lies
 _UNKNOWN = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
 _CASE_MATTERS = ("path", "channels", "signal_unit")
 _log = logging.getLogger(__name__)
@@ -82,6 +85,9 @@ class Entry:
     unit: str | None = None
     attributes: dict[str, str] = field(default_factory=dict)
     signal_unit: str | None = None
+    bearing: str | None = None
+    geometry: tuple[float, ...] | None = None
+    orders: tuple[float, ...] | None = None
 
     def read(self, channels: Sequence[str] = (), signal_unit: str | None = None) -> Recording:
         """Read the file and add the entry's facts, which outrank `channels` and `signal_unit`."""
@@ -107,6 +113,9 @@ class Entry:
             condition=self.condition,
             unit=self.unit,
             attributes=self.attributes,
+            bearing=self.bearing,
+            geometry=self.geometry,
+            orders=self.orders,
         )
 
 
@@ -136,6 +145,63 @@ def entries(data: Path, *, labelled: bool = True) -> list[Entry]:
         return list(_parse(data, labelled=labelled))
     except (BdxError, OSError) as error:
         raise BdxError(f"{data}: {error}") from None
+
+
+def is_manifest(path: Path) -> bool:
+    """Tell whether a file is a manifest, by a column `path` that names files.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = Path(folder, "plant.csv").write_text("path,rpm\\na.wav,1750")
+        ...     is_manifest(Path(folder, "plant.csv"))
+        True
+    """
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
+        return False
+    try:
+        with open_text(path) as stream:
+            lines = [stream.readline(10_000).rstrip("\n") for _ in range(_TITLE_LINES)]
+        start, separator, names = _find_header(lines, ("path",))
+    except (BdxError, OSError):
+        return False
+    # A recording's header may have a line such as "Path,C:/data", but lists no file below it.
+    rows = [split_line(line, separator) for line in lines[start + 1 :] if line.strip(" ,;\t|")]
+    place = names.index("path")
+    paths = [row[place].replace("\\", "/") for row in rows if len(row) > place]
+    return any(
+        formats.by_suffix(Path(name)) or os.path.isfile(path.parent / name)  # noqa: PTH113
+        for name in paths
+    )
+
+
+def listed(sources: Iterable[Any], *, on_error: OnError) -> Iterator[Entry | Recording]:
+    """Yield the recordings of files, folders, manifests, recordings in memory, or lists of these.
+
+    A folder or manifest that cannot be listed goes to `on_error`.
+
+    Example:
+        >>> [entry.path.name for entry in listed(["a.wav", ["b.wav"]], on_error=print)]
+        ['a.wav', 'b.wav']
+    """
+    for source in sources:
+        if isinstance(source, Recording):
+            yield source
+        elif not isinstance(source, str | os.PathLike):
+            yield from listed(source, on_error=on_error)
+        elif Path(source).is_dir() or is_manifest(Path(source)):
+            yield from entries_or_none(Path(source), on_error=on_error)
+        else:
+            yield Entry(Path(source))
+
+
+def entries_or_none(data: Path, *, on_error: OnError) -> list[Entry]:
+    """Return the `entries` of a manifest or a folder, labelled or not. An error gives none."""
+    try:
+        return entries(data, labelled=False)
+    except BdxError as error:
+        on_error(error)
+        return []
 
 
 def load(data: Path | Sequence[Recording], given: Given = Given()) -> list[Recording]:
@@ -237,7 +303,25 @@ def _entry(folder: Path, row: dict[str, str]) -> Entry:
         unit=row.get("unit") or None,
         attributes=_attributes(row),
         signal_unit=signal_unit or None,
+        bearing=None if row.get("bearing", "").lower() in _UNKNOWN else row["bearing"],
+        geometry=_numbers(row, "geometry"),
+        orders=_numbers(row, "orders"),
     )
+
+
+def _numbers(row: dict[str, str], column: str) -> tuple[float, ...] | None:
+    """Return a cell's list of numbers. Between semicolons or bars, they may have decimal commas."""
+    cell = plain(row.get(column, ""))
+    if cell.lower() in _UNKNOWN:
+        return None
+    parts = re.split("[;|]" if re.search("[;|]", cell) else ",", cell)
+    try:
+        return tuple(float(part.replace(",", ".")) for part in parts)
+    except ValueError:
+        raise BdxError(
+            f"the {column} {cell!r} is no list of numbers. Write it as one quoted cell, with "
+            "commas between the numbers."
+        ) from None
 
 
 def _number(row: dict[str, str], column: str, unit: str) -> float | None:
@@ -293,7 +377,7 @@ def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]
 
 
 def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    for index, line in enumerate(lines[:50]):
+    for index, line in enumerate(lines[:_TITLE_LINES]):
         for separator in ",;\t|":
             cells = split_line(line[:10_000].replace("\0", ""), separator)
             names = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in cells]

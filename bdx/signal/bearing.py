@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from bdx.core.errors import BdxError, nearest, require
+from bdx.core.recording import Recording
 
 # The balls' count, their diameter and the pitch diameter in inches, as the Case Western Reserve
 # University Bearing Data Center gives them for its SKF bearings.
@@ -64,6 +65,62 @@ def orders_of(
     is_possible = balls in range(3, 101) and 0 < ball < pitch <= 100 * ball and 0 <= angle <= 90
     require(is_possible, "--geometry", geometry, wanted)
     return fault_orders(balls=balls, ball_diameter=ball, pitch_diameter=pitch, angle_deg=angle)
+
+
+def given_orders(
+    bearing: str | int | None = None,
+    geometry: Sequence[float] | None = None,
+    orders: Sequence[float] | None = None,
+) -> dict[str, float] | None:
+    """Return the `fault_orders` of whichever is given, or None if none is.
+
+    Args:
+        bearing, geometry: As for `orders_of`.
+        orders: Those of the inner race, the outer race, a ball and the cage, from a data sheet.
+            The ball's may be its spin, or twice that.
+
+    Example:
+        >>> given_orders(orders=(5.42, 3.58, 2.36, 0.4))
+        {'inner': 5.42, 'outer': 3.58, 'cage': 0.4, 'ball': 4.72}
+    """
+    given = [value for value in (bearing, geometry, orders) if value is not None]
+    if len(given) > 1:
+        raise BdxError("Give only one of --bearing, --geometry and --orders.")
+    if orders is None:
+        return orders_of(bearing, geometry) if given else None
+    wanted = (
+        "INNER,OUTER,BALL,CAGE as multiples of the shaft's speed, with the inner race's above "
+        "the outer's and the cage's below 1, as in 5.42,3.58,4.71,0.4"
+    )
+    require(len(orders) == 4, "--orders", orders, wanted)
+    inner, outer, ball, cage = map(float, orders)
+    require(0.1 < cage < 1 < outer <= inner < 100 and cage < ball < 100, "--orders", orders, wanted)
+    # The races tell the ratio of the diameters, and so the spin, up to the contact angle.
+    ratio = (inner - outer) / (inner + outer)
+    if ball * ratio < 0.6 * (1 - ratio**2):
+        ball *= 2
+    return {"inner": inner, "outer": outer, "cage": cage, "ball": ball}
+
+
+def orders_in(recording: Recording) -> dict[str, float] | None:
+    """Return the `fault_orders` of the bearing that a recording's manifest gives, or None.
+
+    Dimensions and orders come before a name, which bdx need not know then.
+
+    Example:
+        >>> import numpy as np
+        >>> orders_in(Recording(np.zeros((9, 1)), 1000, ("x",), geometry=(8, 10, 40)))["outer"]
+        3.0
+    """
+    try:
+        if recording.orders:
+            return given_orders(orders=recording.orders)
+        if recording.geometry:
+            return given_orders(geometry=recording.geometry)
+        return given_orders(bearing=recording.bearing)
+    except BdxError as error:
+        cause = str(error).replace("--", "the column ")
+        raise BdxError(f"{recording.source}: in the manifest, {cause}") from None
 
 
 def _known_geometry(bearing: str | int | None) -> Sequence[float]:

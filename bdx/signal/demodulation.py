@@ -1,118 +1,217 @@
-"""Envelope spectra in several bands, over shaft orders, relative to their own noise floor."""
+"""Spectra and envelope spectra over orders of the shaft, each with its noise floor.
 
+Everything here is NumPy alone, since SciPy takes longer to load than a screening takes to run.
+Transforms use `norm="forward"` or are inverse ones, which keeps NumPy in single precision.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
-import scipy.ndimage
-import scipy.signal
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bdx.signal.envelope import squared_envelope, whitened
 
-_SEGMENT_TURNS = 48  # long enough to part a bearing's lines from the shaft's harmonics
-_BAND_WIDTHS = 4  # each is half of the one before
-_FLOOR_ORDERS = 1.5  # the width over which the noise floor is taken
-_ZERO_PADDING = 4  # spectral lines for each one that a segment resolves
+PADDING = 2  # cells of a spectrum for each line that a segment resolves
+_BAND_WIDTHS = 5  # each is half of the one before
+_FLOOR_ORDERS = 1.5  # the width over which the floor is taken: more than one gap between harmonics
+_SMOOTHING_ORDERS = 2  # the width over which `levelled` measures the power
+_DYNAMIC_RANGE = 1e-10  # Rounding makes lines of its own below this share of the highest power.
+_FAST_LENGTHS = sorted(
+    2**twos * 3**threes * 5**fives
+    for twos in range(1, 32)
+    for threes in range(7)
+    for fives in range(5)
+)
 
 
-class EnvelopeSpectra(NamedTuple):
-    """The power spectrum of the squared envelope in each band."""
+class Spectra(NamedTuple):
+    """Power spectra that share one axis of orders."""
 
-    orders: np.ndarray  # [line], evenly spaced from 0
-    levels: np.ndarray  # [band, line], log10 of the power over the floor around it
-    floors: np.ndarray  # [band, line], log10 of that floor
-    bands_hz: np.ndarray  # [band, 2]
-    averages: float  # how many independent segments each line rests on
+    step: float  # orders from one cell to the next; the first is at 0
+    power: np.ndarray  # [row, cell]; a sine's peak is the square of its amplitude
+    floor: np.ndarray  # [row, cell], the median power around each cell
+    averages: float  # how many independent segments each cell rests on
 
-    def at(self, orders: np.ndarray, *, absolute: bool = False) -> np.ndarray:
-        """Return the levels `[band, ...]` of the nearest lines; if `absolute`, with their floor.
+    def at(self, row: int, orders: np.ndarray) -> np.ndarray:
+        """Return the power of one row in the cells nearest to `orders`.
 
         Example:
-            >>> levels = np.array([[0.0, 1.0, 2.0]])
-            >>> spectra = EnvelopeSpectra(np.arange(3) / 2, levels, 0 * levels, np.zeros((1, 2)), 1)
-            >>> spectra.at(np.array([0.9, 0.4])).tolist()
-            [[2.0, 1.0]]
+            >>> power = np.array([[0.0, 1.0, 2.0]])
+            >>> Spectra(0.5, power, power, averages=1).at(0, np.array([0.9, 0.4])).tolist()
+            [2.0, 1.0]
         """
-        lines = np.round(np.abs(orders) / self.orders[1]).astype(int)
-        if absolute:
-            return self.levels[:, lines] + self.floors[:, lines]
-        return self.levels[:, lines]
+        cells = np.rint(np.abs(orders) / self.step).astype(int)
+        return self.power[row].take(cells, mode="clip")
 
 
-def envelope_spectra(
-    values: np.ndarray, *, rate_hz: float, shaft_hz: float, highest_order: float, whiten: bool
-) -> EnvelopeSpectra:
-    """Demodulate one channel in overlapping bands of several widths.
-
-    Args:
-        values: `[time]`.
-        rate_hz: The sample rate.
-        shaft_hz: The shaft's turns per second.
-        highest_order: The spectra reach at least this multiple of `shaft_hz`.
-        whiten: Apply `envelope.whitened` first.
+def fast_length(samples: float, *, at_most: bool = False) -> int:
+    """Return the nearest even length above, or below, that a Fourier transform is quick at.
 
     Example:
-        >>> strikes = np.arange(8000) % 100 < 10  # 80 a second, which is 4 a turn
-        >>> values = strikes * np.random.default_rng(0).normal(size=8000)
-        >>> found = envelope_spectra(
-        ...     values, rate_hz=8000, shaft_hz=20, highest_order=5, whiten=False
-        ... )
-        >>> round(found.orders[found.levels[0].argmax()])
-        4
+        >>> fast_length(1009), fast_length(1009, at_most=True)
+        (1024, 1000)
     """
-    seconds = len(values) / rate_hz
-    values = values.astype(np.float64)
-    lines = scipy.fft.rfft(values - values.mean())
-    mean_magnitude = np.abs(lines).mean().clip(1e-300)
-    lines = whitened(lines) if whiten else lines / mean_magnitude
-
-    segment_s = min(seconds, _SEGMENT_TURNS / shaft_hz)
-    order_step = 1 / (_ZERO_PADDING * segment_s * shaft_hz)
-    orders = np.arange(0, highest_order + _FLOOR_ORDERS, order_step)
-    kept_lines = scipy.fft.next_fast_len(int(1.2 * orders[-1] * shaft_hz * seconds) + 1)
-    bands, envelopes = _slow_envelopes(lines.astype(np.complex64), kept_lines)
-
-    segment = round(2 * kept_lines * segment_s / seconds)
-    hz, power = scipy.signal.welch(
-        envelopes,
-        fs=2 * kept_lines / seconds,
-        nperseg=segment,
-        noverlap=3 * segment // 4,
-        nfft=scipy.fft.next_fast_len(_ZERO_PADDING * segment),
-    )
-    log_power = np.log10(
-        [np.interp(orders * shaft_hz, hz, band) + 1e-8 * band.max() + 1e-300 for band in power]
-    )
-    span = 2 * int(_FLOOR_ORDERS / order_step / 2) + 1
-    floors = np.array(
-        [scipy.ndimage.median_filter(band, span, mode="mirror") for band in log_power]
-    )
-    return EnvelopeSpectra(
-        orders=orders,
-        levels=log_power - floors,
-        floors=floors,
-        bands_hz=bands / seconds,
-        averages=max(1.0, 2 * seconds / segment_s - 1),
-    )
+    if at_most:
+        return _FAST_LENGTHS[bisect_right(_FAST_LENGTHS, samples) - 1]
+    return _FAST_LENGTHS[bisect_left(_FAST_LENGTHS, samples)]
 
 
-def _slow_envelopes(lines: np.ndarray, kept_lines: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cut a spectrum into bands that overlap by half, and decimate each one's squared envelope.
+def lines_of(signal: np.ndarray) -> np.ndarray:
+    """Return the transform `[channel, line]` of `[time, channel]`, without its offset.
+
+    Example:
+        >>> abs(lines_of(np.array([[6.0], [5.0], [4.0], [5.0]]))).tolist()
+        [[0.0, 0.5, 0.0]]
+    """
+    centred = signal.T - signal.mean(axis=0, dtype=np.float64)[:, None]
+    return np.fft.rfft(np.ascontiguousarray(centred, np.float32), norm="forward")
+
+
+def slow_part(lines: np.ndarray, *, turns: float, highest_order: float) -> np.ndarray:
+    """Return the signal `[..., time]` of `lines [..., line]`, decimated to keep `highest_order`.
+
+    Example:
+        >>> slow_part(np.ones((3, 5000), complex), turns=10, highest_order=4).shape
+        (3, 90)
+    """
+    kept = math.ceil(highest_order * turns) + 1
+    size = fast_length(2 * kept)
+    return size * np.fft.irfft(lines[..., :kept], size)
+
+
+def levelled(lines: np.ndarray, *, turns: float) -> np.ndarray:
+    """Divide `[..., line]` by its RMS over two orders, so that every part of it counts alike.
+
+    Unlike `whitened`, this keeps impacts that do not slip at all. It keeps the beats between tones
+    too, though a tone now weighs no more than two orders of noise.
+
+    Example:
+        >>> abs(levelled(np.array([1, 1, 1, 1, 9, 9, 9, 9], complex), turns=1))[[0, -1]].round(3)
+        array([1., 1.])
+    """
+    block = max(1, round(_SMOOTHING_ORDERS * turns / 2))
+    count = lines.shape[-1]
+    starts = np.arange(0, count, block)
+    sizes = np.diff(starts, append=count)
+    power = np.add.reduceat(np.abs(lines).astype(float) ** 2, starts, axis=-1) / sizes
+    padded = np.concatenate([power[..., :1], power, power[..., -1:]], axis=-1)
+    smooth = (padded[..., :-2] + 2 * power + padded[..., 2:]) / 4
+    gains = 1 / np.sqrt(smooth + 1e-60)
+    return lines * np.repeat(gains.astype(np.float32), sizes, axis=-1)
+
+
+def bands_of(count: int, *, narrowest: float) -> list[tuple[int, int]]:
+    """Return the whole of `count` lines, and its halves, quarters and so on, overlapping by half.
+
+    Example:
+        >>> bands_of(8, narrowest=4)
+        [(0, 8), (0, 4), (2, 6), (4, 8)]
+    """
+    bands = [(0, count)]
+    for halvings in range(1, _BAND_WIDTHS):
+        width = count // 2**halvings
+        if width < narrowest:
+            break
+        bands += [(first, first + width) for first in range(0, count - width + 1, width // 2)]
+    return bands
+
+
+def envelope_of(lines: np.ndarray, *, turns: float, highest_order: float) -> np.ndarray:
+    """Return a band's squared envelope `[..., time]` over its mean, up to `highest_order`.
+
+    Example:
+        >>> beat = envelope_of(np.array([1, 1, 0, 0], complex), turns=1, highest_order=1)
+        >>> beat.round(3).tolist()
+        [2.0, 1.0, 0.0, 1.0]
+    """
+    kept = math.ceil(highest_order * turns) + 1
+    # With this many points, squaring folds nothing back into the lines that are kept.
+    size = fast_length(max(lines.shape[-1], kept) + kept)
+    envelope_lines = np.fft.rfft(squared_envelope(lines, size), norm="forward")[..., :kept]
+    envelope_lines /= np.maximum(envelope_lines[..., :1].real, 1e-30)
+    return slow_part(envelope_lines, turns=turns, highest_order=highest_order)
+
+
+def envelopes(
+    lines: np.ndarray, bands: list[tuple[int, int]], *, turns: float, highest_order: float
+) -> np.ndarray:
+    """Demodulate `lines [channel, line]` in each band, first `whitened` and then `levelled`.
 
     Returns:
-        Each band's first line and the one after its last, `[band, 2]`, and its envelope
-        `[band, 2 * kept_lines]`, which holds only the lowest `kept_lines` frequencies.
+        `[channel, 2, band, time]`, as `envelope_of` gives each.
+
+    Example:
+        >>> envelopes(np.ones((3, 500), complex), [(0, 500)], turns=10, highest_order=4).shape
+        (3, 2, 1, 90)
     """
-    bands = []
-    envelopes = []
-    for halvings in range(_BAND_WIDTHS):
-        width = len(lines) // 2**halvings
-        if halvings and width < kept_lines:  # too narrow to carry the highest order
-            break
-        # With this many points, squaring folds nothing back into the lines that are kept.
-        size = scipy.fft.next_fast_len(max(width, kept_lines) + kept_lines)
-        for first in range(0, len(lines) - width + 1, max(1, width // 2)):
-            envelope = squared_envelope(lines[first : first + width], size)
-            envelopes.append(scipy.fft.irfft(scipy.fft.rfft(envelope)[:kept_lines], 2 * kept_lines))
-            bands.append((first, first + width))
-    return np.array(bands), np.array(envelopes, float)
+    both = np.stack([whitened(lines), levelled(lines, turns=turns)], axis=1)
+    found = [
+        envelope_of(both[..., first:last], turns=turns, highest_order=highest_order)
+        for first, last in bands
+    ]
+    return np.stack(found, axis=2)
+
+
+def segment_power(values: np.ndarray, *, size: int, count: int) -> np.ndarray:
+    """Return the power `[..., segment, cell]` of `count` Hann segments, spread over `[..., time]`.
+
+    A segment of `size` samples has `PADDING * size // 2 + 1` cells.
+
+    Example:
+        >>> tone = 3 * np.sin(2 * np.pi * np.arange(256) / 8)
+        >>> segment_power(tone, size=64, count=2).max(-1).round(2).tolist()
+        [9.0, 9.0]
+    """
+    starts = np.linspace(0, values.shape[-1] - size, count).round().astype(int)
+    segments = sliding_window_view(values, size, axis=-1)[..., starts, :]
+    taper = np.hanning(size + 1)[:-1].astype(np.float32) * (4 * PADDING)
+    tapered = (segments - segments.mean(-1, keepdims=True)) * taper
+    return np.abs(np.fft.rfft(tapered, PADDING * size, norm="forward")) ** 2
+
+
+def floor_of(power: np.ndarray, *, width: float) -> np.ndarray:
+    """Return the running median of `[..., cell]` over about `width` cells.
+
+    Example:
+        >>> floor_of(np.array([1.0, 1, 1, 1, 50, 1, 1, 1, 1]), width=6).tolist()
+        [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]
+    """
+    cells = power.shape[-1]
+    hop = max(1, min(round(width / 3), cells // 4))
+    windows = sliding_window_view(power, 3 * hop, axis=-1)[..., ::hop, ::PADDING]
+    medians = np.sort(windows, axis=-1)[..., windows.shape[-1] // 2]
+    places = np.clip(np.arange(cells) / hop - 1.5, 0, medians.shape[-1] - 1)
+    before = places.astype(int)
+    share = (places - before).astype(power.dtype)
+    floor = medians[..., before] * (1 - share) + medians.take(before + 1, -1, mode="clip") * share
+    return np.maximum(floor, _DYNAMIC_RANGE * power.max(-1, keepdims=True) + 1e-36)
+
+
+def order_spectra(
+    values: np.ndarray, *, turns: float, segment_turns: float, highest_order: float
+) -> Spectra:
+    """Average the spectra of overlapping segments, by Welch's method.
+
+    Args:
+        values: `[row, time]`.
+        turns: How often the shaft turns in that time.
+        segment_turns: The length of a segment, unless the signal is shorter.
+        highest_order: Where the spectra end.
+
+    Example:
+        >>> tone = np.sin(2 * np.pi * 3.5 * np.arange(1600) / 16)[None]
+        >>> found = order_spectra(tone, turns=100, segment_turns=50, highest_order=6)
+        >>> float(found.power.argmax() * found.step)
+        3.5
+    """
+    samples = values.shape[-1]
+    size = fast_length(samples * min(1, segment_turns / turns), at_most=True)
+    count = 1 + round(3 * (samples / size - 1))
+    step = samples / (turns * PADDING * size)
+    power = segment_power(values, size=size, count=count)
+    power = power[..., : math.ceil(highest_order / step)].mean(-2)
+    floor = floor_of(power, width=_FLOOR_ORDERS / step)
+    # Hann segments that overlap by half are nearly independent.
+    return Spectra(step, power, floor, averages=2 * samples / size - 1)

@@ -17,5 +17,6 @@ def test_an_inspection_is_also_a_dict():
 
 def test_a_screening_keeps_its_spectra_out_of_its_json():
     found = bdx.screen(RECORDING, rpm=1800, bearing="6205")
-    assert list(json.loads(json.dumps(found))) == ["verdict", "scores", "frequencies_hz", "rpm"]
-    assert found.evidence["inner"].score == found["scores"]["inner"]
+    keys = list(json.loads(json.dumps(found, allow_nan=False)))
+    assert keys[:4] == ["verdict", "scores", "frequencies_hz", "rpm"]
+    assert "spectra" not in keys and found.spectra[0].channel == "sensor1"

@@ -28,7 +28,8 @@ def test_each_fault_is_named_despite_slip(fault, carrier, slip):
     found = bdx.screen(
         strikes(ORDERS[fault], carrier, slip, noise), rpm=1500, bearing="SKF 6203-2RS"
     )
-    assert found.verdict == fault and found.evidence[fault].slip == pytest.approx(slip, abs=0.01)
+    assert [finding.fault for finding in found.findings] == [found.verdict] == [fault]
+    assert found.findings[0].order == pytest.approx(slip * ORDERS[fault], rel=0.003)
     assert found.frequencies_hz == pytest.approx({k: 25 * v for k, v in ORDERS.items()}, rel=1e-3)
 
 
@@ -42,7 +43,7 @@ def test_what_is_no_bearing_fault_gives_none(order):
     ("change", "options", "message"),
     [
         ({}, {"bearing": 6203}, "speed is not known"),
-        ({"rpm": 1500}, {}, "Give either"),
+        ({"rpm": 1500}, {"bearing": 6203, "orders": (5, 3, 4, 0.4)}, "only one of"),
         ({"rpm": 1500}, {"geometry": (8, 2, 1)}, "larger pitch diameter"),
         ({"rpm": 1500, "sample_rate_hz": None}, {"bearing": 6203}, "rate is not known"),
         ({"rpm": 1500, "sample_rate_hz": 500}, {"bearing": 6203}, "at least 867 Hz"),
