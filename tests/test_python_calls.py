@@ -60,7 +60,7 @@ def test_inspect_and_screen_write_their_pages_and_replace_no_recording(tmp_path)
     facts = {"sample_rate_hz": 5120, "rpm": 1800}
     for job, title in (
         (partial(bdx.inspect, **facts), "Statistics"),
-        (partial(bdx.screen, bearing="6205", **facts), "best band for the outer fault"),
+        (partial(bdx.screen, bearing="6205", **facts), "Verdict: outer"),
     ):
         with pytest.raises(bdx.BdxError, match=r"ends in \.html"):
             job(file, report=file)

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 from bdx import inspect
 from bdx.cli import flags, output
+from bdx.cli.screen import MACHINE_FLAGS, machine_arguments
 from bdx.condition.inspection import InspectedColumn, Inspection
 from bdx.signal.statistics import STATISTICS
 
 _MOST_LEFT_OUT = 40  # rows
+_LINES = ("bearing", "geometry", "orders", "teeth")  # the flags that give the page its lines
+_FLAGS = {"report": str, **dict.fromkeys(_LINES, str), **flags.GIVEN}
 
 
 def run(arguments: Sequence[str], started: float) -> None:
     """Describe one file."""
-    values, _, positional = flags.parse(arguments, {"report": str, **flags.GIVEN})
+    values, _, positional = flags.parse(arguments, _FLAGS)
     [file] = flags.take(positional, "FILE")
-    summary = inspect(file, report=values["report"], **flags.given(values)._asdict())
+    machine = machine_arguments(dict.fromkeys(MACHINE_FLAGS) | values)
+    lines = {name: machine[name] for name in _LINES}
+    summary = inspect(file, report=values["report"], **lines, **flags.given(values)._asdict())
     if values["json"]:
         output.show_json(summary)
         return

@@ -7,10 +7,12 @@ from os import PathLike
 import numpy as np
 
 from bdx import readers
+from bdx.condition.machine import Machine
 from bdx.core import files
 from bdx.core.recording import FileColumn, Recording, Role
 from bdx.core.results import Result
 from bdx.signal import statistics
+from bdx.signal.bearing import given_orders
 from bdx.signal.statistics import Statistics
 
 _STUCK = 256  # equal samples in a row
@@ -93,6 +95,10 @@ def inspect(
     sample_rate_hz: float | None = None,
     rpm: float | None = None,
     signal_unit: str | None = None,
+    bearing: str | int | None = None,
+    geometry: Sequence[float] | None = None,
+    orders: Sequence[float] | None = None,
+    teeth: Sequence[float] = (),
 ) -> Inspection:
     """Describe a recording, and warn of clipping, gaps and dead channels, as `bdx inspect` does.
 
@@ -103,6 +109,7 @@ def inspect(
         sample_rate_hz: For a recording that does not state its rate.
         rpm: For a recording that does not state the shaft's speed.
         signal_unit: Such as "g", for a recording that states no unit.
+        bearing, geometry, orders, teeth: As for `screen`. They give the page its lines.
 
     Example:
         >>> signal = np.stack([np.sin(np.arange(2000)), np.zeros(2000)], axis=1)
@@ -113,6 +120,7 @@ def inspect(
         ['Channel y is dead: it is flat.']
     """
     page = files.page_path(report)
+    machine = Machine(given_orders(bearing, geometry, orders), tuple(teeth))
     if isinstance(recording, Recording):
         recording = recording.select(channels)
     else:
@@ -121,9 +129,9 @@ def inspect(
     recording = readers.supply(recording, sample_rate_hz, rpm, signal_unit)
     inspection = _describe(recording)
     if page:
-        from bdx.report.inspection import render  # Matplotlib is slow to load.
+        from bdx.report.inspection import render  # Only a page needs Jinja.
 
-        files.write_atomically(page, render(recording, inspection))
+        files.write_atomically(page, render(recording, inspection, machine.of(recording)))
     return inspection
 
 

@@ -56,7 +56,7 @@ def screen(
         teeth: Those of the gear on the shaft and of its mate, and so on for further stages.
         machine_class: For the zone: "medium_rigid", "medium_flexible", "large_rigid" or
             "large_flexible". A medium machine has 15 to 300 kW.
-        report: An HTML file to write, with the spectra of the recording that scores highest.
+        report: An HTML file to write, with each recording's findings and spectra.
         sample_rate_hz: For a recording that does not state its rate.
         channels: The channels to search; all by default.
         signal_unit: Such as "g", for a recording that states no unit. The velocity needs one.
@@ -132,7 +132,6 @@ def _refuse(error: BdxError) -> None:
 
 
 def _write_page(page: Path, results: Sequence[Screening]) -> None:
-    from bdx.report.screening import render  # Matplotlib is slow to load.
+    from bdx.report.screening import render  # Only a page needs Jinja.
 
-    worst = max(results, key=lambda result: max(result.scores.values()))
-    files.write_atomically(page, render(worst.file, worst))
+    files.write_atomically(page, render(results))

@@ -1,56 +1,53 @@
 """The report of one recording."""
 
+import math
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from bdx.core.recording import Recording, Track
-from bdx.report import canvas, page, plots
-from bdx.report.page import Picture, Table
+from bdx.report import page
+from bdx.report.combs import machine_combs
+from bdx.report.page import Section, Table
+from bdx.report.viewer import FREQUENCY, Axis, Chart, Image, Trace, View, Viewer
 from bdx.signal import spectra
 from bdx.signal.statistics import STATISTICS
 
 if TYPE_CHECKING:
     from bdx.condition.inspection import Inspection
+    from bdx.condition.machine import Machine
 
-_MOST_CHANNELS = 12
+_MOST_CHANNELS = 64
 _MOST_LEFT_OUT = 40
-_MOST_SAMPLES = 2**21  # for the spectra
+_MOST_SAMPLES = 2**21  # of one channel, for the spectra
+_MOST_VALUES = 2**25  # of all channels, for the spectra
 _FEWEST_SAMPLES = 32
-_HIGHEST_ENVELOPE_HZ = 1000
-_COLUMNS = 1500  # of a drawn waveform
+_FRAME_SECONDS = 4  # at least, which gives lines 0.25 Hz apart
+_FRAME_SAMPLES = (2**13, 2**17)  # the fewest and the most
+_HIGHEST_ENVELOPE_HZ = 1000  # unless the bearing's harmonics lie higher
+_ENVELOPE_HARMONICS = 4.5  # leave room for the sidebands of the fourth
+_SPECTROGRAM_DB = 80  # from its brightest colour to its darkest
 
 
-def render(recording: Recording, found: "Inspection") -> str:
-    """Return the HTML page of a recording, with its statistics and each channel's plots.
+def render(recording: Recording, found: "Inspection", machine: "Machine") -> str:
+    """Return the HTML page of a recording, with each channel's charts and its statistics.
 
     Args:
         recording: The recording.
         found: What `inspect` returned for it.
+        machine: Its bearing and gears, as far as they are known.
     """
     notes = list(found.warnings)
-    sections: list[Picture | Table] = [_statistics(found)]
+    if len(recording.channels) > _MOST_CHANNELS:
+        notes.append(f"{_MOST_CHANNELS} channels are plotted. Choose others with --channels.")
+    sections: list[Section] = [_viewer(recording, found, machine), _statistics(found)]
     if left_out := [column for column in found.columns if column.left_out]:
         rows = [
             (column.name, column.role, column.unit or "", str(column.left_out))
             for column in left_out[:_MOST_LEFT_OUT]
         ]
         sections.append(Table("Left out", ("Column", "Role", "Unit", "Because"), rows))
-    if recording.speed is not None:
-        caption = f"From the column {recording.speed.name}."
-        sections.append(Picture("Speed", caption, _speed(recording.speed), wide=True))
-    caption = "The envelope is that of the band above an eighth of the sample rate."
-    for place, name in enumerate(recording.channels[:_MOST_CHANNELS]):
-        unit = found.units[place] or "value"
-        figure = _channel(recording.signal[:, place], recording.sample_rate_hz, unit)
-        sections.append(Picture(f"Channel {name}", caption, figure, wide=True))
-    if len(recording.channels) > _MOST_CHANNELS:
-        notes.append(f"{_MOST_CHANNELS} channels are plotted. Choose others with --channels.")
-    if len(recording.signal) > _MOST_SAMPLES:
-        notes.append(f"The spectra are those of the first {_MOST_SAMPLES:,} samples.")
     return page.render(recording.source, _headlines(recording), notes, sections)
 
 
@@ -84,74 +81,94 @@ def _cell(value: float | None) -> str:
     return "" if value is None else f"{value:.4g}"
 
 
-def _speed(speed: Track) -> Figure:
-    figure = canvas.new_figure(width=canvas.FULL_WIDTH, height=2.2)
-    axes = figure.add_subplot(xlabel="time (s)" if speed.sample_rate_hz else "sample", ylabel="rpm")
-    axes.margins(x=0)
-    axes.ticklabel_format(useOffset=False)
-    places = np.flatnonzero(np.isfinite(speed.values))  # A speed is often logged in few rows.
-    places = places[:: max(1, len(places) // _COLUMNS)]
-    axes.plot(places / (speed.sample_rate_hz or 1), speed.values[places], linewidth=0.8)
-    return figure
+def _viewer(recording: Recording, found: "Inspection", machine: "Machine") -> Viewer:
+    rate_hz = recording.sample_rate_hz
+    shaft_hz = recording.rpm / 60 if recording.rpm else None
+    faults = machine.orders or {}
+    highest_fault_hz = max(faults.values(), default=0) * (shaft_hz or 0)
+    envelope_hz = max(_HIGHEST_ENVELOPE_HZ, _ENVELOPE_HARMONICS * highest_fault_hz)
+    names = recording.channels[:_MOST_CHANNELS]
+    samples = min(_MOST_SAMPLES, _MOST_VALUES // len(names))
+    views = []
+    for place, name in enumerate(names):
+        values = recording.signal[:, place]
+        unit = found.units[place] or ""
+        waveform = Trace(values, step=1 / (rate_hz or 1))
+        charts = [Chart("Waveform", x=_time_axis(rate_hz), y=Axis(unit), traces=[waveform])]
+        charts += _spectra(values, rate_hz, unit, samples=samples, envelope_hz=envelope_hz)
+        views.append(View(name, charts))
+    common = [] if recording.speed is None else [_speed(recording.speed)]
+    if not rate_hz:
+        return Viewer(views, common=common)
+    combs = machine_combs(
+        faults, shafts=machine.shafts, meshes=machine.meshes, switched_on=("inner", "outer")
+    )
+    return Viewer(views, shaft_hz=shaft_hz, combs=combs, common=common)
 
 
-def _channel(values: np.ndarray, rate_hz: float | None, unit: str) -> Figure:
-    """Draw four views of `[time]`. Without a rate, time is counted in samples."""
-    time = "time (s)" if rate_hz else "sample"
-    frequency = "Hz" if rate_hz else "cycles per sample"
-    rate = rate_hz or 1.0
-    unit = plots.short(unit)
-    figure = canvas.new_figure(width=canvas.FULL_WIDTH, height=5.6)
-    waveform, spectrum, spectrogram, envelope = figure.subplots(2, 2).ravel()
-    waveform.set(title="Waveform", xlabel=time, ylabel=unit)
-    spectrum.set(title="Spectrum", xlabel=frequency, ylabel=unit)
-    spectrogram.set(title="Spectrogram", xlabel=time, ylabel=frequency)
-    envelope.set(title="Envelope spectrum", xlabel=frequency, ylabel=unit)
-    for axes in figure.axes:
-        axes.margins(x=0)
+def _time_axis(rate_hz: float | None) -> Axis:
+    return Axis("s" if rate_hz else "samples", quantity="time")
 
-    _draw_waveform(waveform, values, rate)
-    beginning = _without_gaps(values[:_MOST_SAMPLES])
+
+def _speed(speed: Track) -> Chart:
+    # A speed is often logged in few rows.
+    trace = Trace(speed.values, step=1 / (speed.sample_rate_hz or 1), joins_gaps=True)
+    time = _time_axis(speed.sample_rate_hz)
+    caption = f"From the column {speed.name}."
+    return Chart("Speed", x=time, y=Axis("rpm"), traces=[trace], caption=caption)
+
+
+def _spectra(
+    values: np.ndarray, rate_hz: float | None, unit: str, *, samples: int, envelope_hz: float
+) -> list[Chart]:
+    """Return the spectrum, the envelope spectrum and the spectrogram of the first `samples`."""
+    beginning = _without_gaps(values[:samples])
     if beginning is None:
-        for axes in (spectrum, spectrogram, envelope):
-            axes.remove()
-        return figure
-    _draw_spectrum(spectrum, beginning, rate)
-    _draw_spectrogram(figure, spectrogram, beginning, rate)
-    _draw_envelope_spectrum(envelope, beginning, rate)
-    return figure
+        return []
+    rate = rate_hz or 1.0
+    frequency = FREQUENCY if rate_hz else Axis("cycles per sample", "frequency")
+    amplitude = Axis(unit, "amplitude")
+    span = ""
+    if len(values) > samples:
+        span = f"From the first {samples / rate:.6g} {_time_axis(rate_hz).label}. "
+    size = int(np.clip(2 ** math.ceil(math.log2(_FRAME_SECONDS * rate)), *_FRAME_SAMPLES))
+
+    hz, amplitudes = spectra.spectrum(beginning, rate, size)
+    spectrum = Chart(
+        "Spectrum",
+        x=frequency,
+        y=amplitude,
+        traces=[Trace(amplitudes.astype(np.float32), step=hz[1])],
+        caption=f"{span}Peak amplitudes, in lines {hz[1]:.3g} {frequency.label} apart.",
+    )
+    hz, amplitudes = spectra.envelope_spectrum(beginning, rate, (rate / 8, rate / 2), size)
+    shown = amplitudes[hz <= min(envelope_hz, rate / 4)]
+    envelope = Chart(
+        "Envelope spectrum",
+        x=frequency,
+        y=amplitude,
+        traces=[Trace(shown.astype(np.float32), step=hz[1])],
+        caption=f"{span}Of the band from {rate / 8:g} to {rate / 2:g} {frequency.label}.",
+    )
+    image = _spectrogram(beginning, rate)
+    spectrogram = Chart(
+        "Spectrogram", x=_time_axis(rate_hz), y=frequency, image=image, caption=span
+    )
+    return [spectrum, envelope, spectrogram]
 
 
-def _draw_waveform(axes: Axes, values: np.ndarray, rate: float) -> None:
-    """Draw the lowest and the highest sample of each stretch, which keeps every impact visible."""
-    edges = np.unique(np.linspace(0, len(values), _COLUMNS + 1).astype(int))
-    ends = []
-    for stretch in np.split(values, edges[1:-1]):
-        known = stretch[np.isfinite(stretch)]
-        ends += [known.min(), known.max()] if len(known) else [np.nan, np.nan]
-    axes.plot(edges[:-1].repeat(2) / rate, ends, linewidth=0.6, rasterized=True)
-
-
-def _draw_spectrum(axes: Axes, values: np.ndarray, rate: float) -> None:
-    hz, amplitude = spectra.spectrum(values, rate)
-    floor = 1e-7 * amplitude.max()
-    axes.plot(hz[1:], amplitude[1:].clip(floor), linewidth=0.6, rasterized=True)
-    axes.set_yscale("log")
-    plots.label_as_decimals(axes.yaxis)
-
-
-def _draw_spectrogram(figure: Figure, axes: Axes, values: np.ndarray, rate: float) -> None:
+def _spectrogram(values: np.ndarray, rate: float) -> Image:
     decibels = spectra.spectrogram(values).astype(np.float32)
-    darkest = max(float(np.percentile(decibels, 2)), float(decibels.max() - 80))
-    extent = (0, len(values) / rate, 0, rate / 2)
-    image = axes.imshow(decibels, origin="lower", aspect="auto", extent=extent, vmin=darkest)
-    figure.colorbar(image, ax=axes, label="dB", pad=0.01)
-
-
-def _draw_envelope_spectrum(axes: Axes, values: np.ndarray, rate: float) -> None:
-    hz, amplitude = spectra.envelope_spectrum(values, rate, band_hz=(rate / 8, rate / 2))
-    shown = (hz > 0) & (hz <= min(_HIGHEST_ENVELOPE_HZ, rate / 8))
-    axes.plot(hz[shown], amplitude[shown], linewidth=0.7, rasterized=True)
+    rows, columns = decibels.shape
+    brightest = float(decibels.max())
+    darkest = max(float(np.percentile(decibels, 2)), brightest - _SPECTROGRAM_DB)
+    return Image(
+        decibels,
+        x=(np.arange(columns) + 0.5) * len(values) / rate / columns,
+        y=np.linspace(0, rate / 2, rows),
+        label="dB",
+        colour_range=(darkest, brightest),
+    )
 
 
 def _without_gaps(values: np.ndarray) -> np.ndarray | None:

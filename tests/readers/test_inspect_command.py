@@ -17,7 +17,7 @@ def test_roles_and_reasons_reach_the_text_the_json_and_the_page(read_csv, tmp_pa
     assert any(line.startswith("x signal mg ") for line in lines)
     assert "<b>rpm</b> speed rpm it is the shaft's speed" in lines
     page = (tmp_path / "a.html").read_text()
-    assert "<td>&lt;b&gt;rpm&lt;/b&gt;</td><td>speed</td>" in page and page.count("<img") == 2
+    assert "<td>&lt;b&gt;rpm&lt;/b&gt;</td><td>speed</td>" in page and '"title": "Speed"' in page
     inspect.run([path, "--json"], started=0)
     found = json.loads(capsys.readouterr().out)
     assert (found["channels"], found["units"], found["rpm"]) == (["x"], [None], 1000)
