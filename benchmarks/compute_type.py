@@ -1,4 +1,4 @@
-"""Does bfloat16 cost accuracy? Five seeds of each network that rounds products, in both types.
+"""Does bfloat16 cost accuracy? Ten seeds of each network that rounds products, in both types.
 
     python -m benchmarks.compute_type DATA
 
@@ -20,11 +20,10 @@ from bdx.training import runtime
 from bdx.training.placement import PlacementConfig
 from benchmarks import common
 
-SEEDS = 5
+SEEDS = 10
 # The method, the rig, and a short training.
 CASES = [
     ("dscnn", "adi", TrainingConfig(epochs=8, batch_size=32, learning_rate=4e-3)),
-    ("ckam", "adi", TrainingConfig(epochs=16, batch_size=32, learning_rate=3e-3)),
     ("mlzsl", "hit", TrainingConfig(epochs=4, batch_size=32, learning_rate=5e-3)),
 ]
 

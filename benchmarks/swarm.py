@@ -62,7 +62,7 @@ class Bench:
             busy=run.busy,
             peak_mb=run.peak_mb,
             fitness=run.result["fitness"],
-            test_accuracy=run.result["test_accuracy"],
+            **{key: run.result[key] for key in ("kept", "test_accuracy", "default_accuracy")},
         )
 
     def last_training_in_torch(self, setup, name, seed, run):

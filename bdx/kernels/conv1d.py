@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from bdx.kernels import accelerator
 from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier
-from bdx.kernels.products import mix
 
 _COLUMNS = 32  # a product with fewer leaves the vector registers part empty
 
@@ -36,7 +35,7 @@ def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
     """
     patches = _patches(x, len(kernel), stride)
     batch, length, values = patches.shape
-    product = mix(patches.reshape(-1, values), kernel.reshape(values, -1))
+    product = patches.reshape(-1, values) @ kernel.reshape(values, -1)
     return product.reshape(batch, length, -1)
 
 
@@ -78,7 +77,7 @@ def wide_convolve(x: jax.Array, kernel: jax.Array, *, stride: int, length: int) 
         for start in range(0, block, stride)
     ]
     weights = jnp.stack(placed, axis=-2).reshape(patches.shape[-1], -1)
-    return mix(patches, weights).reshape(batch, -1, outputs)[:, :length]
+    return (patches @ weights).reshape(batch, -1, outputs)[:, :length]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
