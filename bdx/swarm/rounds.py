@@ -6,7 +6,6 @@ How the candidates are trained, and for how long, is the business of the search 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -16,7 +15,7 @@ from bdx.swarm.optimizer import Optimizer
 from bdx.swarm.pso import PsoConfig
 from bdx.swarm.swarm import OPTIMIZERS, SwarmConfig
 from bdx.swarm.trials import Progress, Trial
-from bdx.training.programs import Program
+from bdx.training.programs import UNOPTIMISED, Program
 from bdx.training.progress import Update
 
 STAGE = "search"
@@ -83,20 +82,20 @@ def iterate(
         (10, True)
     """
     recipe = _Recipe(OPTIMIZERS[swarm.optimizer], swarm.size, axes, swarm.pso)
-    start_key, _, _ = _compiled(_keys)(None, np.uint32(seed), np.uint32(0))
-    state = _compiled(_start)(recipe, start_key)
+    start_key, _, _ = _KEYS(None, np.uint32(seed), np.uint32(0))
+    state = _START(recipe, start_key)
     if progress.optimizer:
         state = state._replace(**progress.optimizer)
     history = tuple(trial for trial in progress.trials if trial.iteration < progress.iteration)
     begun = progress.trials[len(history) :]
 
     for iteration in range(progress.iteration, swarm.iterations):
-        _, ask_key, tell_key = _compiled(_keys)(None, np.uint32(seed), np.uint32(iteration))
-        positions, bounds = jax.device_get(_compiled(_ask)(recipe, ask_key, state))
+        _, ask_key, tell_key = _KEYS(None, np.uint32(seed), np.uint32(iteration))
+        positions, bounds = jax.device_get(_ASK(recipe, ask_key, state))
         evaluated = evaluate(Round(iteration, positions, bounds, history, begun))
         iterations_done = iteration
         if evaluated.fitness is not None:
-            state = _compiled(_tell)(recipe, tell_key, state, positions, evaluated.fitness)
+            state = _TELL(recipe, tell_key, state, positions, evaluated.fitness)
             iterations_done += 1
         history += tuple(evaluated.trials)
         begun = ()
@@ -117,11 +116,6 @@ class _Recipe(NamedTuple):
         return self.make(self.size, self.axes, self.constants)
 
 
-@cache
-def _compiled(function: Callable[..., Any]) -> Program:
-    return Program(function, options={})
-
-
 def _keys(_: None, seed: jax.Array, iteration: jax.Array) -> tuple[jax.Array, ...]:
     """Return the key of the start, and those of an iteration's `ask` and `tell`."""
     start_key, key = jax.random.split(jax.random.PRNGKey(seed))
@@ -140,6 +134,13 @@ def _ask(recipe: _Recipe, key: jax.Array, state: Any) -> tuple[jax.Array, jax.Ar
 
 def _tell(recipe: _Recipe, key: jax.Array, state: Any, asked: jax.Array, fitness: jax.Array) -> Any:
     return recipe.build().tell(key, state, asked, fitness)
+
+
+_KEYS = Program(_keys, options=UNOPTIMISED)
+# Other options could round otherwise, and a stored search would then take another path.
+_START = Program(_start, options={})
+_ASK = Program(_ask, options={})
+_TELL = Program(_tell, options={})
 
 
 @dataclass(frozen=True)

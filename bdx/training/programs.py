@@ -9,6 +9,9 @@ import jax
 from bdx.kernels import compiler
 from bdx.training import traces
 
+# For a program that runs for a moment, such as a draw of random numbers, compiling takes longest.
+UNOPTIMISED = {"xla_backend_optimization_level": 0}
+
 
 class Program:
     """`function(static, *arrays)`, compiled once for each `static` and each shape of the arrays.
