@@ -1,5 +1,6 @@
 """The report of a screening, of one file or of many."""
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -51,14 +52,23 @@ def render(results: Sequence["Screening"]) -> str:
     ranked = sorted(results, key=_urgency, reverse=True)
     charted = _charted(ranked)
     views = sum(len(found.spectra) for found in ranked[:charted])
+    folder = _shared_folder([found.file for found in results])
     rows = []
     parts = []
     for place, found in enumerate(ranked):
         points = PAGE_POINTS * len(found.spectra) // views if place < charted else 0
         anchor = f"file-{place + 1}"
-        rows.append((Link(found.file, anchor), *_row(found)))
+        rows.append((Link(found.file.removeprefix(folder), anchor), *_row(found)))
         parts.append(Part(anchor, found.file, _sections(found, points)))
-    header = ("File", "Verdict", "Score", "Also", "Velocity (mm/s)", "Zone", "Speed (rpm)")
+    header = (
+        "File",
+        "Verdict",
+        "Score",
+        "Other findings",
+        "Velocity (mm/s)",
+        "Zone",
+        "Speed (rpm)",
+    )
     caption = "The worst come first. A verdict of none is no clean bill of health."
     table = Table("Files", header, rows, caption)
     headlines = {
@@ -69,7 +79,18 @@ def render(results: Sequence["Screening"]) -> str:
         headlines["stopped"] = str(stopped)
     if any(found.zone for found in results):
         headlines["in zone C or D"] = str(sum(found.zone in ("C", "D") for found in results))
-    return page.render(f"Screening of {len(results)} files", headlines, [], [table, *parts])
+    title = f"Screening of {len(results)} files" + (f" in {folder}" if folder else "")
+    return page.render(title, headlines, [], [table, *parts])
+
+
+def _shared_folder(files: Sequence[str]) -> str:
+    """Return the folder that all these paths start with, and its separator; or ""."""
+    shared = ""
+    for names in zip(*(file.split(os.sep)[:-1] for file in files), strict=False):  # noqa: PTH206
+        if len(set(names)) > 1:
+            break
+        shared += names[0] + os.sep
+    return shared
 
 
 def _urgency(found: "Screening") -> tuple[object, ...]:
@@ -95,7 +116,7 @@ def _row(found: "Screening") -> tuple[object, ...]:
         "" if found.stopped else f"{max(found.scores.values()):.2f}",
         ", ".join(others),
         "" if found.velocity_mm_s is None else f"{found.velocity_mm_s:.3g}",
-        Badge(found.zone, _ZONES[found.zone][0]) if found.zone else "",
+        Badge(found.zone, _ZONES[found.zone][0]) if found.zone and not found.stopped else "",
         f"{found.rpm:.0f}",
     )
 
@@ -108,10 +129,10 @@ def _sections(found: "Screening", points: int) -> list[Section]:
     """Return all that the page says of one file. With no points to spend, it has no charts."""
     statements = [_verdict(found)]
     statements += [_finding(found, finding) for finding in found.findings]
-    if found.zone:
+    if found.zone and not found.stopped:
         statements.append(_severity(found))
     statements += _meshes(found)
-    notes = [_speed(found), *found.notes] if not found.stopped else list(found.notes)
+    notes = [*found.notes] if found.stopped else [_speed(found), *found.notes]
     if not points:
         notes.append("The page has no room for this file's spectra. Screen it alone to see them.")
         plain = [statement._replace(focus=None) for statement in statements]

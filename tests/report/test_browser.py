@@ -138,6 +138,15 @@ def test_an_analyst_zooms_measures_and_switches_in_an_inspection(tab, tmp_path):
     tab.mouse.dblclick(*spectrum.pixel(12))
     assert spectrum.range() == [0, 4096 / 20] and spectrum.lines("cursor")[0] == cursor
 
+    tab.get_by_role("button", name="Start over").click()
+    expect(tab.get_by_label("inner", exact=True)).to_be_checked()
+    expect(spectrum.box.locator(".xtitle")).to_have_text("Hz")
+    tab.mouse.click(*spectrum.pixel(75))
+    spectrum.box.get_by_role("button", name="Zoom in").click()
+    assert spectrum.range() == pytest.approx([75.125 / 2, (4096 + 75.125) / 2], abs=0.01)
+    spectrum.box.get_by_role("button", name="This is the shaft").click()
+    assert float(tab.get_by_label("Speed").input_value()) == pytest.approx(60 * 75.125, abs=0.1)
+
     tab.set_viewport_size({"width": 360, "height": 700})
     expect(spectrum.box.locator("svg").first).to_have_attribute("width", "328")
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
@@ -166,9 +175,11 @@ def test_a_finding_shows_its_evidence_and_names_stay_text(tab, tmp_path):
     assert envelope.lines("outer")[0] == pytest.approx(outer.frequencies_hz["outer"], rel=1e-5)
     assert any(label.startswith("outer<br>") for label in envelope.drawn("peaks", "text"))
 
+    tab.get_by_role("radio", name="Orders").check()
     tab.get_by_role("cell", name="none", exact=True).click()
     expect(tab.locator(".statement:visible")).to_contain_text(["Verdict: none"])
     assert ChartOnPage(tab, "Envelope").lines("cursor") == []
+    expect(tab.get_by_role("radio", name="Orders")).to_be_checked()
     assert tab.locator("img").count() == 0
 
 

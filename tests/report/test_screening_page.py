@@ -20,13 +20,14 @@ def results():
 def test_the_worst_files_come_first_and_only_they_get_charts(results, monkeypatch):
     healthy, outer = results
     shaking = replace(healthy, zone="D", velocity_mm_s=9.0, velocities_mm_s={"x": 9.0})
-    stopped = replace(healthy, stopped=True, rpm=0.0)
+    stopped = replace(shaking, stopped=True, rpm=0.0, zone="A")
     named = {"stopped": stopped, "healthy": healthy, "outer": outer, "shaking": shaking}
     monkeypatch.setattr(screening, "_MOST_VIEWS", 2)
-    page = screening.render([replace(found, file=name) for name, found in named.items()])
+    page = screening.render([replace(found, file=f"plant/{name}") for name, found in named.items()])
     links = re.findall(r'<a href="#file-\d">(\w+)</a>', page)
     assert links == ["shaking", "outer", "healthy", "stopped"]
     assert page.count('class="wide viewer"') == page.count("no room for this file") == 2
+    assert page.count("Severity") == 1 and "4 files in plant/" in page
     assert "Severity: zone D.</b> The velocity is 9 mm/s RMS on channel x" in page
 
 

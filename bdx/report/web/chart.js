@@ -72,7 +72,7 @@ class ChartBox {
   draw(state) {
     const combs = this.isSpectrum ? [...state.combs] : [];
     if (this.isSpectrum && this.cursor > 0) combs.push({ name: "cursor", hz: this.cursor, colour: CURSOR_COLOUR });
-    // The cursor's row always has room, so that a click moves nothing on the page.
+    // The cursor's row adds no height, since the chart must not grow under a click.
     const height = this.isSpectrum ? 250 + ROW_HEIGHT * state.combs.length : 190;
     const size = { width: state.width, height: Math.round(state.isPrinting ? 0.8 * height : height) };
     this.sheet = new Sheet(this.chart, state, { ...size, range: this.range });
@@ -90,7 +90,7 @@ class ChartBox {
     this.find(".pinned").hidden = this.cursor === null || Boolean(this.chart.image);
     this.find("[name=shaft]").hidden = !this.isSpectrum || !state.hasHertz;
     if (this.cursor !== null && this.trace?.x.length) {
-      const reach = this.isSpectrum ? this.trace.step : 0;
+      const reach = this.isSpectrum ? 0.75 * this.trace.step : 0;
       const { y, name } = this.pointNear(this.cursor, reach);
       this.find(".pinned output").textContent = `Cursor: ${this.reading({ x: this.cursor, y, name })}`;
     }

@@ -4,13 +4,14 @@ const INK = "#1c2430";
 const CURSOR_COLOUR = "#c2185b";
 const REFERENCE_COLOUR = "#9aa3b0";
 const TRACE_COLOURS = ["#27476e", "#e07b00", "#2a9d5c", "#8e44ad", "#00939c", "#8c564b", "#d4419b", "#7a7a00"];
-const MARGIN = { l: 58, r: 14, t: 4, b: 36 }; // in pixels, as the next four are
+const MARGIN = { l: 66, r: 14, t: 4, b: 36 }; // in pixels, as the next five are
 const ROW_HEIGHT = 14; // of a label
 const CHARACTER_WIDTH = 6.4;
 const COLOUR_BAR_WIDTH = 62;
+const LEAST_SPACING = 6; // Closer lines would hide the spectrum.
 const LEAST_PEAK_HEIGHT = 8;
 const MOST_LABELS = 12;
-const MOST_HARMONICS = 30; // If more would be in view, only the first few are drawn.
+const MOST_HARMONICS = 30; // If more would be in view, the first few stand for them.
 const FIRST_HARMONICS = 10;
 const SIDEBANDS = [-2, -1, 1, 2];
 const MOST_DECIBELS = 100; // from the top of a chart to its bottom
@@ -184,7 +185,9 @@ function withoutOverlaps(labels, most = Infinity) {
 function combMarks(comb, row, sheet) {
   const first = Math.max(Math.floor(sheet.range[0] / comb.hz), 1);
   let last = Math.ceil(sheet.range[1] / comb.hz);
-  if (last - first > MOST_HARMONICS) last = FIRST_HARMONICS;
+  const hasRoom = (spacing) => sheet.leftOf(spacing) - sheet.leftOf(0) >= LEAST_SPACING;
+  if (!hasRoom(comb.hz)) last = 1;
+  else if (last - first > MOST_HARMONICS && first < FIRST_HARMONICS) last = FIRST_HARMONICS;
   const numbers = Array.from({ length: Math.max(last - first + 1, 0) }, (_, place) => first + place);
   const inView = numbers.filter((number) => sheet.has(number * comb.hz));
   const bottom = sheet.margin.t + (row + 1) * ROW_HEIGHT;
@@ -192,7 +195,8 @@ function combMarks(comb, row, sheet) {
     const name = number === 1 ? comb.name : `${number}× ${comb.name}`;
     return labelAt([place === 0 ? name : `${number}×`], number * comb.hz, bottom, sheet);
   });
-  const sidebands = numbers.flatMap((number) => SIDEBANDS.map((side) => number * comb.hz + side * comb.sidebandHz));
+  const sides = hasRoom(comb.sidebandHz) ? SIDEBANDS : [];
+  const sidebands = numbers.flatMap((number) => sides.map((side) => number * comb.hz + side * comb.sidebandHz));
   const line = { color: comb.colour, width: 1, dash: "5px,3px" };
   return [
     { ...uprights(inView.map((number) => number * comb.hz), bottom, sheet, line), meta: `comb ${comb.name}`, opacity: 0.75 },

@@ -1,6 +1,7 @@
 // The page: it starts Plotly, shows one part at a time, and lets a statement show its evidence.
 
 const viewers = new Map();
+let lastShown = null; // a viewer
 
 /** Return the viewer of an element. It is made when it is first shown, as a page may have many. */
 function viewerOf(element) {
@@ -16,7 +17,10 @@ function showPart() {
     link.ariaCurrent = link.hash === `#${shown?.id}` ? "true" : null;
   }
   for (const element of document.querySelectorAll(".viewer")) {
-    if (!element.closest("[hidden]")) viewerOf(element);
+    if (element.closest("[hidden]")) continue;
+    const viewer = viewerOf(element);
+    if (lastShown) viewer.adoptUnits(lastShown);
+    lastShown = viewer;
   }
   return shown;
 }

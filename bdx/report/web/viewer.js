@@ -108,6 +108,12 @@ class Viewer {
     this.draw();
   }
 
+  /** Take over another viewer's units, so that they hold from one part to the next. */
+  adoptUnits(other) {
+    for (const name of ["unit", "scale"]) this.fields[name].value = other.fields[name].value;
+    this.draw();
+  }
+
   setShaft(hz) {
     this.fields.rpm.value = rounded(60 * hz, 6);
     this.draw();
