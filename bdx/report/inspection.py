@@ -9,7 +9,7 @@ import numpy as np
 from bdx.core.recording import Recording, Track
 from bdx.report import page
 from bdx.report.combs import machine_combs
-from bdx.report.page import Section, Table
+from bdx.report.page import Facts, Section, Table
 from bdx.report.viewer import FREQUENCY, Axis, Chart, Image, Trace, View, Viewer
 from bdx.signal import spectra
 from bdx.signal.statistics import STATISTICS
@@ -41,7 +41,11 @@ def render(recording: Recording, found: "Inspection", machine: "Machine") -> str
     notes = list(found.warnings)
     if len(recording.channels) > _MOST_CHANNELS:
         notes.append(f"{_MOST_CHANNELS} channels are plotted. Choose others with --channels.")
-    sections: list[Section] = [_viewer(recording, found, machine), _statistics(found)]
+    sections: list[Section] = [_viewer(recording, found, machine)]
+    if recording.sample_rate_hz and not machine.orders:
+        hint = "For the lines of a bearing's faults, give --bearing, --geometry or --orders."
+        sections.append(Facts({}, notes=[hint]))
+    sections.append(_statistics(found))
     if left_out := [column for column in found.columns if column.left_out]:
         rows = [
             (column.name, column.role, column.unit or "", str(column.left_out))

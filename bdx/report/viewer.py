@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-PAGE_POINTS = 1_200_000  # of all of a page's charts, which then take up to 8 MB
+PAGE_POINTS = 1_200_000  # of all of a page's charts, which then take up to about 8 MB
 
 
 class Axis(NamedTuple):

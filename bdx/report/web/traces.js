@@ -1,7 +1,7 @@
 // The arrays that packing.py wrote, and the searches in them. A trace has ascending `x`, and `y`.
 
 const PEAK_OVER_MEDIAN = 4; // One line of noise in 65,000 is higher, in a spectrum of one frame.
-const MEDIAN_POINTS = 96;
+const MEDIAN_POINTS = 256; // well over the width of a line that a wandering speed has smeared
 const MOST_PEAK_GAIN = 1.18; // A tone halfway between two lines of a Hann window is this much higher.
 const MISSING_CODE = 255;
 
