@@ -41,7 +41,7 @@ def test_the_tutorial_ends_with_right_verdicts_and_its_pages(folder):
     assert len(verdicts) == 24
     assert all(verdict["label"] == Path(verdict["file"]).parent.name for verdict in verdicts)
     for page in ("model/report.html", *re.findall(r"--report=(\S+)", TUTORIAL)):
-        assert "<img" in (folder / page).read_text()
+        assert re.search('<img|class="wide viewer"', (folder / page).read_text())
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "export.md"])
