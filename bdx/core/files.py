@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import platformdirs
-
 from bdx.core.errors import require
 
 _log = logging.getLogger(__name__)
@@ -28,6 +26,8 @@ class WriteError(OSError):
 
 def cache_dir() -> Path:
     """Return the folder for downloads, prepared data sets and compiled programs."""
+    import platformdirs  # Training in Python needs no cache, and so runs on a bare JAX image.
+
     return Path(os.environ.get("BDX_CACHE_DIR") or platformdirs.user_cache_dir("bdx")).absolute()
 
 
