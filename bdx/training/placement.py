@@ -30,9 +30,9 @@ from bdx.training.trainer import DIVERGED, Batch, HeldOutOutputs, State, Task
 
 _HOST_MEMORY_BYTES = 2**30  # what `vmap` may use on a device that reports no limit
 _HALVINGS = 3  # a stack closes up this often at most, since each size is one more compilation
-# A device gets no fewer members in a cohort of narrow ones. A smaller one would lose more by
-# launching every kernel once more than it saves in padding.
-_LEAST_GROUP = 48
+# The fewest members of similar width that a device trains by themselves. A smaller group would lose
+# more by launching every kernel once more than it saves in padding.
+_LEAST_GROUP = 128
 _TIMED_STEPS = 4
 
 

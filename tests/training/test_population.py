@@ -213,9 +213,9 @@ def test_many_members_are_grouped_by_width():
         grouped = placement.by_width(FAMILY, members, devices)
         return {(net.stem_channels, net.block_channels): sorted(grouped[net]) for net in grouped}
 
-    assert cohorts([3, 9] * 48) == {(8, 16): [*range(0, 96, 2)], (12, 8): [*range(1, 96, 2)]}
-    assert cohorts([3] * 96) == {(8, 16): [*range(96)]}
-    assert list(cohorts([3, 9] * 47)) == list(cohorts([3, 9] * 48, devices=2)) == [(12, 16)]
+    assert cohorts([3, 9] * 128) == {(8, 16): [*range(0, 256, 2)], (12, 8): [*range(1, 256, 2)]}
+    assert cohorts([3] * 256) == {(8, 16): [*range(256)]}
+    assert list(cohorts([3, 9] * 127)) == list(cohorts([3, 9] * 128, devices=2)) == [(12, 16)]
 
 
 def test_a_member_of_a_narrow_group_trains_as_it_would_alone(monkeypatch):
