@@ -1,94 +1,106 @@
-"""100 candidates on one GPU: bdx, PyTorch in turn, and `torch.func.vmap`.
+"""Check an accelerator against the CPU's answers, and then time it beside PyTorch.
 
-    python -m benchmarks.gpu [DATA_FOLDER]
-    python -m benchmarks.gpu --candidates=4 --steps=10    # tries the script out on a CPU
+    python -m benchmarks.gpu [--minutes=8]
+    python -m benchmarks.gpu --tiny --only dscnn    # tries the command out on a CPU
 
-Without DATA_FOLDER it uses simulated windows of CWRU's shape, and needs no TFDS. Each side is timed
-warm, from the first step to the last score, without pruning.
+The check trains every network for a few steps on both, and compares the losses and the weights.
+Then both apply the weights that the CPU trained, and must give the same probabilities, and so the
+same labels. The timing trains 100 `dscnn` candidates without pruning, warm, from the first step to
+the last score.
+
+Each stage is a process of its own, with the whole device, and is ended when its share of the time
+is up. The status is 1 unless every stage has finished and every check has passed. It needs no data,
+and neither LightGBM nor TFDS.
 """
 
 import argparse
+import json
 import os
+import subprocess
+import sys
 import tempfile
 import time
-from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.45")  # leaves PyTorch its half
+from benchmarks import common
 
-import jax
-import numpy as np
-import torch
-
-from bdx.datasets import simulate
-from bdx.methods.dscnn import SpaceConfig
-from bdx.methods.recipe import tasks_of
-from bdx.pipeline import sources
-from bdx.swarm.fitness import Fitness
-from bdx.training.placement import PlacementConfig, Population
-from bdx.training.schedule import Schedule
-from benchmarks import common, torch_peer
+PEERS = ("in_turn", "in_turn_graphs", "vmap", "vmap_graphs")
+# The share of the time by which each stage must have ended. What one leaves, the next may use.
+STAGES = {
+    "reference": 0.22,
+    "check": 0.55,
+    "bdx": 0.7,
+    **dict(zip(PEERS, (0.77, 0.84, 0.91, 0.98), strict=True)),
+}
 
 
-def simulated():
-    rig, faults = simulate.Rig(channels=1), simulate.FAULTS
-    runs = [simulate.simulate(faults[i % len(faults)], 2**18, seed=i, rig=rig) for i in range(10)]
-    labelled = [replace(run, label=str(i)) for i, run in enumerate(runs)]
-    return sources.cut(sources.DataConfig(), labelled, 0)
+def parse():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=8, help="the limit on the whole command")
+    parser.add_argument("--tiny", action="store_true", help="small sizes, and a CPU will do")
+    parser.add_argument("--only", nargs="+", metavar="NETWORK", help="check only these")
+    parser.add_argument("--stage", choices=STAGES, help=argparse.SUPPRESS)
+    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
+    return parser.parse_args()
 
 
-def timed(name, job, scale=1.0, **facts):
-    """Run `job` cold and warm. It returns fitness values, so the device has finished."""
-    seconds = []
-    for _ in range(2):
-        start = time.perf_counter()
-        fitness = job()
-        seconds.append(scale * (time.perf_counter() - start))
-    return common.say(name=name, **facts, cold_s=seconds[0], warm_s=seconds[1], first=fitness[0])
+def run_stage(arguments):
+    """Carry one stage out, and keep each row of its figures as soon as it is known."""
+    module = "gpu_check" if arguments.stage in ("reference", "check") else "gpu_timing"
+    for row in import_module(f"benchmarks.{module}").run(arguments):
+        with (arguments.folder / "rows.jsonl").open("a") as rows:
+            print(json.dumps(common.say(stage=arguments.stage, **row)), file=rows)
+
+
+def start_stage(stage, folder, *, seconds):
+    """Run a stage in a new process, and return what went wrong, if anything."""
+    command = [sys.executable, "-m", "benchmarks.gpu", *sys.argv[1:]]
+    command += [f"--stage={stage}", f"--folder={folder}"]
+    environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if stage == "reference" else {})
+    try:
+        status = subprocess.run(command, env=environment, timeout=max(seconds, 0)).returncode
+    except subprocess.TimeoutExpired:
+        return f"{stage} ran out of time"
+    return f"{stage} ended with status {status}" if status else None
+
+
+def speedups(rows):
+    """Return how many times faster bdx is than each peer, with each at its faster precision."""
+    seconds = {}
+    for stage in ("bdx", *PEERS):
+        if times := [row["warm_s"] for row in rows if row["stage"] == stage]:
+            seconds[stage] = min(times)
+    if "bdx" not in seconds:
+        return {}
+    return {peer: seconds[peer] / seconds["bdx"] for peer in PEERS if peer in seconds}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--candidates", type=int, default=100)
-    parser.add_argument("--steps", type=int, default=300)
-    arguments = parser.parse_args()
-    dataset = common.load_dataset("cwru", arguments.data, 0) if arguments.data else simulated()
-    space, device = SpaceConfig(), "cuda" if torch.cuda.is_available() else "cpu"
-    if (jax.default_backend() == "cpu") != (device == "cpu"):
-        raise SystemExit("JAX and PyTorch must both see the GPU.")
-    positions = np.random.default_rng(0).uniform(size=(arguments.candidates, 3))
-    members = [space.build().member(position, 0) for position in positions]
-    candidates = [(*member.widths.values(), member.learning_rate) for member in members]
-    schedule = Schedule(arguments.steps, max(1, arguments.steps // 30))
+    started = time.monotonic()
+    arguments = parse()
+    if arguments.stage:
+        run_stage(arguments)
+        return
 
-    population = Population(space.family(10), tasks_of(dataset, 320), PlacementConfig("vmap"))
-    score = Fitness(320, schedule.checkpoints)
-    rows = [timed("bdx", lambda: [score(o.errors) for _, o in population.run(members, schedule)])]
-
-    torch.backends.cudnn.benchmark = True
+    faults = []
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "task.npz")
-        common.export_task(path, dataset, 0, schedule.steps, schedule.checkpoints)
-        task, few = torch_peer.Task(path, device), candidates[:10]
-    for bfloat16 in (False, True):
-        setup = torch_peer.Setup(bfloat16, pad=16, device=device)
+        path = Path(folder, "rows.jsonl")
+        path.touch()
+        for stage, share in STAGES.items():
+            seconds = started + 60 * arguments.minutes * share - time.monotonic()
+            if fault := start_stage(stage, folder, seconds=seconds):
+                faults.append(fault)
+        rows = [json.loads(line) for line in path.read_text().splitlines()]
+    for row in rows:
+        if row["stage"] == "check" and not row["agrees"]:
+            faults.append(f"{row['name']} was not shown to agree with the CPU")
 
-        def in_turn(setup=setup):
-            return [list(torch_peer.partial_fitness(task, setup, *each))[-1] for each in few]
-
-        def at_once(setup=setup):
-            return torch_peer.vmapped_fitness(task, setup, candidates)
-
-        rows.append(timed("in_turn", in_turn, len(candidates) / len(few), bfloat16=bfloat16))
-        rows.append(timed("torch_vmap", at_once, bfloat16=bfloat16))
-    speedups = {
-        name: min(row["warm_s"] for row in rows if row["name"] == name) / rows[0]["warm_s"]
-        for name in ("in_turn", "torch_vmap")
-    }
-    common.say(device=jax.devices()[0].device_kind, **speedups)
-    if device == "cuda":
-        common.save("gpu", {"gpu": jax.devices()[0].device_kind, "rows": rows, **speedups})
+    figures = common.say(speedups=speedups(rows), seconds=time.monotonic() - started)
+    if faults:
+        raise SystemExit(f"Failed: {'; '.join(faults)}.")
+    if not arguments.tiny and not arguments.only:
+        common.save("gpu", {"rows": rows, **figures})
 
 
 if __name__ == "__main__":

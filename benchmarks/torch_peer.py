@@ -5,10 +5,9 @@ read the stem, pooling before ReLU, and batch norm folded into the kernels for s
 This module imports no JAX, so that its worker processes stay light.
 """
 
-import itertools
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -18,12 +17,74 @@ from torch.nn import functional as F
 
 @dataclass(frozen=True)
 class Setup:
-    """One way to run PyTorch. `pad` rounds the widths up to a multiple, with idle channels."""
+    """One way to run PyTorch.
+
+    Attributes:
+        pad: Rounds the widths up to a multiple, with idle channels.
+        graphs: Whether a training step is recorded once as a CUDA graph, and then replayed.
+    """
 
     bfloat16: bool = False
     compile: bool = False
     pad: int = 1
     device: str = "cpu"
+    graphs: bool = False
+
+    def autocast(self):
+        """Return the context of a forward pass. A CUDA graph cannot use the cache of casts."""
+        return torch.autocast(
+            self.device, torch.bfloat16, enabled=self.bfloat16, cache_enabled=not self.graphs
+        )
+
+
+class Steps:
+    """Takes the training steps in order, each as `learn(images, labels)`."""
+
+    # A graph must not record what happens only once, such as cuDNN's choice of algorithms.
+    _BEFORE_RECORDING = 3
+
+    def __init__(self, learn, task, setup):
+        self.learn = learn
+        self.task = task
+        self.taken = 0
+        # A graph repeats its arguments, so the device itself counts the steps.
+        self.number = torch.zeros(1, dtype=torch.long, device=setup.device)
+        self.graph = torch.cuda.CUDAGraph() if setup.graphs else None
+
+    def take_until(self, end):
+        while self.taken < end:
+            if self.graph is None:
+                self._step()
+            elif self.taken < self._BEFORE_RECORDING:
+                _on_side_stream(self._step)
+            else:
+                if self.taken == self._BEFORE_RECORDING:
+                    _on_side_stream(self._record)
+                self.graph.replay()
+            self.taken += 1
+
+    def _step(self):
+        self.learn(*self.task.batch(self.number))
+        self.number += 1
+
+    def _record(self):
+        # `torch.cuda.graph` would also empty the allocator's cache, for every candidate.
+        self.graph.capture_begin()
+        self._step()
+        self.graph.capture_end()
+
+
+@cache
+def _side_stream():
+    return torch.cuda.Stream()
+
+
+def _on_side_stream(job):
+    """Run `job` in its turn, but off the default stream, which cannot be recorded."""
+    torch.cuda.synchronize()
+    with torch.cuda.stream(_side_stream()):
+        job()
+    torch.cuda.synchronize()
 
 
 class Unit(nn.Module):
@@ -104,8 +165,10 @@ class Task:
             for part in ("train", "held_out")
         )
 
-    def batch(self, step):
-        images, labels = (array[self.batches[step]] for array in self.train)
+    def batch(self, number):
+        """Return the images and the labels of the step whose number the tensor `[1]` holds."""
+        rows = self.batches.index_select(0, number)[0]
+        images, labels = (array[rows] for array in self.train)
         return images.permute(0, 3, 1, 2), labels  # channels last, without a copy
 
     def scoring_batches(self, size):
@@ -117,19 +180,24 @@ def partial_fitness(task, setup, stem_channels, block_channels, learning_rate):
     """Train one candidate, and yield its fitness so far at each checkpoint."""
     network = Network(task.widest, stem_channels, block_channels, setup.pad).to(setup.device)
     forward = torch.compile(network, dynamic=False) if setup.compile else network
-    optimizer = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
+    optimizer = torch.optim.Adam(
+        network.parameters(), learning_rate, fused=True, capturable=setup.graphs
+    )
+
+    def learn(images, labels):
+        with setup.autocast():
+            loss = F.cross_entropy(forward(images), labels)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    steps = Steps(learn, task, setup)
     total = 0.0
-    for start, end in itertools.pairwise([0, *task.ends]):
+    for end in task.ends:
         network.train()
-        for step in range(start, end):
-            images, labels = task.batch(step)
-            with torch.autocast(setup.device, torch.bfloat16, enabled=setup.bfloat16):
-                loss = F.cross_entropy(forward(images), labels)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+        steps.take_until(end)
         network.eval()
-        with torch.no_grad(), torch.autocast(setup.device, torch.bfloat16, enabled=setup.bfloat16):
+        with torch.no_grad(), setup.autocast():
             batches = task.scoring_batches(32 if setup.device == "cpu" else 1024)
             errors = int(sum((forward(x).argmax(1) != y).sum() for x, y in batches))
         total += (errors / len(task.held_out[1])) ** 2 / len(task.ends)
@@ -145,28 +213,28 @@ def vmapped_fitness(task, setup, candidates):
     rates = torch.tensor([rate for *_, rate in candidates], device=setup.device)
     # Adam has one rate for a tensor, so it makes unit steps, which each member then scales.
     units = [torch.zeros_like(param) for param in params.values()]
-    optimizer = torch.optim.Adam(units, 1.0, fused=True)
+    optimizer = torch.optim.Adam(units, 1.0, fused=True, capturable=setup.graphs)
 
     def forward(images):
         call = partial(torch.func.functional_call, networks[0], args=(images,))
-        with torch.autocast(setup.device, torch.bfloat16, enabled=setup.bfloat16):
+        with setup.autocast():
             return torch.func.vmap(call)((params, buffers)).float()
 
+    def learn(images, labels):
+        logits = forward(images).flatten(0, 1)
+        loss = len(rates) * F.cross_entropy(logits, labels.repeat(len(rates)))
+        gradients = torch.autograd.grad(loss, [*params.values()])
+        for unit, gradient in zip(units, gradients, strict=True):
+            unit.zero_().grad = gradient.contiguous()
+        optimizer.step()
+        for param, unit in zip(params.values(), units, strict=True):
+            param.data.addcmul_(unit, rates.view(-1, *[1] * (unit.ndim - 1)))
+
+    steps = Steps(learn, task, setup)
     total = 0
-    for start, end in itertools.pairwise([0, *task.ends]):
+    for end in task.ends:
         networks[0].train()
-        for step in range(start, end):
-            images, labels = task.batch(step)
-            loss = len(rates) * F.cross_entropy(
-                forward(images).flatten(0, 1), labels.repeat(len(rates))
-            )
-            for unit, gradient in zip(
-                units, torch.autograd.grad(loss, [*params.values()]), strict=True
-            ):
-                unit.zero_().grad = gradient.contiguous()
-            optimizer.step()
-            for param, unit in zip(params.values(), units, strict=True):
-                param.data.addcmul_(unit, rates.view(-1, *[1] * (unit.ndim - 1)))
+        steps.take_until(end)
         networks[0].eval()
         with torch.no_grad():
             errors = sum((forward(x).argmax(2) != y).sum(1) for x, y in task.scoring_batches(64))
