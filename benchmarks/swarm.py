@@ -77,8 +77,7 @@ class Bench:
         return {"runs": [self.beside_torch(setup, "cwru", seed, settings) for seed in range(3)]}
 
     def pruned(self, setup):
-        cases = [*(("cwru", seed) for seed in range(5)), ("hit", 0)]
-        return {"runs": [self.beside_torch(setup, name, seed, {}) for name, seed in cases]}
+        return {"runs": [self.beside_torch(setup, "cwru", seed, {}) for seed in range(5)]}
 
     def optuna(self, setup):
         pilots = self.recorded["pilots"] if self.recorded else self.pilots(setup)
@@ -133,7 +132,8 @@ def main():
         bench = Bench(arguments.data.absolute(), Path(scratch), recorded)
         short = bench.task("cwru", 0, steps=30, checkpoints=1)
         setup, timings = peers.best_setup(short, arguments.try_compile)
-        starts = [bench.warm_up(name) for name in ("cwru", "hit")]
+        rigs = ("cwru", "hit") if "optuna" in arguments.only else ("cwru",)
+        starts = [bench.warm_up(name) for name in rigs]
         for part in arguments.only:
             figures = getattr(bench, part)(setup)
             common.save(part, {"torch_setups": timings, "compilation": starts, **figures})
