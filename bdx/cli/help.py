@@ -46,7 +46,8 @@ clipping, gaps and dead channels.
 
   bdx inspect pump.csv --report=pump.html
 
-  --report=FILE.html    plot the waveform, spectrum, spectrogram and envelope spectrum
+  --report=FILE.html    a page to zoom and measure in, with each channel's waveform and spectra
+  --bearing, --geometry, --orders, --teeth     as for screen; they add lines to that page
 {_GIVEN}
 
 Reads text, LVM, XLSX, XLS, ODS, MAT, HDF5, WAV, FLAC, TDMS, UFF, NPY, NPZ and Parquet, by their
@@ -93,7 +94,7 @@ Name the faults of a machine from its speed alone, with no training, and say how
 
 {_MACHINE}
   --data=CSV            a manifest, in place of files
-  --report=FILE.html    plot the spectra with the fault frequencies
+  --report=FILE.html    a page with the findings, and their spectra to zoom and measure in
 {_GIVEN}
 
 The true speed is sought from 5% below --rpm to 2% above, and followed if it varies.
