@@ -19,7 +19,9 @@ import optax
 
 from bdx.kernels.precision import FLOAT32
 from bdx.pipeline.front_ends import FrontEnd, Unchanged
+from bdx.training import traces
 from bdx.training.objectives import ADAM, CLASSIFICATION, Objective
+from bdx.training.programs import UNOPTIMISED, Program
 
 Tree = Any
 Shape = tuple[int, ...]
@@ -162,9 +164,10 @@ class Family:
         return network if self.inner is None else vars(network)[self.inner]
 
 
-def _init(network: nn.Module, window: Shape, front_end: FrontEnd, key: jax.Array) -> Tree:
+def _init(static: tuple[nn.Module, Shape, FrontEnd], seed: Any = 0) -> Tree:
+    network, window, front_end = static
     inputs = front_end(jnp.zeros((1, *window), np.float32))
-    return network.init(key, inputs, train=False)
+    return network.init(jax.random.key(seed), inputs, train=False)
 
 
 @lru_cache(maxsize=8192)
@@ -176,15 +179,15 @@ def traced_shapes(network: nn.Module, window: Shape, front_end: FrontEnd = Uncha
         window: The shape of one input of the front end, such as `(time, channel)`.
         front_end: Makes the network's input.
     """
-    return jax.eval_shape(lambda: _init(network, window, front_end, jax.random.key(0)))
+    return traces.shapes(_init, (network, window, front_end))
 
 
-_compiled_init = jax.jit(_init, static_argnums=(0, 1, 2))
+_compiled_init = Program(_init, options=UNOPTIMISED)
 
 
 @lru_cache(maxsize=64)
 def _draw(network: nn.Module, window: Shape, front_end: FrontEnd, seed: int) -> Tree:
-    return jax.device_get(_compiled_init(network, window, front_end, jax.random.key(seed)))
+    return jax.device_get(_compiled_init((network, window, front_end), np.uint32(seed)))
 
 
 def initial_variables(family: Family, member: Member, window: Shape) -> Tree:
