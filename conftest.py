@@ -9,9 +9,10 @@ from bdx.training import runtime
 def cache(tmp_path_factory, pytestconfig):
     """Keep the user's cache out of the tests. All workers and runs share the compiled programs."""
     compiled = pytestconfig.rootpath / ".compiled_cache"
-    compiled.mkdir(exist_ok=True)
+    (compiled / "traced").mkdir(parents=True, exist_ok=True)
     folder = tmp_path_factory.mktemp("cache")
     (folder / "compiled").symlink_to(compiled)
+    (folder / "traced").symlink_to(compiled / "traced")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BDX_CACHE_DIR", str(folder))
         runtime.cache_compilations()

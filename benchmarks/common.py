@@ -36,6 +36,7 @@ def run_search(flags, settings=None, cache=None):
     """Time the whole command in a new workdir. `cache` replaces the user's cache."""
     environment = os.environ | ({"JAX_COMPILATION_CACHE_DIR": str(cache)} if cache else {})
     environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     if cache:
         environment["BDX_CACHE_DIR"] = str(cache / "data")
     flags = [*flags, *(f"--config.{name}={value}" for name, value in (settings or {}).items())]

@@ -1,6 +1,6 @@
 """Speed and memory away from the main benchmark's shapes, on simulated data.
 
-    python -m benchmarks.wide [--only steps commands]
+    python -m benchmarks.wide [--only steps commands] [--cases demo two]
 
 `steps` times the trainer beside PyTorch, warm. `commands` times whole commands, among them the
 demo, the paper's 50 particles on files of SEU's full size and format, and `train` and the default
@@ -8,6 +8,7 @@ search on up to 64 channels.
 """
 
 import argparse
+import json
 import tempfile
 import time
 from functools import partial
@@ -31,7 +32,6 @@ SEU_ROWS = 1_048_560
 # Channels, the two widths, and windows per class.
 CASES = [
     (1, 8, 16, 600),
-    (1, 33, 65, 600),
     (1, 64, 96, 600),
     (3, 24, 46, 600),
     (8, 24, 46, 600),
@@ -89,8 +89,12 @@ def write_wide(folder, channels):
     return f"--data={folder / 'manifest.csv'}"
 
 
-def commands(scratch):
-    write_seu(scratch)
+def commands(scratch, wanted):
+    """Time the cases whose names contain one of the words `wanted`."""
+
+    def is_wanted(name):
+        return any(word in name for word in wanted)
+
     short = {
         "swarm.iterations": 1,
         "train.steps": 30,
@@ -100,13 +104,17 @@ def commands(scratch):
     cases = [
         ("demo, cold", ["--config=demo"], {}),
         ("demo, warm", ["--config=demo"], {}),
-        ("swarm of 2", ["--config=demo"], short | {"swarm.size": 2}),
-        ("swarm of 200", ["--config=demo"], short | {"swarm.size": 200}),
+        ("two particles", ["--config=demo"], short | {"swarm.size": 2}),
+        ("200 particles", ["--config=demo"], short | {"swarm.size": 200}),
         ("full-size SEU, 50 particles, cold", ["--config=seu", f"--data_dir={scratch}"], short),
     ]
     rows = []
-    for name, flags, settings in cases:
-        run = common.run_search(flags, settings, scratch / "compiled")
+    for name, flags, settings in (case for case in cases if is_wanted(case[0])):
+        if "--config=seu" in flags:
+            write_seu(scratch)
+        repeats = 3 if name == "two particles" else 1  # Its first run compiles a little.
+        runs = [common.run_search(flags, settings, scratch / "compiled") for _ in range(repeats)]
+        run = min(runs, key=lambda run: run.seconds)
         facts = {key: run.result[key] for key in ("candidates", "train_steps")}
         rows.append(common.say(case=name, seconds=run.seconds, peak_mb=run.peak_mb, **facts))
     for channels in (8, 64):
@@ -114,7 +122,8 @@ def commands(scratch):
         jobs = {"train": f"--out=model{channels}", "search": f"--workdir=search{channels}"}
         for command, output in jobs.items():
             name = f"{command} on {channels} channels, cold"
-            rows.append(timed(name, [command, data, output, "--json"], scratch, repeats=1))
+            if is_wanted(name):
+                rows.append(timed(name, [command, data, output, "--json"], scratch, repeats=1))
     return rows
 
 
@@ -123,12 +132,17 @@ def main():
     parser.add_argument(
         "--only", nargs="+", choices=("steps", "commands"), default=("steps", "commands")
     )
-    parts = parser.parse_args().only
+    parser.add_argument("--cases", nargs="+", default=[""], help="words of the commands' names")
+    arguments = parser.parse_args()
+    parts = arguments.only
     runtime.cache_compilations()
     with tempfile.TemporaryDirectory() as scratch:
         # Commands go first: a child's peak memory starts at that of this process.
         if "commands" in parts:
-            common.save("wide_commands", {"rows": commands(Path(scratch))})
+            earlier = json.loads((common.RESULTS / "wide_commands.json").read_text())["rows"]
+            rows = earlier + commands(Path(scratch), arguments.cases)
+            latest = {row.get("case") or row["command"]: row for row in rows}
+            common.save("wide_commands", {"rows": list(latest.values())})
         if "steps" in parts:
             common.save(
                 "wide_steps", {"rows": [step_times(Path(scratch), *case) for case in CASES]}

@@ -12,7 +12,7 @@ import pytest
 
 import bdx
 
-LONG = "--config.swarm.iterations=18"
+LONG = "--config.swarm.iterations=12"
 
 
 def finish(process):

@@ -262,7 +262,6 @@ def test_a_nonsense_setting_is_named(name, value):
 def test_the_cwru_preset_learns_the_real_recordings(real_data, tmp_path):
     settings = {"swarm.size": 2, "swarm.iterations": 1, "space.learning_rate": (2e-3, 8e-3)}
     settings |= {"space.stem_channels": (8, 16), "space.block_channels": (33, 64)}
-    settings |= {"train.final_steps": 1800}
     settings |= {"train.final_steps": 900}
     summary = bdx.search(
         config="cwru", settings=settings, data_dir=real_data, workdir=tmp_path
