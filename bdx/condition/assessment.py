@@ -57,7 +57,7 @@ def assess(
     )
     explanation = explain(evidence, machine, speed_range=steady.speed_range, constants=constants)
     velocities = velocities_of(recording, shaft_hz=shaft.hz)
-    why_stopped = _why_stopped(shaft, evidence, explanation, velocities)
+    why_stopped = _why_stopped(shaft, steady, evidence, explanation, velocities)
     if why_stopped:
         explanation = _NOTHING
     screening = _screening(recording, machine, shaft, steady, evidence, explanation, velocities)
@@ -128,12 +128,16 @@ def _first_turns(recording: Recording, shaft_hz: float) -> Recording:
 
 
 def _why_stopped(
-    shaft: Shaft, evidence: Evidence, explanation: Explanation, velocities: Mapping[str, Velocity]
+    shaft: Shaft,
+    steady: Steady,
+    evidence: Evidence,
+    explanation: Explanation,
+    velocities: Mapping[str, Velocity],
 ) -> str:
     """Return why the machine seems to stand still, or "" if it may be running."""
     if not shaft.hz:
         return "its speed column holds only zeros"
-    if shaft.source != STATED or explanation.faults:
+    if shaft.source != STATED or steady.variation or explanation.faults:
         return ""
     speed = np.array([explanation.speed])
     if innocent.shaft_support(evidence, speed, mains_share=0)[0] >= innocent.SEEN:

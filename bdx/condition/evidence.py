@@ -12,8 +12,9 @@ from bdx.signal.peaks import Peaks, find_peaks
 HARMONICS = 4  # of a fault. Higher ones tell little more, and are met by chance more often.
 HIGHEST_UNKNOWN_ORDER = 14.0  # the inner race of a bearing with 24 rollers
 RACES = ("inner", "outer")
-PARTING_LINES = 2  # Two lines are seen as two when they lie this far apart.
-_SEGMENT_TURNS = 64  # parts a line from a harmonic of the shaft that is 0.03 orders away
+PARTING_LINES = 3  # Two lines are seen as two when 2 apart, and slip may bring them closer.
+_LEAST_FLOOR = 1.0  # over the lines in a band. Noise in that band would make about 5.
+_SEGMENT_TURNS = 64  # parts a line from a harmonic of the shaft that is 0.05 orders away
 _LONGEST_SEGMENT_TURNS = 256  # Over more turns, even a steady machine's lines move.
 
 
@@ -56,7 +57,7 @@ def turns_to_part(order: float) -> float:
 
     Example:
         >>> round(turns_to_part(3.05)), turns_to_part(3.0)
-        (40, inf)
+        (60, inf)
     """
     gap = abs(order - max(1, round(order)))
     return PARTING_LINES / gap if gap else np.inf
@@ -90,9 +91,7 @@ def measure(
     nyquist_order = rate_hz / 2 / shaft_hz
     highest_order = min(highest_order, nyquist_order)
 
-    scaled = signal - signal.mean(axis=0, dtype=np.float64)
-    scales = np.abs(scaled).max(axis=0)
-    scaled = (scaled / scales).astype(np.float32)  # The unit must not reach float32's limits.
+    scaled, scales = demodulation.normalised(signal)
     lines = demodulation.lines_of(scaled)
     # A band carries no modulation beyond its own width.
     bands = demodulation.bands_of(lines.shape[1], narrowest=highest_order * turns / 2)
@@ -112,6 +111,12 @@ def measure(
     channel, whitening, band = np.indices(envelopes.shape[:3]).reshape(3, -1)
     band_hz = np.array(bands)[band] / seconds
     widths_hz = band_hz[:, 1] - band_hz[:, 0]
+    # A band of pure tones has hardly any floor, over which the faintest beat would stand high.
+    resolved = widths_hz / (demodulation.PADDING * envelope_spectra.step * shaft_hz)
+    least_floor = (_LEAST_FLOOR / resolved[:, None]).astype(np.float32)
+    envelope_spectra = envelope_spectra._replace(
+        floor=np.maximum(envelope_spectra.floor, least_floor)
+    )
     found = find_peaks(envelope_spectra)
     return Evidence(
         shaft_hz=shaft_hz,

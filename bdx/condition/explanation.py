@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bdx.condition import families, innocent
-from bdx.condition.evidence import HIGHEST_UNKNOWN_ORDER, Evidence, turns_to_part
+from bdx.condition.evidence import HIGHEST_UNKNOWN_ORDER, RACES, Evidence, turns_to_part
 from bdx.condition.families import Constants, Families
 from bdx.condition.machine import Machine
 
@@ -31,15 +31,19 @@ _SIDEBAND_SHARES = {"inner": 0.25, "ball": 0.5}
 _CAGE_SHARE = 0.5  # Other faults and looseness raise the cage's lines too.
 _BEHIND = 0.9  # the most that a family scores, if it may only accompany a stronger one
 _LEAD = np.log(2)  # nats by which one family's lines must be higher, to overshadow another's
-_OVERSHADOWED_SHARE = 0.5  # of the stronger fault's score, which such a family needs to be a fault
+_OVERSHADOWED_SHARE = 0.3  # of the stronger fault's score, which such a family needs to be a fault
 _MOST_OTHERS = 2
 _LOWEST_UNKNOWN_ORDER = 1.7  # the outer race of a bearing with five balls
-_LOWEST_INNER_ORDER = 4.2  # The inner race has 0.6 orders a ball, and few bearings have under 7.
+_UNKNOWN_COST = 1.0  # nats. A family that may lie anywhere is met by chance more often.
+# An inner race has 0.6 orders a ball, and few bearings have under 7. Between these two orders, the
+# outer race of a bearing with 10 balls is as likely.
+_LOWEST_INNER_ORDER = 3.75
+_LIKELY_INNER_ORDER = 4.2
 _CAGE_ORDERS = np.arange(0.34, 0.47, 0.001)
 _BALLS_TOLERANCE = 0.1
 _CLEAR_SIDEBANDS = 0.4  # of the first line's weight
 _NO_SIDEBANDS = 0.25
-_CLAIMED_SIDEBANDS = 3
+_CAGE_SIDEBANDS = 3  # on either side, which a fault claims. An inner race has only weak ones.
 _TRIES = 12  # candidates that are held against finer combs
 
 
@@ -107,7 +111,8 @@ class _Scene(NamedTuple):
     shaft: np.ndarray  # [line], the nats that the shaft's comb explains
     gears: np.ndarray  # [line], those that other shafts explain
     mains: np.ndarray  # [line], those that the mains explain
-    claimed: np.ndarray  # [line], whether a stronger family has it
+    taken: np.ndarray  # [line], whether it is a harmonic or first sideband of a stronger family
+    claimed: np.ndarray  # [line], whether it is any of its sidebands, and so starts no family
 
     @property
     def innocent(self) -> np.ndarray:
@@ -168,6 +173,7 @@ def explain(
             shaft=shaft * bool(speeds),
             gears=np.max([np.zeros(len(mains)), *gears], axis=0),
             mains=mains,
+            taken=np.zeros(len(mains), bool),
             claimed=np.zeros(len(mains), bool),
         )
         return _explain(scene, is_shaft_seen=bool(speeds))
@@ -222,7 +228,7 @@ def _explain(scene: _Scene, *, is_shaft_seen: bool) -> Explanation:
         unnamed = _unnamed(scene) if not (scene.orders and faults) else None
         if scene.orders:
             weaker = _named(scene, skip=tuple(faults))
-        elif unnamed and unnamed.fault not in (*faults, DRIVE):
+        elif unnamed and _is_news(unnamed, faults):
             weaker = {unnamed.fault: unnamed}
         else:
             weaker = {}
@@ -252,6 +258,14 @@ def _explain(scene: _Scene, *, is_shaft_seen: bool) -> Explanation:
             faults["cage"] = cage
     ranked = tuple(sorted(faults.values(), key=lambda family: -family.score))
     return Explanation(scene.speed, is_shaft_seen, ranked, weaker | faults, tuple(others))
+
+
+def _is_news(unnamed: Family, faults: Mapping[str, Family]) -> bool:
+    """Tell whether a family may be a further fault. Without a geometry, only a race's may be."""
+    if not faults:
+        return unnamed.fault != DRIVE
+    is_apart = all(abs(unnamed.order / found.order - 1) > 2 * SLIP for found in faults.values())
+    return is_apart and unnamed.fault in RACES and unnamed.fault not in faults
 
 
 def _overshadows(scene: _Scene, family: Family, other: Family, *, view: int) -> bool:
@@ -286,6 +300,7 @@ def _named(scene: _Scene, *, skip: tuple[str, ...]) -> dict[str, Family]:
     for fault in FAULTS:
         speeds = scene.candidates.order / orders[fault]
         is_near = (speeds > lowest * (1 - SLIP)) & (speeds < highest * (1 + SLIP))
+        is_near &= ~scene.claimed[scene.candidates.line[:, 0]]
         if fault in skip or not is_near.any():
             continue
         judged = scene
@@ -303,6 +318,13 @@ def _named(scene: _Scene, *, skip: tuple[str, ...]) -> dict[str, Family]:
             continue
         share = _CAGE_SHARE if fault == "cage" else 1
         found[fault] = replace(family, score=share * family.score)
+
+    # Where a ball and a race share their line, the commoner fault has it, or the cage must show.
+    ball = found.get("ball")
+    if ball and ball.sidebands < _NO_SIDEBANDS * ball.harmonics[0]:
+        races = [found[race] for race in RACES if race in found]
+        if any(abs(race.order / ball.order - 1) < _USUAL_SLIP for race in races):
+            del found["ball"]
     return found
 
 
@@ -323,14 +345,15 @@ def _unnamed(scene: _Scene) -> Family | None:
     """Return the best family at any order that a bearing can have, placed by its own pattern."""
     order = scene.candidates.order / scene.speed
     is_possible = (order > _LOWEST_UNKNOWN_ORDER) & ~scene.claimed[scene.candidates.line[:, 0]]
+    is_possible &= np.abs(order - np.rint(order)) > scene.evidence.resolution / 2
     # Lines that can never make a verdict are most of all lines, and are not worth weighing.
     is_possible &= scene.candidates.support.sum(1) > scene.constants.enough / 2
     explained = scene.innocent
     candidates = scene.candidates.take(is_possible)
     candidates = candidates.take(~families.is_overtone(scene.evidence.lines, candidates, explained))
-    family = _best(scene, candidates, fault="outer", spacing=None)
+    family = _best(scene, candidates, fault="outer", spacing=None, costs=_UNKNOWN_COST)
     candidates = candidates.take(candidates.order > _LOWEST_INNER_ORDER * scene.speed)
-    modulated = _best(scene, candidates, fault="inner", spacing=scene.speed)
+    modulated = _best(scene, candidates, fault="inner", spacing=scene.speed, costs=_UNKNOWN_COST)
     # Sidebands raise a score, but must not make a family of another's own sideband.
     if modulated and (family is None or _is_carrier(scene, modulated, family)):
         family = modulated
@@ -368,7 +391,7 @@ def _best(
     weighed = families.weigh(
         scene.evidence,
         candidates,
-        np.where(scene.claimed, lines.weight, np.maximum(scene.shaft, scene.gears)),
+        np.where(scene.taken, lines.weight, np.maximum(scene.shaft, scene.gears)),
         mains=scene.mains,
         claimed=scene.claimed,
         spacing=spacing,
@@ -423,7 +446,7 @@ def _placed(scene: _Scene, family: Family) -> Family:
         return replace(family, fault="ball", spacing=float(cages[by_cage.argmax()]))
     if order < _LOWEST_INNER_ORDER or max(by_shaft, by_cage.max()) < _NO_SIDEBANDS:
         return replace(family, fault="outer", sidebands=0.0, spacing=None)
-    if by_shaft > max(_CLEAR_SIDEBANDS, by_cage.max()):
+    if order > _LIKELY_INNER_ORDER and by_shaft > max(_CLEAR_SIDEBANDS, by_cage.max()):
         return replace(family, fault="inner", spacing=scene.speed)
     return replace(family, fault=UNPLACED)
 
@@ -443,14 +466,19 @@ def _is_drive(scene: _Scene, family: Family, *, needs_supply: bool) -> bool:
 def _claim(scene: _Scene, family: Family) -> _Scene:
     """Give a family its harmonics in every view, and their sidebands of the shaft and the cage."""
     lines = scene.evidence.lines
-    claimed = families.is_member(lines, family.order, family.error, spacing=scene.speed)
     if family.fault == "outer" and scene.orders:
         cage = family.order / round(scene.orders["outer"] / scene.orders["cage"])
     elif scene.orders:
         cage = scene.speed * scene.orders["cage"]
     else:
         cage = family.spacing or 0
-    for sideband in range(-_CLAIMED_SIDEBANDS, _CLAIMED_SIDEBANDS + 1):
-        shifted = lines._replace(order=lines.order + sideband * cage)
-        claimed |= families.is_member(shifted, family.order, family.error, spacing=None)
-    return scene._replace(claimed=scene.claimed | claimed)
+
+    def has(offsets: np.ndarray) -> np.ndarray:
+        shifted = lines._replace(order=lines.order + offsets[:, None])
+        return families.is_member(shifted, family.order, family.error, spacing=None).any(0)
+
+    reach = 1 if family.fault == "inner" else _CAGE_SIDEBANDS
+    claimed = has(cage * np.arange(-reach, reach + 1))
+    claimed |= families.is_member(lines, family.order, family.error, spacing=scene.speed)
+    taken = has((family.spacing or 0) * np.arange(-1, 2))
+    return scene._replace(taken=scene.taken | taken, claimed=scene.claimed | claimed | taken)

@@ -17,7 +17,8 @@ _LEADING_LINES = 32  # of a view, among which its clutter is sought
 _MOST_OVER_FIRST = 1.5  # A family without its first line is part of another.
 _LONE_LINE = 0.8  # of a verdict. Any two tones beat, so one line alone is never enough.
 _CARRIED_SIDEBANDS = 0.7  # of the first line's weight
-_FINEST_COMB = 0.25  # orders
+_FINEST_COMB = 0.12  # orders,
+_FINEST_COMB_LINES = 6  # and lines of the spectrum
 _COMB_CONTRAST = 2.0  # the power by which a family must exceed a comb that it is part of
 
 
@@ -207,7 +208,7 @@ def finer_comb(evidence: Evidence, *, view: int, order: float, spacing: float | 
         order: That of its first line.
         spacing: That of its own sidebands, which are no such comb.
     """
-    counts = np.arange(2, order / _FINEST_COMB)
+    counts = np.arange(2, order / max(_FINEST_COMB, _FINEST_COMB_LINES * evidence.resolution))
     steps = order / counts
     if spacing:
         # Sidebands fade with their distance and a comb does not, if there is room to see it.

@@ -6,15 +6,14 @@ import numpy as np
 
 from bdx.condition.evidence import Evidence
 from bdx.signal.peaks import Peaks
+from bdx.signal.tracking import HUM_HARMONICS, MAINS_HZ, MAINS_TOLERANCE
 
-MAINS_HZ = (50.0, 60.0)
 SEEN = 3.5  # nats of `shaft_support`, which noise seldom reaches
-_MAINS_TOLERANCE = 0.0025  # A grid keeps within about 0.1 Hz.
 _MAINS_PULSES = (2, 6)  # a cycle: those of the magnetic force, and of a three-phase rectifier
 _SHAFT_HARMONICS = 6
 _WIDE_HALVINGS = 1  # Narrower bands are too many for their best line to mean anything.
 _HUM_SHARE = 1 / 3  # of the power, from which the mains are all that there is
-_HUM_HARMONICS = 20
+_OTHER_TONES = 0.2  # of the hum's power, from which something else must be running
 _DRIFT_HZ = 10  # A sensor's drift lies below.
 _DRIVE_ORDERS = (2, 4, 6, 12)  # twice or six times the supply of a motor with 2, 4 or 6 poles
 _MOTOR_SLIP = 0.05
@@ -27,7 +26,7 @@ def mains_tones(evidence: Evidence) -> np.ndarray:
 
 
 def _mains_tones(evidence: Evidence, hz: float) -> np.ndarray:
-    return _shown_comb(evidence.tones, hz / evidence.shaft_hz, first=3, tolerance=_MAINS_TOLERANCE)
+    return _shown_comb(evidence.tones, hz / evidence.shaft_hz, first=3, tolerance=MAINS_TOLERANCE)
 
 
 def mains_lines(evidence: Evidence) -> np.ndarray:
@@ -36,11 +35,11 @@ def mains_lines(evidence: Evidence) -> np.ndarray:
     for hz in MAINS_HZ:
         # Without a tone of the mains, only a line right on their frequency is taken for theirs.
         has_tone = np.any(_mains_tones(evidence, hz) > SEEN / 2)
-        tolerance = _MAINS_TOLERANCE if has_tone else 0.0
+        tolerance = MAINS_TOLERANCE if has_tone else 0.0
         is_hum = _hum_share(evidence, hz).max() > _HUM_SHARE  # All its harmonics beat then.
         for pulses in (1,) if is_hum else _MAINS_PULSES:
             order = pulses * hz / evidence.shaft_hz
-            first = _HUM_HARMONICS if is_hum else 1
+            first = HUM_HARMONICS if is_hum else 1
             combs.append(_shown_comb(evidence.lines, order, first=first, tolerance=tolerance))
     return np.max(combs, axis=0)
 
@@ -62,13 +61,17 @@ def is_near_mains(hz: float) -> bool:
         (True, False)
     """
     lines_hz = np.outer(MAINS_HZ, _MAINS_PULSES)
-    return bool(np.any(np.abs(hz / lines_hz - 1) < 2 * _MAINS_TOLERANCE))
+    return bool(np.any(np.abs(hz / lines_hz - 1) < 2 * MAINS_TOLERANCE))
 
 
 def hum_hz(evidence: Evidence) -> float | None:
     """Return the frequency of the mains, if their hum is the chief content of every channel."""
+    tones = evidence.tones
     for hz in MAINS_HZ:
-        if _hum_share(evidence, hz).min() > _HUM_SHARE:
+        is_hum = _mains_tones(evidence, hz) > 0
+        is_other = ~is_hum & (tones.weight > SEEN) & (tones.order * evidence.shaft_hz > _DRIFT_HZ)
+        is_alone = tones.power[is_other].sum() < _OTHER_TONES * tones.power[is_hum].sum()
+        if is_alone and _hum_share(evidence, hz).min() > _HUM_SHARE:
             return hz
     return None
 
@@ -76,12 +79,15 @@ def hum_hz(evidence: Evidence) -> float | None:
 def _hum_share(evidence: Evidence, hz: float) -> np.ndarray:
     """Return for each channel the share of its power that is in tones of these mains."""
     spectra = evidence.spectra
-    cells_hz = np.arange(spectra.power.shape[1]) * spectra.step * evidence.shaft_hz
-    nominal_hz = np.clip(np.rint(cells_hz / hz), 1, _HUM_HARMONICS) * hz
-    reach_hz = 1.5 * evidence.resolution * evidence.shaft_hz + _MAINS_TOLERANCE * nominal_hz
-    is_hum = np.abs(cells_hz - nominal_hz) <= reach_hz
-    hum = (spectra.power[:, is_hum] - spectra.floor[:, is_hum]).sum(1)
-    return hum / np.maximum(spectra.power[:, cells_hz >= _DRIFT_HZ].sum(1), 1e-300)
+    step_hz = spectra.step * evidence.shaft_hz
+    cells_hz = (
+        step_hz * np.arange(spectra.power.shape[1])[: round((HUM_HARMONICS + 1) * hz / step_hz)]
+    )
+    nominal_hz = np.clip(np.rint(cells_hz / hz), 1, HUM_HARMONICS) * hz
+    reach_hz = 1.5 * evidence.resolution * evidence.shaft_hz + MAINS_TOLERANCE * nominal_hz
+    cells = np.flatnonzero(np.abs(cells_hz - nominal_hz) <= reach_hz)
+    hum = (spectra.power[:, cells] - spectra.floor[:, cells]).sum(1)
+    return hum / np.maximum(spectra.power[:, round(_DRIFT_HZ / step_hz) :].sum(1), 1e-300)
 
 
 def shaft_support(

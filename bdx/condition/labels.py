@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bdx.condition import innocent
 from bdx.condition.evidence import Evidence
 from bdx.condition.explanation import Explanation
 from bdx.condition.findings import ChannelSpectra, Line, Spectrum
@@ -13,6 +12,7 @@ from bdx.condition.gears import MESH_HARMONICS
 from bdx.condition.machine import Machine
 from bdx.signal.demodulation import Spectra
 from bdx.signal.peaks import Peaks
+from bdx.signal.tracking import MAINS_HZ
 
 _MOST_LINES = 40  # of one spectrum
 _LEAST_WEIGHT = 1.0  # nats
@@ -88,8 +88,6 @@ def _patterns(evidence: Evidence, explanation: Explanation, machine: Machine) ->
     yield _Pattern("shaft", "shaft", speed)
     for place, ratio in enumerate(machine.shafts[1:], 2):
         yield _Pattern("shaft", f"shaft {place}", speed * ratio)
-    for hz in innocent.MAINS_HZ:
-        yield _Pattern("mains", f"{hz:g} Hz mains", hz / evidence.shaft_hz, harmonics=7)
     for family in (*explanation.faults, *explanation.others):
         is_by_cage = family.fault == "ball"
         yield _Pattern(
@@ -99,6 +97,8 @@ def _patterns(evidence: Evidence, explanation: Explanation, machine: Machine) ->
             spacing=family.spacing if is_by_cage else speed,
             spacing_name="cage" if is_by_cage else "shaft",
         )
+    for hz in MAINS_HZ:
+        yield _Pattern("mains", f"{hz:g} Hz mains", hz / evidence.shaft_hz, harmonics=7)
 
 
 def _spectrum(

@@ -76,7 +76,7 @@ def seconds_needed(
 
     Example:
         >>> seconds_needed({"inner": 4.95, "outer": 3.05}, turns=20, shaft_hz=10)
-        5
+        7
     """
     needed = (
         [turns_to_part(orders[race]) for race in RACES] if orders else [PARTING_LINES / _USUAL_GAP]

@@ -1,7 +1,8 @@
 """Spectra and envelope spectra over orders of the shaft, each with its noise floor.
 
 Everything here is NumPy alone, since SciPy takes longer to load than a screening takes to run.
-Transforms use `norm="forward"` or are inverse ones, which keeps NumPy in single precision.
+Transforms use `norm="forward"` or are inverse ones, which keeps NumPy in single precision, and
+get their zero padding beforehand, which lets it transform several rows at once.
 """
 
 import math
@@ -16,8 +17,10 @@ from bdx.signal.envelope import squared_envelope, whitened
 PADDING = 2  # cells of a spectrum for each line that a segment resolves
 _BAND_WIDTHS = 5  # each is half of the one before
 _FLOOR_ORDERS = 1.5  # the width over which the floor is taken: more than one gap between harmonics
-_SMOOTHING_ORDERS = 2  # the width over which `levelled` measures the power
+_WHITENED_TURNS = 128  # Whitening resolves no finer than a record of this length does.
+_FADE = 0.01  # of the signal, at either end
 _DYNAMIC_RANGE = 1e-10  # Rounding makes lines of its own below this share of the highest power.
+_DITHER = 3e-4  # from peak to peak, which is 80 dB below the signal's peak
 _FAST_LENGTHS = sorted(
     2**twos * 3**threes * 5**fives
     for twos in range(1, 32)
@@ -58,15 +61,45 @@ def fast_length(samples: float, *, at_most: bool = False) -> int:
     return _FAST_LENGTHS[bisect_left(_FAST_LENGTHS, samples)]
 
 
-def lines_of(signal: np.ndarray) -> np.ndarray:
-    """Return the transform `[channel, line]` of `[time, channel]`, without its offset.
+def normalised(signal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `[time, channel]` without its offset and with a peak of 1, and each channel's peak.
+
+    Faint noise, always the same, is added. In a signal without any, whitening would raise the
+    rounding errors, which repeat as the signal does and so make lines.
 
     Example:
-        >>> abs(lines_of(np.array([[6.0], [5.0], [4.0], [5.0]]))).tolist()
+        >>> scaled, peaks = normalised(np.array([[3.0], [7.0]]))
+        >>> scaled.round(2).tolist(), peaks.tolist()
+        ([[-1.0], [1.0]], [2.0])
+    """
+    centred = np.array(signal.T, float, order="C")
+    centred -= centred.mean(axis=1, keepdims=True)
+    peaks = np.maximum(np.abs(centred).max(axis=1), 1e-300)
+    noise = np.random.default_rng(0).random(len(signal), np.float32) - 0.5
+    return ((centred / peaks[:, None]).astype(np.float32) + _DITHER * noise).T, peaks
+
+
+def lines_of(signal: np.ndarray) -> np.ndarray:
+    """Return the transform `[channel, line]` of a `normalised` signal `[time, channel]`.
+
+    Its ends are faded, or the step between them would drown the quiet bands.
+
+    Example:
+        >>> abs(lines_of(np.array([[1.0], [0.0], [-1.0], [0.0]]))).tolist()
         [[0.0, 0.5, 0.0]]
     """
-    centred = signal.T - signal.mean(axis=0, dtype=np.float64)[:, None]
-    return np.fft.rfft(np.ascontiguousarray(centred, np.float32), norm="forward")
+    samples = int(_FADE * len(signal))
+    fade = np.hanning(2 * samples)[:samples]
+    faded = np.array(signal.T, order="C")
+    faded[:, :samples] *= fade
+    faded[:, ::-1][:, :samples] *= fade
+    return np.fft.rfft(faded, norm="forward")
+
+
+def _padded(values: np.ndarray, size: int) -> np.ndarray:
+    padded = np.zeros((*values.shape[:-1], size), values.dtype)
+    padded[..., : values.shape[-1]] = values
+    return padded
 
 
 def slow_part(lines: np.ndarray, *, turns: float, highest_order: float) -> np.ndarray:
@@ -78,20 +111,19 @@ def slow_part(lines: np.ndarray, *, turns: float, highest_order: float) -> np.nd
     """
     kept = math.ceil(highest_order * turns) + 1
     size = fast_length(2 * kept)
-    return size * np.fft.irfft(lines[..., :kept], size)
+    return size * np.fft.irfft(_padded(lines[..., :kept], size // 2 + 1))
 
 
-def levelled(lines: np.ndarray, *, turns: float) -> np.ndarray:
-    """Divide `[..., line]` by its RMS over two orders, so that every part of it counts alike.
+def levelled(lines: np.ndarray, *, block: int) -> np.ndarray:
+    """Divide `[..., line]` by its RMS over about two blocks of lines, so that all count alike.
 
-    Unlike `whitened`, this keeps impacts that do not slip at all. It keeps the beats between tones
-    too, though a tone now weighs no more than two orders of noise.
+    With blocks of one order, this keeps impacts that do not slip at all, which `whitened` removes.
+    It keeps the beats between tones too, though a tone weighs no more than two blocks of noise.
 
     Example:
-        >>> abs(levelled(np.array([1, 1, 1, 1, 9, 9, 9, 9], complex), turns=1))[[0, -1]].round(3)
+        >>> abs(levelled(np.array([1, 1, 1, 1, 9, 9, 9, 9], complex), block=1))[[0, -1]].round(3)
         array([1., 1.])
     """
-    block = max(1, round(_SMOOTHING_ORDERS * turns / 2))
     count = lines.shape[-1]
     starts = np.arange(0, count, block)
     sizes = np.diff(starts, append=count)
@@ -129,7 +161,8 @@ def envelope_of(lines: np.ndarray, *, turns: float, highest_order: float) -> np.
     kept = math.ceil(highest_order * turns) + 1
     # With this many points, squaring folds nothing back into the lines that are kept.
     size = fast_length(max(lines.shape[-1], kept) + kept)
-    envelope_lines = np.fft.rfft(squared_envelope(lines, size), norm="forward")[..., :kept]
+    envelope = squared_envelope(_padded(lines, size))
+    envelope_lines = np.fft.rfft(envelope, norm="forward")[..., :kept]
     envelope_lines /= np.maximum(envelope_lines[..., :1].real, 1e-30)
     return slow_part(envelope_lines, turns=turns, highest_order=highest_order)
 
@@ -146,7 +179,12 @@ def envelopes(
         >>> envelopes(np.ones((3, 500), complex), [(0, 500)], turns=10, highest_order=4).shape
         (3, 2, 1, 90)
     """
-    both = np.stack([whitened(lines), levelled(lines, turns=turns)], axis=1)
+    # The longer a record, the more of a steady train of impacts `whitened` takes for tones.
+    if turns < _WHITENED_TURNS:
+        white = whitened(lines)
+    else:
+        white = levelled(lines, block=round(turns / _WHITENED_TURNS))
+    both = np.stack([white, levelled(lines, block=round(turns))], axis=1)
     found = [
         envelope_of(both[..., first:last], turns=turns, highest_order=highest_order)
         for first, last in bands
@@ -168,7 +206,7 @@ def segment_power(values: np.ndarray, *, size: int, count: int) -> np.ndarray:
     segments = sliding_window_view(values, size, axis=-1)[..., starts, :]
     taper = np.hanning(size + 1)[:-1].astype(np.float32) * (4 * PADDING)
     tapered = (segments - segments.mean(-1, keepdims=True)) * taper
-    return np.abs(np.fft.rfft(tapered, PADDING * size, norm="forward")) ** 2
+    return np.abs(np.fft.rfft(_padded(tapered, PADDING * size), norm="forward")) ** 2
 
 
 def floor_of(power: np.ndarray, *, width: float) -> np.ndarray:
@@ -208,7 +246,7 @@ def order_spectra(
     """
     samples = values.shape[-1]
     size = fast_length(samples * min(1, segment_turns / turns), at_most=True)
-    count = 1 + round(3 * (samples / size - 1))
+    count = 1 + math.ceil(2 * (samples / size - 1) - 0.2)
     step = samples / (turns * PADDING * size)
     power = segment_power(values, size=size, count=count)
     power = power[..., : math.ceil(highest_order / step)].mean(-2)

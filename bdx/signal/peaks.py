@@ -81,11 +81,14 @@ def find_peaks(spectra: Spectra) -> Peaks:
     """
     power = spectra.power
     ceiling = noise_ceiling(spectra.averages) * spectra.floor
-    is_peak = (power > ceiling)[:, 1:-1] & (power[:, 1:-1] > power[:, :-2])
-    is_peak &= power[:, 1:-1] >= power[:, 2:]
+    is_peak = power > ceiling
+    # A side lobe is the highest within half a line, but never within a whole one.
+    for shift in range(1, PADDING + 1):
+        is_peak[:, shift:] &= power[:, shift:] > power[:, :-shift]
+        is_peak[:, :-shift] &= power[:, :-shift] >= power[:, shift:]
     is_peak[:, : 2 * PADDING] = False  # the taper's own line at 0
+    is_peak[:, -1] = False
     row, cell = np.nonzero(is_peak)
-    cell += 1
 
     reach = _SKIRT_LINES * PADDING
     around = np.clip(cell[:, None] + np.arange(-reach, reach + 1), 0, power.shape[1] - 1)

@@ -11,12 +11,15 @@ from bdx.signal import demodulation
 from bdx.signal.angle import Speed, resample_in_angle, running_median, smoothed
 from bdx.signal.peaks import noise_ceiling
 
+MAINS_HZ = (50.0, 60.0)
+MAINS_TOLERANCE = 0.0025  # A grid keeps within about 0.1 Hz.
+HUM_HARMONICS = 20
 _HIGHEST_ORDER = 32
 _LOWEST_ORDER = 0.8
-_CELL = 0.002  # of the logarithmic axis, as a share of the frequency
+_CELL = 0.003  # of the logarithmic axis, as a share of the frequency
 _FRAME_TURNS = (12, 24)  # Short frames catch a quick change, and longer ones then refine it.
 _OVERLAP = 4  # frames that cover each sample
-_MOST_FRAMES = 120
+_MOST_FRAMES = 80
 _LARGEST_STEP = 0.03  # of the speed, from one frame to the next
 _FLOOR_ORDERS = 3
 _JUDGED_TURNS = 64
@@ -47,7 +50,7 @@ def track_speed(signal: np.ndarray, *, rate_hz: float, shaft_hz: float) -> Speed
     turns = seconds * shaft_hz
     if turns < 2 * _FRAME_TURNS[0]:
         return None
-    carriers = _carriers(signal, turns=turns)
+    carriers = _carriers(signal, seconds=seconds, turns=turns)
     samples = carriers.shape[1]
     angle = np.linspace(0, turns, samples, endpoint=False)
     straightened = carriers
@@ -86,11 +89,15 @@ def is_steady(speed: Speed) -> bool:
     return bool(np.ptp(speed.hz) <= _STEADY * speed.hz.mean())
 
 
-def _carriers(signal: np.ndarray, *, turns: float) -> np.ndarray:
+def _carriers(signal: np.ndarray, *, seconds: float, turns: float) -> np.ndarray:
     """Return `[row, time]`: each channel's low orders, and the envelopes of its two halves."""
-    lines = demodulation.lines_of(signal)
+    lines = demodulation.lines_of(demodulation.normalised(signal)[0])
+    # The mains stay where they are, and would hold the frames in place.
+    for centre in np.outer(MAINS_HZ, np.arange(1, HUM_HARMONICS + 1)).ravel() * seconds:
+        reach = 1 + MAINS_TOLERANCE * centre
+        lines[:, max(0, round(centre - reach)) : round(centre + reach) + 1] = 0
     highest_order = min(_HIGHEST_ORDER, lines.shape[1] / turns)
-    level = demodulation.levelled(lines, turns=turns)
+    level = demodulation.levelled(lines, block=round(turns))
     rows = [demodulation.slow_part(lines, turns=turns, highest_order=highest_order)]
     for half in np.array_split(level, 2, axis=1):
         rows.append(demodulation.envelope_of(half, turns=turns, highest_order=highest_order))
