@@ -135,7 +135,8 @@ def _why_stopped(
     velocities: Mapping[str, Velocity],
 ) -> str:
     """Return why the machine seems to stand still, or "" if it may be running."""
-    if not shaft.hz:
+    shows_life = explanation.is_shaft_seen or explanation.faults
+    if shaft.reads_zero and not (shaft.hz and shows_life):
         return "its speed column holds only zeros"
     if shaft.source != STATED or steady.variation or explanation.faults:
         return ""

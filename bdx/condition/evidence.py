@@ -109,7 +109,7 @@ def measure(
     spectra = spectra._replace(power=spectra.power * squares, floor=spectra.floor * squares)
 
     channel, whitening, band = np.indices(envelopes.shape[:3]).reshape(3, -1)
-    band_hz = np.array(bands)[band] / seconds
+    band_hz = np.minimum(np.array(bands)[band] / seconds, rate_hz / 2)
     widths_hz = band_hz[:, 1] - band_hz[:, 0]
     # A band of pure tones has hardly any floor, over which the faintest beat would stand high.
     resolved = widths_hz / (demodulation.PADDING * envelope_spectra.step * shaft_hz)

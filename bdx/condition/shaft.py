@@ -48,6 +48,7 @@ class Shaft(NamedTuple):
     source: str  # STATED, COLUMN or TACHOMETER
     speed: Speed | None = None  # over time, if it was measured
     note: str = ""
+    reads_zero: bool = False  # whether a speed column holds only zeros, whatever is stated
 
 
 class Steady(NamedTuple):
@@ -112,8 +113,9 @@ def shaft_of(recording: Recording, tach: Tach | None = None) -> Shaft:
         if recording.rpm and mean_hz:  # A manifest's rpm comes before the file's.
             speed = speed._replace(hz=speed.hz * (recording.rpm / 60 / mean_hz))
         if mean_hz or not recording.rpm:
-            return Shaft(float(speed.hz.mean()), COLUMN, speed, note)
-        note = f"The column {recording.speed.name} holds only zeros, and is not used."
+            return Shaft(float(speed.hz.mean()), COLUMN, speed, note, reads_zero=not mean_hz)
+        note = f"The column {recording.speed.name} holds only zeros, though the machine runs."
+        return Shaft(recording.rpm / 60, STATED, note=note, reads_zero=True)
     if not recording.rpm:
         raise BdxError(f"{recording.source}: its shaft speed is not known. Give it with --rpm.")
     return Shaft(recording.rpm / 60, STATED, note=note)
@@ -143,10 +145,10 @@ def _by_tachometer(recording: Recording, track: Track, tach: Tach | None) -> Sha
         if not tach:
             raise BdxError(f"{cause} Name it with --tach=CHANNEL:PULSES if it is right.")
         note = f"The tachometer {cause} Check its pulses a turn."
-    elif not pulses:
+    elif not (tach and tach.pulses) and pulses != 1:
         note = (
-            f"The tachometer is taken to give one pulse a turn. If it gives more, say so with "
-            f"--tach={track.name}:PULSES."
+            f"The tachometer's pulses are taken to be {pulses or 1} a turn. If they are not, give "
+            f"their number with --tach={track.name}:PULSES."
         )
     return Shaft(mean_hz, TACHOMETER, speed, note)
 

@@ -52,7 +52,7 @@ class FileColumn:
         sample_rate_hz: Its own rate, where the file states one.
         left_out: Why it is no channel, or "" if it is one.
         values: float32 `[time]` of a speed, tachometer or clock part, which a stored model may
-            have as a channel. None for other roles.
+            have as a channel, or of a few rising values, which may be pulse times. Otherwise None.
     """
 
     name: str

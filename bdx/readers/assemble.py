@@ -29,12 +29,15 @@ def to_recording(contents: FileContents, channels: Sequence[str], source: str) -
     axis = chosen[0].axis
     beside = _beside(chosen[0], columns)
     speed = _speed(beside)
+    samples = len(chosen[0].values)
     described = []
     for column, why in zip(columns, left_out, strict=True):
         if column in chosen:
-            described.append(_described(column, left_out=""))
+            described.append(_described(column, left_out="", samples=samples))
         else:
-            described.append(_described(column, left_out=why or "it was not chosen"))
+            described.append(
+                _described(column, left_out=why or "it was not chosen", samples=samples)
+            )
     return Recording(
         signal=_joined(chosen),
         sample_rate_hz=_hz(chosen[0]),
@@ -158,11 +161,13 @@ def _as_float32(column: Column) -> np.ndarray:
     return np.array(column.values[: column.length], np.float32)
 
 
-def _described(column: Column, *, left_out: str) -> FileColumn:
+def _described(column: Column, *, left_out: str, samples: int) -> FileColumn:
     role = column.role or Role.SETTING
     if left_out and role is Role.SPEED and not _rpm_per_count(column):
         left_out = "it is a speed, but not clearly in rpm or Hz, so give --rpm"
-    values = _as_float32(column) if left_out and role in _KEPT_ROLES else None
+    # A few rising values may be the times of a tachometer's pulses.
+    may_be_pulses = role in (Role.TIME, Role.OTHER_AXIS) and 2 * column.count < samples
+    values = _as_float32(column) if left_out and (role in _KEPT_ROLES or may_be_pulses) else None
     hz = _hz(column) if role in MEASURED else None
     return FileColumn(
         column.name, role, unit=column.unit, sample_rate_hz=hz, left_out=left_out, values=values
