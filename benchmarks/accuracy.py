@@ -213,25 +213,6 @@ def healthy(data, method):
     return found
 
 
-def screen(data, method):
-    """Count the verdicts that are right, `none` on a fault, or a wrong fault."""
-    names = {"IR": "inner", "OR": "outer", "No": "none", "he": "none"}
-    found = {}
-    for name in ("cwru", *[name for name in RIGS if name in ("hit", "mfpt")]):
-        bearing = {"geometry": rigs.MFPT_GEOMETRY} if name == "mfpt" else {"bearing": "6205"}
-        for r in rigs.cwru(data) if name == "cwru" else rigs.listed(data, name):
-            kind = {"yes": " clear", "no": " other", "": " healthy"}.get(
-                r.attributes.get("clear"), ""
-            )
-            true, verdict = (
-                names.get(r.label[:2], r.label.split("_")[0]),
-                bdx.screen(r, **bearing).verdict,
-            )
-            counts = found.setdefault(name + kind, dict.fromkeys(("right", "none", "wrong"), 0))
-            counts["right" if verdict == true else "none" if verdict == "none" else "wrong"] += 1
-    return found
-
-
 RIGS = ["cwru", "hit", "mfpt", "gearbox"]
 EVERY = (*methods.NAMES, "minirocket")
 TASKS = {
@@ -240,7 +221,7 @@ TASKS = {
     speed: (*EVERY, *ABLATIONS),
     sizes: EVERY,
     rate: ("auto", "minirocket"),
-    **dict.fromkeys((zero_shot, left_out, healthy, screen), ("auto",)),
+    **dict.fromkeys((zero_shot, left_out, healthy), ("auto",)),
 }
 
 

@@ -55,7 +55,13 @@ def assess(
     evidence = measure(
         steady.signal, rate_hz=steady.rate_hz, shaft_hz=steady.shaft_hz, orders=machine.orders
     )
-    explanation = explain(evidence, machine, speed_range=steady.speed_range, constants=constants)
+    explanation = explain(
+        evidence,
+        machine,
+        speed_range=steady.speed_range,
+        is_swept=steady.is_swept,
+        constants=constants,
+    )
     velocities = velocities_of(recording, shaft_hz=shaft.hz)
     why_stopped = _why_stopped(shaft, steady, evidence, explanation, velocities)
     if why_stopped:

@@ -125,6 +125,7 @@ def explain(
     machine: Machine,
     *,
     speed_range: tuple[float, float] = SPEED_RANGE,
+    is_swept: bool = False,
     constants: Constants = Constants(),
 ) -> Explanation:
     """Return the speed and the faults that explain most of the lines.
@@ -133,6 +134,7 @@ def explain(
         evidence: The spectra and their lines.
         machine: What is known of its bearing and its gears.
         speed_range: Where to look for the speed, as multiples of the nominal one.
+        is_swept: Whether resampling in angle has blurred the lines of the mains.
         constants: The fitted ones.
 
     Example:
@@ -155,6 +157,8 @@ def explain(
         lines, lowest_order=lowest_order, highest_order=1.03 * highest_order
     )
     mains = innocent.mains_lines(evidence)
+    if is_swept:
+        mains *= ~innocent.is_broadband(evidence, views=lines.row, orders=lines.order)
 
     def explain_at(speed: float) -> Explanation:
         # A line on the likeliest comb stays innocent, or a fault could be made of it.
@@ -428,7 +432,7 @@ def _placed(scene: _Scene, family: Family) -> Family:
     candidates = scene.candidates
     is_own = (candidates.view == family.view) & (candidates.order == family.order)
     own = candidates.take(np.flatnonzero(is_own)[:1])
-    explained = scene.innocent
+    explained = np.where(scene.claimed, scene.evidence.lines.weight, scene.innocent)
 
     def sidebands(spacings: np.ndarray) -> np.ndarray:
         lines = scene.evidence.lines
@@ -456,7 +460,7 @@ def _is_drive(scene: _Scene, family: Family, *, needs_supply: bool) -> bool:
     evidence = scene.evidence
     if not innocent.may_be_drive(family.order / scene.speed):
         return False
-    if innocent.is_broadband(evidence, view=family.view, order=family.order):
+    if innocent.is_broadband(evidence, views=np.array(family.view), orders=np.array(family.order)):
         return False
     return not needs_supply or innocent.has_supply_tone(
         evidence, order=family.order, speed=scene.speed

@@ -160,10 +160,13 @@ def _clutter(
     left = weights[index] * (leading.row == families.view[:, None])
 
     own = is_member(leading, families.order[:, None], families.error[:, None], spacing=spacing)
+    if spacing:  # The load zone makes a line of its own.
+        own |= _is_near(leading, leading.order - spacing, leading.error)
     left[own] = 0
     # One other family, such as the shaft's or a second fault's, is no clutter yet.
     highest = lines.take(np.take_along_axis(index, left.argmax(1)[:, None], axis=1))
-    left[is_member(leading, highest.order, highest.error, spacing=None)] = 0
+    for number in NUMBERS[-2:]:  # Its highest line may be any of its first four harmonics.
+        left[is_member(leading, highest.order / number, highest.error / number, spacing=None)] = 0
     return left.max(1)
 
 

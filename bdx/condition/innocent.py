@@ -143,10 +143,10 @@ def may_be_drive(order: float) -> bool:
     return any(0 < order / pulses - 1 < _MOTOR_SLIP for pulses in _DRIVE_ORDERS)
 
 
-def is_broadband(evidence: Evidence, *, view: int, order: float) -> bool:
-    """Tell whether a line modulates the whole band of its channel, as impacts do."""
-    whole_view = int(np.argmax(evidence.channel == evidence.channel[view]))
-    return bool(evidence.envelopes.at(whole_view, np.array(order)) > _IMPACT_DEPTH**2)
+def is_broadband(evidence: Evidence, *, views: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Tell which lines modulate the whole band of their channel, as impacts do."""
+    whole_views = np.searchsorted(evidence.channel, evidence.channel[views])
+    return evidence.envelopes.at(whole_views, orders) > _IMPACT_DEPTH**2
 
 
 def has_supply_tone(evidence: Evidence, *, order: float, speed: float) -> bool:

@@ -17,6 +17,8 @@ _FEWEST_TURNS = 4  # that a tachometer must cover
 _REGULAR_SHARE = 0.8  # of a tachometer's turns, which must be like the one before,
 _REGULAR_CHANGE = 0.1  # to within this share
 _AGREEMENT = 0.1  # the share by which a tachometer may differ from the stated speed
+_WIDEST_RANGE = (0.87, 1.12)  # In a wider one, one fault's lines could pass for another's.
+_SWEPT = 0.02  # a change of speed that sweeps the lines of the mains across the orders
 _SPEED_POINTS_A_TURN = 4
 
 
@@ -59,6 +61,11 @@ class Steady(NamedTuple):
     shaft_hz: float  # nominal
     speed_range: tuple[float, float]  # where the true speed lies, as multiples of `shaft_hz`
     variation: tuple[float, float] | None  # the lowest and highest speed, over their mean
+
+    @property
+    def is_swept(self) -> bool:
+        """Whether the resampling has blurred whatever keeps its own frequency, as the mains do."""
+        return self.variation is not None and self.variation[1] - self.variation[0] > _SWEPT
 
 
 def with_tachometer(recording: Recording, tach: Tach) -> Recording:
@@ -211,7 +218,10 @@ def steadied(signal: np.ndarray, shaft: Shaft, *, rate_hz: float) -> Steady:
         return followed._replace(variation=steady.variation)
     # The stated speed may be that of any moment.
     lowest, highest = followed.variation
-    speed_range = (min(SPEED_RANGE[0], 1 / highest), max(SPEED_RANGE[1], 1 / lowest))
+    speed_range = (
+        max(SPEED_RANGE[0] / highest, _WIDEST_RANGE[0]),
+        min(SPEED_RANGE[1] / lowest, _WIDEST_RANGE[1]),
+    )
     return followed._replace(speed_range=speed_range)
 
 

@@ -37,8 +37,8 @@ class Spectra(NamedTuple):
     floor: np.ndarray  # [row, cell], the median power around each cell
     averages: float  # how many independent segments each cell rests on
 
-    def at(self, row: int, orders: np.ndarray) -> np.ndarray:
-        """Return the power of one row in the cells nearest to `orders`.
+    def at(self, row: int | np.ndarray, orders: np.ndarray) -> np.ndarray:
+        """Return the power of a row, or of each of some rows, nearest to `orders`.
 
         Example:
             >>> power = np.array([[0.0, 1.0, 2.0]])
@@ -46,7 +46,7 @@ class Spectra(NamedTuple):
             [2.0, 1.0]
         """
         cells = np.rint(np.abs(orders) / self.step).astype(int)
-        return self.power[row].take(cells, mode="clip")
+        return self.power[row, np.minimum(cells, self.power.shape[1] - 1)]
 
 
 def fast_length(samples: float, *, at_most: bool = False) -> int:
