@@ -1,1 +1,1 @@
-"""What a recording tells without labels: its flaws, and a bearing's fault frequencies."""
+"""What a recording tells without labels: its flaws, and its machine's faults."""

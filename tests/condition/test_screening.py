@@ -140,8 +140,8 @@ def test_noise_that_the_mains_modulate_is_innocent(rig, bearing):
 def test_the_whine_of_a_drive_is_innocent(rig):
     machine = rig().tones({1: 0.5})
     hash_lines = np.fft.rfft(machine.rng.normal(size=len(machine.time)))
-    hash_lines[:13_000] = hash_lines[13_300:] = 0  # around the switching frequency
-    ripple = np.cos(np.pi * 6.09 * machine.turns) ** 2  # six times a supply that is 1.5% faster
+    hash_lines[:13_000] = hash_lines[13_420:] = 0  # around the switching frequency
+    ripple = np.cos(np.pi * 6.09 * machine.turns) ** 4  # six times a supply that is 1.5% faster
     machine.values += 30 * np.fft.irfft(hash_lines) * ripple
     found = machine.screen()
     assert faults(found) == [] and "taken for the drive's" in " ".join(found.notes)
