@@ -323,11 +323,13 @@ def _named(scene: _Scene, *, skip: tuple[str, ...]) -> dict[str, Family]:
         share = _CAGE_SHARE if fault == "cage" else 1
         found[fault] = replace(family, score=share * family.score)
 
-    # Where a ball and a race share their line, the commoner fault has it, or the cage must show.
+    # A ball is the rarest cause of a line that a race or the shaft has too, so the cage must show.
     ball = found.get("ball")
     if ball and ball.sidebands < _NO_SIDEBANDS * ball.harmonics[0]:
-        races = [found[race] for race in RACES if race in found]
-        if any(abs(race.order / ball.order - 1) < _USUAL_SLIP for race in races):
+        rivals = [found[race].order for race in RACES if race in found]
+        is_shared = any(abs(order / ball.order - 1) < _USUAL_SLIP for order in rivals)
+        order = ball.order / scene.speed
+        if is_shared or abs(order - round(order)) < scene.evidence.resolution / 2:
             del found["ball"]
     return found
 
@@ -479,7 +481,8 @@ def _claim(scene: _Scene, family: Family) -> _Scene:
 
     def has(offsets: np.ndarray) -> np.ndarray:
         shifted = lines._replace(order=lines.order + offsets[:, None])
-        return families.is_member(shifted, family.order, family.error, spacing=None).any(0)
+        members = families.is_member(shifted, family.order, family.error, spacing=None)
+        return np.logical_or.reduce(members)
 
     reach = 1 if family.fault == "inner" else _CAGE_SIDEBANDS
     claimed = has(cage * np.arange(-reach, reach + 1))

@@ -24,7 +24,7 @@ _COMB_CONTRAST = 2.0  # the power by which a family must exceed a comb that it i
 
 @dataclass(frozen=True)
 class Constants:
-    """What was fitted to recordings. `benchmarks/screening.py` fits it again.
+    """What was chosen on recordings. `benchmarks/screening.py` fits it with each rig left out.
 
     Attributes:
         enough: The nats that make a score of 1.

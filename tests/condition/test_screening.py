@@ -122,7 +122,9 @@ def test_another_bearing_is_not_taken_for_this_one(rig):
 
 
 @pytest.mark.parametrize("bearing", [6203, None])
-@pytest.mark.parametrize("order", [1, 3, 0.5, 0.61], ids=["knock", "vanes", "half", "other shaft"])
+@pytest.mark.parametrize(
+    "order", [1, 3, 4, 0.5, 0.61], ids=["knock", "3 vanes", "4 vanes", "half", "gear"]
+)
 def test_impacts_in_step_with_a_shaft_are_innocent(rig, order, bearing):
     found = rig().strike(order, height=6, jitter=0).tones({1: 1, 2: 0.5}).screen(bearing=bearing)
     assert faults(found) == [] and "no clean bill of health" in found.notes[0]
