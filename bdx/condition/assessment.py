@@ -24,7 +24,8 @@ FEWEST_TURNS = 16
 _MOST_TURNS = 1000
 _LEAST_HIGHEST_ORDER = 5.0  # that the rate must allow for without a geometry: a small bearing's
 _AT_REST_MM_S = 0.05  # far below the smoothest machine that runs
-_STANDSTILL_SHAFT_HZ = 25.0  # sets the resolution of the spectra where the speed is 0
+_STANDSTILL_SAMPLES_A_TURN = 500  # set the resolution of the spectra where the speed is 0
+_FEWEST_SAMPLES = 256
 _NOTHING = Explanation(speed=1.0, is_shaft_seen=False, faults=(), best={}, others=())
 
 
@@ -49,7 +50,12 @@ def assess(
     shaft = shaft_of(recording, tach)
     if shaft.hz:
         _require_enough(recording, machine, shaft.hz)
-    nominal = shaft if shaft.hz else Shaft(_STANDSTILL_SHAFT_HZ, STATED)
+        nominal = shaft
+    else:
+        samples = len(recording.signal)
+        wanted = f"at least {_FEWEST_SAMPLES} samples"
+        require(samples >= _FEWEST_SAMPLES, f"{recording.source}: its length", samples, wanted)
+        nominal = Shaft(rate_hz / min(samples / FEWEST_TURNS, _STANDSTILL_SAMPLES_A_TURN), STATED)
     recording = _first_turns(recording, nominal.hz)
     steady = steadied(recording.signal, nominal, rate_hz=rate_hz)
     evidence = measure(
