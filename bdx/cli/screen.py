@@ -9,7 +9,7 @@ from bdx.condition.findings import Screening
 from bdx.condition.screening import is_one_recording
 from bdx.condition.wording import NO_CLEAN_BILL
 from bdx.core.errors import BdxError
-from bdx.signal.velocity import STRICTEST_CLASS
+from bdx.signal.velocity import STRICTEST_CLASS, ZONE_MEANINGS
 
 # What describes a machine, for every command that screens.
 MACHINE_FLAGS = dict.fromkeys(
@@ -23,7 +23,6 @@ _SOURCES = {
     "speed column": "by the speed column",
     "stated": "as stated",
 }
-_ZONES = {"A": "as new", "B": "fit to run on", "C": "not fit to run for long", "D": "damaging"}
 
 
 def run(arguments: Sequence[str], started: float) -> int:
@@ -88,7 +87,9 @@ def _show(result: Screening, *, machine_class: str) -> None:
         lines.append(f"  {NO_CLEAN_BILL}")
     lines += [*_findings(result), f"Speed: {_speed(result)}"]
     if result.zone:
-        meaning = f"{_ZONES[result.zone]} by ISO 20816-3, for --machine_class={machine_class}"
+        meaning = (
+            f"{ZONE_MEANINGS[result.zone]} by ISO 20816-3, for --machine_class={machine_class}"
+        )
         lines.append(f"Velocity: {_velocity(result)} ({meaning})")
     lines += [f"Gears: {mesh.evidence}" for mesh in result.gears]
     output.show(*lines, "")

@@ -79,25 +79,31 @@ def screen(
     tachometer = Tach.parse(tach) if tach else None
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
     is_single = not more and data is None and is_one_recording(recording)
-    if is_single or on_error is None:
-        on_error = _refuse
     if not is_single and not (recording or more or data):
         raise BdxError("Give the recordings to screen: files, folders or a manifest.")
 
-    items = manifest.listed([recording, *more], on_error=on_error)
-    listed = manifest.entries_or_none(Path(data), on_error=on_error) if data else []
+    errors = []
+
+    def leave_out(error: BdxError) -> None:
+        if is_single or on_error is None:
+            raise error
+        errors.append(str(error))
+        on_error(error)
+
+    items = manifest.listed([recording, *more], on_error=leave_out)
+    listed = manifest.entries_or_none(Path(data), on_error=leave_out) if data else []
     results = []
     for item in chain(items, listed):
         try:
             result = assess(read(item, given, tachometer), machine, tach=tachometer)
         except BdxError as error:
-            on_error(error)
+            leave_out(error)
             continue
         results.append(result)
         if on_result:
             on_result(result)
     if page and results:
-        _write_page(page, results)
+        _write_page(page, results, errors)
     return results[0] if is_single else results
 
 
@@ -127,11 +133,7 @@ def read(item: Entry | Recording, given: Given, tach: Tach | None) -> Recording:
     return with_tachometer(recording, tach)
 
 
-def _refuse(error: BdxError) -> None:
-    raise error
-
-
-def _write_page(page: Path, results: Sequence[Screening]) -> None:
+def _write_page(page: Path, results: Sequence[Screening], errors: Sequence[str]) -> None:
     from bdx.report.screening import render  # Only a page needs Jinja.
 
-    files.write_atomically(page, render(results))
+    files.write_atomically(page, render(results, errors))

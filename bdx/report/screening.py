@@ -9,6 +9,7 @@ import numpy as np
 from bdx.report import combs, page
 from bdx.report.page import Badge, Facts, Level, Link, Part, Section, Statement, Table
 from bdx.report.viewer import FREQUENCY, PAGE_POINTS, Axis, Chart, Focus, Mark, Trace, View, Viewer
+from bdx.signal.velocity import ZONE_MEANINGS
 
 if TYPE_CHECKING:
     from bdx.condition.findings import Finding, Screening, Spectrum
@@ -35,17 +36,15 @@ _VERDICTS = {
     "cage": "The signal points to a defect in the bearing's cage.",
     "bearing": "The signal points to a defect in a bearing, but does not tell in which part.",
 }
-_ZONES: dict[str | None, tuple[Level, str]] = {
-    "A": ("good", "the level of a new machine"),
-    "B": ("good", "low enough to run without limit"),
-    "C": ("warning", "too high to run for long"),
-    "D": ("danger", "high enough to do damage"),
-}
+_ZONE_LEVELS: dict[str, Level] = {"A": "good", "B": "good", "C": "warning", "D": "danger"}
 
 
-def render(results: Sequence["Screening"]) -> str:
-    """Return the HTML page of what `screen` returned. Several files get a table, worst first."""
-    if len(results) == 1:
+def render(results: Sequence["Screening"], errors: Sequence[str] = ()) -> str:
+    """Return the HTML page of what `screen` returned. Several files get a table, worst first.
+
+    `errors` are the messages about the files that could not be screened.
+    """
+    if len(results) == 1 and not errors:
         [found] = results
         return page.render(f"Screening of {found.file}", {}, [], _sections(found, PAGE_POINTS))
 
@@ -79,8 +78,10 @@ def render(results: Sequence["Screening"]) -> str:
         headlines["stopped"] = str(stopped)
     if any(found.zone for found in results):
         headlines["in zone C or D"] = str(sum(found.zone in ("C", "D") for found in results))
+    if errors:
+        headlines["not screened"] = str(len(errors))
     title = f"Screening of {len(results)} files" + (f" in {folder}" if folder else "")
-    return page.render(title, headlines, [], [table, *parts])
+    return page.render(title, headlines, errors, [table, *parts])
 
 
 def _shared_folder(files: Sequence[str]) -> str:
@@ -116,7 +117,7 @@ def _row(found: "Screening") -> tuple[object, ...]:
         "" if found.stopped else f"{max(found.scores.values()):.2f}",
         ", ".join(others),
         "" if found.velocity_mm_s is None else f"{found.velocity_mm_s:.3g}",
-        Badge(found.zone, _ZONES[found.zone][0]) if found.zone and not found.stopped else "",
+        Badge(found.zone, _ZONE_LEVELS[found.zone]) if found.zone and not found.stopped else "",
         f"{found.rpm:.0f}",
     )
 
@@ -163,7 +164,9 @@ def _finding(found: "Screening", finding: "Finding") -> Statement:
 
 
 def _severity(found: "Screening") -> Statement:
-    level, meaning = _ZONES[found.zone]
+    assert found.zone is not None
+    level = _ZONE_LEVELS[found.zone]
+    meaning = ZONE_MEANINGS[found.zone]
     channel = max(found.velocities_mm_s, key=found.velocities_mm_s.__getitem__)
     text = (
         f"The velocity is {found.velocity_mm_s:.3g} mm/s RMS on channel {channel}. By "

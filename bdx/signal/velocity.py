@@ -16,6 +16,12 @@ ZONE_LIMITS = {
     "large_rigid": (2.3, 4.5, 7.1),
     "large_flexible": (3.5, 7.1, 11.0),
 }
+ZONE_MEANINGS = {
+    "A": "the level of a new machine",
+    "B": "low enough to run without limit",
+    "C": "too high to run for long",
+    "D": "high enough to do damage",
+}
 STRICTEST_CLASS = "medium_rigid"
 LOWEST_HZ = 10.0
 HIGHEST_HZ = 1000.0

@@ -76,3 +76,9 @@ def test_neither_jax_nor_scipy_is_imported(plant):
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert printed.stdout.splitlines()[-1] == "[]"
+
+
+def test_the_page_names_a_file_that_could_not_be_screened(plant, tmp_path):
+    page = tmp_path / "page.html"
+    bdx.screen("runs", "nowhere.csv", rpm=1500, report=page, on_error=lambda error: None)
+    assert "not screened" in page.read_text() and "nowhere.csv" in page.read_text()
