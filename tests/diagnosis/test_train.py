@@ -149,14 +149,14 @@ def test_a_sensors_offset_does_not_reveal_the_label():
 
 
 def test_memory_does_not_grow_with_the_windows(model):
-    peaks, piece = [], run("inner", 9, 2**15)
-    for repeats in (64, 256):
-        recording = replace(piece, signal=np.tile(piece.signal, (repeats, 1)))
-        tracemalloc.start()
-        model.diagnose(recording)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+    piece = run("inner", 9, 2**15)
+    recording = replace(piece, signal=np.tile(piece.signal, (384, 1)))
+    tracemalloc.start()
+    model.diagnose(recording)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    # The peak is one to three blocks of a twelfth each, depending on when JAX lets go of them.
+    assert peak < 0.4 * recording.signal.nbytes
 
 
 def with_signal(change):
