@@ -18,6 +18,7 @@ from bdx.diagnosis import batch, store
 from bdx.diagnosis.batch import OnError
 from bdx.diagnosis.figures import Evaluation
 from bdx.diagnosis.model import Model, load
+from bdx.diagnosis.reading import Reader
 from bdx.diagnosis.result import Diagnosis
 from bdx.heads.attributes import Classes
 from bdx.readers import manifest
@@ -39,6 +40,10 @@ def train(
     rpm: float | None = None,
     channels: Sequence[str] = (),
     signal_unit: str | None = None,
+    bearing: str | int | None = None,
+    geometry: Sequence[float] | None = None,
+    orders: Sequence[float] | None = None,
+    tach: str | None = None,
     seed: int = 0,
     observer: Observer = Observer(),
     started: float | None = None,
@@ -57,6 +62,9 @@ def train(
         rpm: For recordings that do not state the shaft's speed.
         channels: The channels to use; by default all.
         signal_unit: Such as "g", for recordings that state no unit.
+        bearing, geometry, orders: The bearing, as for `bdx.screen`, of recordings that name none.
+            With it and the rpm, `auto` also learns to judge other machines.
+        tach: "CHANNEL" or "CHANNEL:PULSES": the tachometer, as for `bdx.screen`.
         seed: Fixes the split, the initial weights and the batches.
         observer: Receives the progress, and may cancel the training.
         started: The `time.monotonic()` from which the summary's seconds count; by default, now.
@@ -81,7 +89,8 @@ def train(
     if out is not None:
         store.require_free(Path(out), overwrite=overwrite)
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
-    recordings = manifest.load(as_data(data), given)
+    reader = Reader(given, bearing=bearing, geometry=geometry, orders=orders, tach=tach)
+    recordings = manifest.load([reader.read(item) for item in _labelled(data)])
     journal = Journal(observer=observer)
     model = training.run(method, config, recordings, seed=seed, journal=journal, started=started)
     if out is not None:
@@ -99,6 +108,10 @@ def diagnose(
     rpm: float | None = None,
     channels: Sequence[str] = (),
     signal_unit: str | None = None,
+    bearing: str | int | None = None,
+    geometry: Sequence[float] | None = None,
+    orders: Sequence[float] | None = None,
+    tach: str | None = None,
     on_result: Callable[[Diagnosis], None] | None = None,
     on_error: OnError | None = None,
 ) -> list[Diagnosis]:
@@ -112,7 +125,7 @@ def diagnose(
         data: A manifest, whose files are diagnosed after the others.
         classes: For zero-shot use, the candidates: a CSV, or each label's attributes.
         report: An HTML file to write, with a plot of each verdict over time.
-        sample_rate_hz, rpm, channels, signal_unit: As for `train`.
+        sample_rate_hz, rpm, channels, signal_unit, bearing, geometry, orders, tach: As for `train`.
         on_result: Receives each result as soon as it is ready.
         on_error: Receives the error of each bad file, and the others go on. Without it, the first
             bad file raises its `BdxError`.
@@ -132,11 +145,12 @@ def diagnose(
     model = _as_model(model)
     candidates = _as_classes(classes)
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
+    reader = Reader(given, bearing=bearing, geometry=geometry, orders=orders, tach=tach)
     bad_files = _BadFiles(on_error)
     items = _listed(recordings, data, on_error=bad_files.add)
 
     results = []
-    for diagnosis in batch.diagnose(model, items, given, candidates, on_error=bad_files.add):
+    for diagnosis in batch.diagnose(model, items, reader, candidates, on_error=bad_files.add):
         results.append(diagnosis)
         if on_result:
             on_result(diagnosis)
@@ -164,6 +178,10 @@ def evaluate(
     rpm: float | None = None,
     channels: Sequence[str] = (),
     signal_unit: str | None = None,
+    bearing: str | int | None = None,
+    geometry: Sequence[float] | None = None,
+    orders: Sequence[float] | None = None,
+    tach: str | None = None,
     seed: int = 0,
     on_error: OnError | None = None,
 ) -> Evaluation:
@@ -175,7 +193,7 @@ def evaluate(
         classes: For zero-shot use, the candidates: a CSV, or each label's attributes.
         snr_db: Adds white noise at this signal-to-noise ratio first.
         report: An HTML file to write, with the confusion matrix.
-        sample_rate_hz, rpm, channels, signal_unit: As for `train`.
+        sample_rate_hz, rpm, channels, signal_unit, bearing, geometry, orders, tach: As for `train`.
         seed: Fixes the added noise.
         on_error: As for `diagnose`. The figures' `notes` then end with one line for each bad
             file. If every file is bad, it raises `BdxError` all the same.
@@ -192,11 +210,11 @@ def evaluate(
     model = _as_model(model)
     candidates = _as_classes(classes)
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
-    source = as_data(data)
-    items = manifest.entries(source) if isinstance(source, Path) else source
+    reader = Reader(given, bearing=bearing, geometry=geometry, orders=orders, tach=tach)
+    items = _labelled(data)
     bad_files = _BadFiles(on_error)
     figures = batch.evaluate(
-        model, items, given, candidates, snr_db=snr_db, seed=seed, on_error=bad_files.add
+        model, items, reader, candidates, snr_db=snr_db, seed=seed, on_error=bad_files.add
     )
     left_out = [f"Left out of the figures: {error}" for error in bad_files.errors]
     figures = replace(figures, notes=figures.notes + left_out)
@@ -219,6 +237,11 @@ class _BadFiles:
             raise error
         self.errors.append(str(error))
         self._on_error(error)
+
+
+def _labelled(data: Data) -> Sequence[Entry | Recording]:
+    source = as_data(data)
+    return manifest.entries(source) if isinstance(source, Path) else source
 
 
 def _listed(

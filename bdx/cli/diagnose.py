@@ -7,7 +7,7 @@ from bdx.cli import flags, output
 from bdx.core.errors import BdxError
 from bdx.core.verdicts import UNFAMILIAR
 
-_FLAGS = {"data": str, "classes": str, "report": str, **flags.GIVEN}
+_FLAGS = {"data": str, "classes": str, "report": str, **flags.GIVEN, **flags.BEARING}
 _LABELS_SHOWN = 3
 
 
@@ -26,6 +26,7 @@ def run(arguments: Sequence[str], started: float) -> int:
         classes=flags.path(values["classes"]),
         report=values["report"],
         **flags.given(values)._asdict(),
+        **flags.bearing(values),
         on_result=None if values["json"] else _show,
         on_error=complaints.add,
     )
@@ -36,6 +37,8 @@ def run(arguments: Sequence[str], started: float) -> int:
 
 def _show(result: Diagnosis) -> None:
     lines = [f"{result.file}: {_verdict(result)} ({_figures(result)})"]
+    if result.basis:
+        lines.append(f"  {result.basis}")
     if result.flagged:
         lines += [f"  {line}" for line in (result.reason, *result.details)]
     output.show(*lines)

@@ -6,7 +6,14 @@ from bdx import evaluate
 from bdx.cli import flags, output
 from bdx.diagnosis.figures import ClassifierEvaluation, DetectorEvaluation, Evaluation
 
-_FLAGS = {"data": str, "classes": str, "report": str, "snr_db": float, **flags.GIVEN}
+_FLAGS = {
+    "data": str,
+    "classes": str,
+    "report": str,
+    "snr_db": float,
+    **flags.GIVEN,
+    **flags.BEARING,
+}
 
 
 def run(arguments: Sequence[str], started: float) -> int:
@@ -23,6 +30,7 @@ def run(arguments: Sequence[str], started: float) -> int:
         snr_db=values["snr_db"],
         report=values["report"],
         **flags.given(values)._asdict(),
+        **flags.bearing(values),
         seed=values["seed"],
         on_error=complaints.add,
     )

@@ -14,8 +14,10 @@ from bdx.readers.manifest import Given, Inputs
 # Flags by name, with their types. Every command has the common ones.
 COMMON = {"seed": int, "json": bool}
 GIVEN = {"sample_rate_hz": float, "rpm": float, "channels": str, "signal_unit": str}
+BEARING = dict.fromkeys(("bearing", "geometry", "orders", "tach"), str)
 
 _PREFIX = "config."
+_EXAMPLES = {"geometry": "9,7.94,39.04", "orders": "5.42,3.58,4.71,0.4", "teeth": "19,57"}
 _DEFINE: dict[type, Any] = {
     bool: flags.DEFINE_bool,
     int: flags.DEFINE_integer,
@@ -118,6 +120,28 @@ def given(values: Mapping[str, Any]) -> Given:
         channels=[name.strip() for name in names if name.strip()],
         signal_unit=values["signal_unit"],
     )
+
+
+def bearing(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that the flags in `BEARING` stand for."""
+    return {
+        "bearing": values["bearing"] or None,
+        "geometry": numbers(values, "geometry"),
+        "orders": numbers(values, "orders"),
+        "tach": values["tach"],
+    }
+
+
+def numbers(values: Mapping[str, Any], name: str) -> tuple[float, ...] | None:
+    """Return the list of numbers in the flag `name`, if it is given."""
+    if not values[name]:
+        return None
+    try:
+        return tuple(float(number) for number in values[name].split(","))
+    except ValueError:
+        raise BdxError(
+            f"--{name} must be numbers with commas between, as in {_EXAMPLES[name]}."
+        ) from None
 
 
 def inputs(values: Mapping[str, Any], positional: Sequence[str]) -> Inputs:

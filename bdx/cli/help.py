@@ -29,11 +29,13 @@ _JOB = """\
   --data_dir=DIR        a folder with the public data set's files, instead of a download
   --workdir=DIR         where results go (default: under runs/); run again to resume
   --seed=N              default 0"""
-_MACHINE = """\
-  --bearing=NAME        6205 or 6203. Without a bearing, a fault is placed by its pattern
+_BEARING = """\
+  --bearing=NAME        6205 or 6203, for files whose manifest names no bearing
   --geometry=BALLS,BALL_DIAMETER,PITCH_DIAMETER[,ANGLE]     any other bearing; the angle in degrees
   --orders=INNER,OUTER,BALL,CAGE      or its data sheet's fault frequencies, over the shaft's
-  --tach=CHANNEL[:PULSES]             a tachometer's waveform or pulse times, and its pulses a turn
+  --tach=CHANNEL[:PULSES]             a tachometer's waveform or pulse times; its pulses a turn"""
+_MACHINE = f"""\
+{_BEARING}
   --teeth=N,M           of the gear on the shaft and of its mate, and so on for further stages
   --machine_class=NAME  for the ISO 20816-3 zone: medium_rigid (default; 15 to 300 kW),
                         medium_flexible, large_rigid or large_flexible"""
@@ -62,9 +64,11 @@ Train a model on a folder with one sub-folder per label, or on a manifest CSV.
   --method=NAME         auto (default), gcnn, ckam, dscnn, sadbn or mlzsl
   --window=N            samples per window (default: up to 0.7 s for auto, else the paper's)
   --seed=N              default 0
+{_BEARING}
 {_GIVEN}
 
 With one label only, such as healthy, the model flags departures from it.
+With the bearing and the rpm, auto also learns to judge other machines, and can mix rigs.
 --helpfull lists every setting of a method.""",
     "diagnose": f"""\
 Give a model's verdict on files, on folders, or on the files of a manifest.
@@ -74,6 +78,7 @@ Give a model's verdict on files, on folders, or on the files of a manifest.
   --data=CSV            a manifest, in place of files
   --report=FILE.html    plot each verdict over time
 {_CLASSES}
+{_BEARING}
 {_GIVEN}
 
 A bad file does not stop the others. It makes the exit status 2.""",
@@ -85,6 +90,7 @@ Score a model on a folder with one sub-folder per label, or on a manifest CSV.
   --report=FILE.html    plot the confusion matrix
   --snr_db=DB           add white noise first; --seed=N varies it
 {_CLASSES}
+{_BEARING}
 {_GIVEN}""",
     "screen": f"""\
 Name the faults of a machine from its speed alone, with no training, and say how bad it is.
@@ -98,6 +104,7 @@ Name the faults of a machine from its speed alone, with no training, and say how
 {_GIVEN}
 
 The true speed is sought from 5% below --rpm to 2% above, and followed if it varies.
+Without a bearing, a fault is placed by its pattern.
 A bad file does not stop the others. It makes the exit status 2.""",
     "export": """\
 Write a model as one ONNX file, from raw windows to a verdict. Needs the onnx extra.

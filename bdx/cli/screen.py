@@ -12,11 +12,8 @@ from bdx.core.errors import BdxError
 from bdx.signal.velocity import STRICTEST_CLASS, ZONE_MEANINGS
 
 # What describes a machine, for every command that screens.
-MACHINE_FLAGS = dict.fromkeys(
-    ("bearing", "geometry", "orders", "tach", "teeth", "machine_class"), str
-)
+MACHINE_FLAGS = {**flags.BEARING, "teeth": str, "machine_class": str}
 _FLAGS = {"data": str, "report": str, **MACHINE_FLAGS, **flags.GIVEN}
-_EXAMPLES = {"geometry": "9,7.94,39.04", "orders": "5.42,3.58,4.71,0.4", "teeth": "19,57"}
 _SOURCES = {
     "signal": "found in the signal",
     "tachometer": "by the tachometer",
@@ -61,24 +58,10 @@ def run(arguments: Sequence[str], started: float) -> int:
 def machine_arguments(values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the arguments of `screen` that the flags in `MACHINE_FLAGS` stand for."""
     return {
-        "bearing": values["bearing"] or None,
-        "geometry": _numbers(values, "geometry"),
-        "orders": _numbers(values, "orders"),
-        "tach": values["tach"],
-        "teeth": _numbers(values, "teeth") or (),
+        **flags.bearing(values),
+        "teeth": flags.numbers(values, "teeth") or (),
         "machine_class": values["machine_class"] or STRICTEST_CLASS,
     }
-
-
-def _numbers(values: Mapping[str, Any], name: str) -> tuple[float, ...] | None:
-    if not values[name]:
-        return None
-    try:
-        return tuple(float(number) for number in values[name].split(","))
-    except ValueError:
-        raise BdxError(
-            f"--{name} must be numbers with commas between, as in {_EXAMPLES[name]}."
-        ) from None
 
 
 def _show(result: Screening, *, machine_class: str) -> None:

@@ -20,6 +20,7 @@ _FLAGS = {
     "helpfull": bool,
     "window": int,
     **flags.GIVEN,
+    **flags.BEARING,
 }
 
 
@@ -49,6 +50,7 @@ def run(arguments: Sequence[str], started: float) -> None:
             out=out,
             overwrite=bool(values["overwrite"]),
             **inputs.given._asdict(),
+            **flags.bearing(values),
             seed=values["seed"],
             observer=Observer(report=stages.report),
             started=started,
@@ -63,7 +65,7 @@ def run(arguments: Sequence[str], started: float) -> None:
 def _show(model: Model, folder: Path) -> None:
     summary = model.summary
     low, high = summary.accuracy_interval
-    figure = "Accuracy" if model.classifier else "Not flagged"
+    figure = "Accuracy" if len(model.labels) > 1 else "Not flagged"
     output.show(
         f"Labels: {', '.join(model.labels)}",
         f"{figure} on held-out {summary.split}: {summary.accuracy:.2%} "

@@ -8,6 +8,7 @@ import numpy as np
 from bdx.core import metrics
 from bdx.core.errors import BdxError, nearest, plain, require
 from bdx.core.recording import Recording
+from bdx.diagnosis import judge
 from bdx.diagnosis.figures import (
     ClassifierEvaluation,
     DetectorEvaluation,
@@ -15,12 +16,13 @@ from bdx.diagnosis.figures import (
     ScoredRecording,
 )
 from bdx.diagnosis.model import Model
+from bdx.diagnosis.reading import Reader
 from bdx.diagnosis.result import Diagnosis
 from bdx.heads import calibration
 from bdx.heads.attributes import Classes
 from bdx.pipeline import augment
 from bdx.pipeline.pieces import digest
-from bdx.readers.manifest import Entry, Given
+from bdx.readers.manifest import Entry
 
 OnError = Callable[[BdxError], None]
 
@@ -33,7 +35,7 @@ def refuse(error: BdxError) -> None:
 def diagnose(
     model: Model,
     items: Iterable[Entry | Recording],
-    given: Given = Given(),
+    reader: Reader = Reader(),
     classes: Classes | None = None,
     *,
     on_error: OnError = refuse,
@@ -43,7 +45,7 @@ def diagnose(
     Args:
         model: Gives the verdicts.
         items: Files as their entries describe them, or recordings in memory.
-        given: What the user supplies for recordings that leave it out.
+        reader: Adds what the user supplies for recordings that leave it out.
         classes: For zero-shot use, each candidate's attributes.
         on_error: Receives the error of each bad recording.
 
@@ -59,7 +61,7 @@ def diagnose(
     model.candidates(classes)  # a mistake here is not any one file's
     for item in items:
         try:
-            yield model.diagnose(given.read(item), classes=classes)
+            yield model.diagnose(reader.read(item), classes=classes)
         except BdxError as error:
             on_error(error)
 
@@ -67,7 +69,7 @@ def diagnose(
 def evaluate(
     model: Model,
     items: Iterable[Entry | Recording],
-    given: Given = Given(),
+    reader: Reader = Reader(),
     classes: Classes | None = None,
     *,
     snr_db: float | None = None,
@@ -88,19 +90,24 @@ def evaluate(
     counts = np.zeros((len(labels), len(labels)), int)
     rows: list[ScoredRecording] = []
     tallies = []
-    trained_on = without_rpm = 0
+    trained_on = without_rpm = by_lines = 0
+
+    def with_noise(prepared: Recording) -> Recording:
+        """Add it at the rate that is judged, below each channel's variance."""
+        if snr_db is None:
+            return prepared
+        return replace(prepared, signal=augment.with_noise(prepared.signal, snr_db, rng))
+
     for item in items:
         try:
-            recording = model.preprocessing.select(given.read(item))
-            prepared = model.preprocessing.prepare(recording)
-            if snr_db is not None:  # at the model's rate, below each channel's variance
-                prepared = replace(
-                    prepared, signal=augment.with_noise(prepared.signal, snr_db, rng)
-                )
-            diagnosis = model.judge(prepared, classes)
+            recording = reader.read(item)
+            diagnosis = judge.diagnose(model, recording, classes, disturb=with_noise)
         except BdxError as error:
             on_error(error)
             continue
+        if model.preprocessing:
+            recording = model.preprocessing.select(recording)
+        by_lines += diagnosis.bearing_scores is not None
         trained_on += digest(recording) in model.trained_on
         without_rpm += diagnosis.rpm_missing
         label = _spelt_as(str(recording.label), labels)
@@ -123,11 +130,16 @@ def evaluate(
         raise BdxError(
             "No recording could be evaluated. Give labelled ones that the model can read."
         )
-    if model.classifier is None:
+    if len(model.labels) == 1:
         figures: Evaluation = _detection(labels[0], rows)
     else:
         figures = _classification(labels, rows, counts, tallies)
     notes = figures.notes + cautions(model, without_rpm=without_rpm)
+    if by_lines:
+        notes.append(
+            f"{by_lines} of the {len(rows)} recordings were judged by the bearing's lines. There a "
+            "window is a stretch of some hundred turns, or the whole recording."
+        )
     if trained_on:
         notes.insert(
             0,

@@ -15,9 +15,10 @@ class TrainingSummary(Result):
         accuracy: Of all held-out windows. For one label, the share that was not flagged.
         accuracy_interval: Its 95% interval.
         accuracy_without_rpm: The same accuracy for recordings that lack the rpm.
+        accuracy_by_bearing_lines: The mean over the labels, by the bearing's lines alone.
         fold_accuracies: Each fold's accuracy.
         false_alarm_rate: For one label, the share of held-out recordings that were flagged.
-        split: What the folds held out: units, conditions, recordings or blocks.
+        split: What the folds held out: rigs, units, conditions, recordings or blocks.
         confusion: Counts of windows, with a row for each true class in the order of `labels`.
         chosen: The settings that the method chose by itself.
         config: Every setting, by its dotted name.
@@ -31,6 +32,7 @@ class TrainingSummary(Result):
     accuracy: float = optional_key()
     accuracy_interval: list[float] = optional_key()
     accuracy_without_rpm: float = optional_key()
+    accuracy_by_bearing_lines: float = optional_key()
     fold_accuracies: list[float] = optional_key()
     false_alarm_rate: float = optional_key()
     macro_f1: float = optional_key()

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bdx.condition.assessment import usable
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.core.verdicts import MIXED
-from bdx.diagnosis import segments, verdict
+from bdx.diagnosis import segments, speed, verdict
+from bdx.diagnosis.bearings import choice
+from bdx.diagnosis.bearings import judge as line_judge
 from bdx.diagnosis.result import Change, Diagnosis, Segment
 from bdx.diagnosis.verdict import Assessment, Evidence
 from bdx.heads import calibration
@@ -18,9 +23,48 @@ from bdx.pipeline.preprocessing import speed_of
 
 if TYPE_CHECKING:
     from bdx.diagnosis.model import Model
+    from bdx.heads.attributes import Classes
 
 _BLOCK_VALUES = 2**21  # of windows in memory at once
 _TIMELINE_ROWS = 300
+
+
+def diagnose(
+    model: Model,
+    recording: Recording,
+    classes: Classes | str | PathLike[str] | None = None,
+    *,
+    disturb: Callable[[Recording], Recording] = lambda recording: recording,
+) -> Diagnosis:
+    """Diagnose a recording as it was read, by the model's network or by the bearing's lines.
+
+    Args:
+        model, classes: As for `Model.diagnose`.
+        recording: With any rate and channels.
+        disturb: Changes the recording once it is prepared, as by adding noise.
+    """
+    model.candidates(classes)  # refuses them, if the model has no attributes
+    head = model.bearing_head
+
+    def by_network() -> Diagnosis:
+        prepared = disturb(model.steps.prepare(recording))
+        as_recorded = model.judge(prepared, classes)
+        steady = speed.in_angle(prepared, band=model.steps.band) if model.follows_speed else None
+        if steady is None:
+            return as_recorded
+        # Resampling holds the shaft's lines still, but moves the resonances. Either may matter.
+        in_angle = replace(model.judge(steady, classes), in_angle=True)
+        return min(as_recorded, in_angle, key=lambda found: (found.flagged, found.novelty))
+
+    def by_lines() -> Diagnosis:
+        assert head is not None
+        return line_judge.diagnose(head, model.labels, disturb(usable(recording)))
+
+    if head is None or classes is not None:
+        return by_network()
+    if model.classifier is None:
+        return by_lines()
+    return choice.choose(head, recording, by_network=by_network, by_lines=by_lines)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +103,7 @@ class Judge:
             changes=self._changes(assessment),
             rpm_missing=rpm_missing,
             votes=dict(zip(self.labels, votes.tolist(), strict=True)),
-            seconds=len(recording.signal) / self.model.preprocessing.sample_rate_hz,
+            seconds=len(recording.signal) / self.model.steps.sample_rate_hz,
             timeline=_timeline(by_window),
             trend=np.where(assessment.alive, assessment.trend, np.nan),
             miscalibration=calibration.tally(alive),
@@ -73,7 +117,7 @@ class Judge:
     def _probabilities(self, recording: Recording) -> np.ndarray:
         """Return `[window, label]` for consecutive windows, with zeros for a flat one."""
         signal = recording.signal
-        size = self.model.preprocessing.window
+        size = self.model.steps.window
         count = len(signal) // size
         block = max(1, _BLOCK_VALUES // signal[:size].size)
         by_window = np.zeros((count, len(self.labels)))
@@ -93,7 +137,7 @@ class Judge:
         model = self.model
         if model.classifier is None:
             return np.ones((len(windows), 1))
-        windows = model.preprocessing.standardize(np.ascontiguousarray(windows))
+        windows = model.steps.standardize(np.ascontiguousarray(windows))
         if self.codes is not None:
             return model.classifier.match(windows, self.codes)
         speeds = np.full(len(windows), speed_of(recording))
@@ -128,9 +172,9 @@ class Judge:
     def _segments(self, recording: Recording, whole: Assessment) -> list[Segment]:
         """Judge each run of like moments as a recording of its own."""
         signal = recording.signal
-        size = self.model.preprocessing.window
+        size = self.model.steps.window
         moments = len(whole.alive)
-        moment_s = len(signal) / moments / self.model.preprocessing.sample_rate_hz
+        moment_s = len(signal) / moments / self.model.steps.sample_rate_hz
         found = []
         for run in segments.runs(whole, windows=len(signal) // size):
             start, stop = (moment * len(signal) // moments for moment in run.core(moments))
@@ -157,7 +201,7 @@ class Judge:
         is_familiar = max(assessment.distance, assessment.lines) <= 1
         if masks is None or assessment.comparison is None or is_familiar:
             return []
-        steps = self.model.preprocessing
+        steps = self.model.steps
         return masks.changes(assessment.comparison, steps.channels, steps.sample_rate_hz)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,9 +14,10 @@ from bdx import readers
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.core.verdicts import ABNORMAL, UNFAMILIAR
-from bdx.diagnosis import store
+from bdx.diagnosis import judge, store
+from bdx.diagnosis.bearings import head
+from bdx.diagnosis.bearings.head import BearingHead
 from bdx.diagnosis.figures import TrainingSummary
-from bdx.diagnosis.judge import Judge
 from bdx.diagnosis.lines import Masks
 from bdx.diagnosis.novelty import Detector, View
 from bdx.diagnosis.result import Diagnosis
@@ -39,9 +40,11 @@ class Model:
 
     Attributes:
         method: The name of the method that trained it.
-        classifier: None in a model of one class, which only flags departures from it.
+        classifier: None in a model of one class, which only flags departures from it, and in
+            one that judges by the bearing's lines alone.
         labels: The classes that it knows, in the order of its probabilities.
-        preprocessing: The rate, the channels, the window and the scaling that it expects.
+        preprocessing: The rate, the channels, the window and the scaling that it expects. None if
+            it judges by the bearing's lines alone.
         detector: Tells how unlike the training recordings another one is.
         temperature: Calibrates the classifier's probabilities.
         temperature_without_rpm: The same for `auto`'s other network, which needs no rpm.
@@ -49,6 +52,8 @@ class Model:
         trained_on: A hash of each training recording, so that a test on one can be pointed out.
         summary: The held-out figures from its training.
         report: The page that shows them.
+        bearing_head: What it has learnt from the bearing's lines, by which it judges other rigs.
+        follows_speed: Whether it also tries a recording in angle, if the speed varies.
 
     Example:
         >>> import bdx
@@ -61,7 +66,7 @@ class Model:
     method: str
     classifier: Classifier | Ensemble | None = field(repr=False)
     labels: tuple[str, ...]
-    preprocessing: Preprocessing
+    preprocessing: Preprocessing | None
     detector: Detector = field(repr=False)
     temperature: float = 1.0
     temperature_without_rpm: float = 1.0
@@ -69,16 +74,31 @@ class Model:
     trained_on: tuple[str, ...] = field(default=(), repr=False)
     summary: TrainingSummary = field(default_factory=TrainingSummary, repr=False)
     report: str = field(default="", repr=False)
+    bearing_head: BearingHead | None = field(default=None, repr=False)
+    follows_speed: bool = field(default=False, repr=False)
+
+    @property
+    def steps(self) -> Preprocessing:
+        """The `preprocessing`, for work that cannot do without windows."""
+        if self.preprocessing is None:
+            raise BdxError(
+                "This model has no network and no windows: it judges whole recordings by the "
+                "bearing's lines, which only diagnose and evaluate can do. Train on the "
+                "recordings of one rig for a model that has them."
+            )
+        return self.preprocessing
 
     @property
     def alarm(self) -> str:
         """The verdict for a recording that is unlike those it was trained on."""
-        return ABNORMAL if self.classifier is None else UNFAMILIAR
+        return ABNORMAL if len(self.labels) == 1 else UNFAMILIAR
 
     @property
     def uses_rpm(self) -> bool:
         """Whether a recording's rpm changes its probabilities."""
-        return self.classifier is not None and self.classifier.uses_speed
+        if self.classifier is None:
+            return self.bearing_head is not None
+        return self.classifier.uses_speed
 
     def candidates(
         self, classes: Classes | str | PathLike[str] | None = None
@@ -127,19 +147,19 @@ class Model:
             )
         else:
             recording = readers.read(recording, signal_unit=signal_unit)
-        return self.judge(self.preprocessing.prepare(recording), classes)
+        return judge.diagnose(self, recording, classes)
 
     def judge(
         self, recording: Recording, classes: Classes | str | PathLike[str] | None = None
     ) -> Diagnosis:
-        """Diagnose a recording that `preprocessing.prepare` has returned.
+        """Diagnose a recording that `preprocessing.prepare` has returned, by its windows alone.
 
         Args:
             recording: At the model's rate, with its channels and units.
             classes: As for `diagnose`, whose example does both steps.
         """
         labels, codes = self.candidates(classes)
-        return Judge(self, labels, codes).diagnose(recording)
+        return judge.Judge(self, labels, codes).diagnose(recording)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a model folder, which `bdx.load` opens.
@@ -172,13 +192,17 @@ class Model:
             "caution": self.caution,
             "trained_on": self.trained_on,
             "summary": self.summary,
-            "preprocessing": vars(self.preprocessing),
+            "preprocessing": vars(self.preprocessing) if self.preprocessing else None,
             **entries,
         }
         views = {name: view._asdict() for name, view in self.detector.views.items()}
         arrays = {**weights, "novelty": views}
         if self.detector.masks is not None:
             arrays["masks"] = self.detector.masks._asdict()
+        if self.bearing_head is not None:
+            description["bearing_head"], arrays["bearing_head"] = self.bearing_head.stored()
+        if self.follows_speed:
+            description["follows_speed"] = True
         content = store.Content(description, arrays, self.report)
         store.save(Path(folder), content, overwrite=overwrite)
 
@@ -216,6 +240,29 @@ def _restore(content: store.Content) -> Model:
     if not (0 < temperature < np.inf and 0 < temperature_without_rpm < np.inf):
         raise ValueError("the temperature makes no sense")
 
+    bearing_head = None
+    if "bearing_head" in description:
+        bearing_head = head.restore(
+            description["bearing_head"], arrays["bearing_head"], classes=len(labels)
+        )
+    model = Model(
+        method=description["method"],
+        classifier=None,
+        labels=labels,
+        preprocessing=None,
+        detector=Detector({}),
+        temperature=temperature,
+        temperature_without_rpm=temperature_without_rpm,
+        caution=str(description.get("caution", "")),
+        trained_on=tuple(description["trained_on"]),
+        summary=TrainingSummary(**description["summary"]),
+        report=content.report,
+        bearing_head=bearing_head,
+        follows_speed=bool(description.get("follows_speed")),
+    )
+    if bearing_head is not None and description["preprocessing"] is None:
+        return model
+
     settings: dict[str, Any] = {}
     for name, value in description["preprocessing"].items():
         settings[name] = tuple(value) if isinstance(value, list) else value
@@ -232,16 +279,5 @@ def _restore(content: store.Content) -> Model:
         raise ValueError("it has several labels, and no network")
     views = {name: View(**fields) for name, fields in arrays["novelty"].items()}
     masks = Masks(**arrays["masks"]) if "masks" in arrays else None
-    return Model(
-        method=description["method"],
-        classifier=classifier,
-        labels=labels,
-        preprocessing=preprocessing,
-        detector=Detector(views, masks),
-        temperature=temperature,
-        temperature_without_rpm=temperature_without_rpm,
-        caution=str(description.get("caution", "")),
-        trained_on=tuple(description["trained_on"]),
-        summary=TrainingSummary(**description["summary"]),
-        report=content.report,
-    )
+    detector = Detector(views, masks)
+    return replace(model, classifier=classifier, preprocessing=preprocessing, detector=detector)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bdx.core.results import Result, attribute_only
+from bdx.core.results import Result, attribute_only, optional_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,9 @@ class Diagnosis(Result):
         rpm_missing: The model would have used the rpm, and the recording has none.
         segments: The stretches of a mixed recording, in order of time.
         changes: For an unfamiliar spectrum, the channels and frequencies that moved most.
-        votes: How many windows chose each label.
+        bearing_scores: Only if the bearing's lines decided: each fault's score, as in `screen`.
+        in_angle: Only if the network's windows were resampled in angle to follow the speed: True.
+        votes: How many windows chose each label. By the bearing's lines, how many stretches did.
         seconds: The length that was judged.
         timeline: `[moment, label]`, probabilities over equal stretches; NaN where all was flat.
         trend: The novelty of stretches that are spread evenly over the recording; NaN likewise.
@@ -72,6 +74,8 @@ class Diagnosis(Result):
     rpm_missing: bool
     segments: list[Segment]
     changes: list[Change]
+    bearing_scores: dict[str, float] = optional_key()
+    in_angle: bool = optional_key()
     votes: dict[str, int] = attribute_only()
     seconds: float = attribute_only()
     timeline: np.ndarray = attribute_only()
@@ -82,6 +86,14 @@ class Diagnosis(Result):
     def flagged(self) -> bool:
         """Whether the verdict is anything but a label."""
         return self.unfamiliar or bool(self.segments)
+
+    @property
+    def basis(self) -> str:
+        """What it was judged by, in a sentence; or nothing for its windows as recorded."""
+        if self.bearing_scores is not None:
+            scores = [f"{fault} {score:.1f}" for fault, score in self.bearing_scores.items()]
+            return f"Judged by the bearing's lines, where 1 is enough: {', '.join(scores)}."
+        return "Its speed varies, so it was resampled in angle." if self.in_angle else ""
 
     @property
     def details(self) -> list[str]:

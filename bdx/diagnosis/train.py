@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bdx import methods
-from bdx.core.errors import require, require_choice, require_seed
+from bdx.core.errors import BdxError, require, require_choice, require_seed
 from bdx.core.recording import Recording
 from bdx.core.settings import flatten
 from bdx.diagnosis import notes, one_label, validation
+from bdx.diagnosis.bearings import models as bearing_models
 from bdx.diagnosis.model import Model
 from bdx.heads import attributes
 from bdx.methods.recipe import Fit, Job
-from bdx.pipeline import windows
+from bdx.pipeline import align, windows
 from bdx.pipeline.preprocessing import SCALINGS
 from bdx.training.journal import Journal
 from bdx.training.placement import PlacementConfig
@@ -39,11 +40,26 @@ class WindowsConfig:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """All settings of a training. `method` is the method's own config."""
+    """All settings of a training.
+
+    Attributes:
+        method: The method's own config.
+        bearing_lines: Whether `auto` learns from the lines of a bearing that is known. With "auto"
+            it does so beside its network, or alone if the rigs differ too much for one. With
+            "only" it trains no network.
+        follow_speed: Whether the model also tries a recording in angle, if its speed varies. With
+            "auto" it does if the method is `auto`, and it learns from such lines.
+    """
 
     method: Any
     data: WindowsConfig = WindowsConfig()
     placement: PlacementConfig = PlacementConfig()
+    bearing_lines: str = "auto"
+    follow_speed: str = "auto"
+
+    def __post_init__(self) -> None:
+        require_choice("bearing_lines", self.bearing_lines, ("auto", "only", "never"))
+        require_choice("follow_speed", self.follow_speed, ("auto", "always", "never"))
 
 
 def preset(method: str) -> TrainConfig:
@@ -69,15 +85,26 @@ def run(
     started = started or time.monotonic()
     seed = require_seed(seed)
     has_one_label = name == methods.DEFAULT and _has_one_label(recordings)
-    window = config.data.window
-    if not window:
-        window = one_label.WINDOW if has_one_label else default_window(name, recordings)
-    methods.get(name).check_window(window)
-    config = replace(config, data=replace(config.data, window=window))
-    if has_one_label:
-        model, novelties = one_label.train(recordings, window)
+    tries_lines = _tries_lines(name, config, recordings)
+    mismatch = align.mismatch(recordings) if tries_lines else ""
+    curve = None
+    if mismatch or config.bearing_lines == "only":
+        model = bearing_models.alone(recordings, journal, mismatch=mismatch)
     else:
-        model, first_fold = _classify(name, config, recordings, seed, journal)
+        window = config.data.window
+        if not window:
+            window = one_label.WINDOW if has_one_label else default_window(name, recordings)
+        methods.get(name).check_window(window)
+        config = replace(config, data=replace(config.data, window=window))
+        if has_one_label:
+            model, novelties = one_label.train(recordings, window)
+        else:
+            model, first_fold = _classify(name, config, recordings, seed, journal)
+            curve = first_fold.steps, first_fold.accuracy
+        if tries_lines:
+            model = bearing_models.beside_network(model, recordings, journal)
+        follows = {"auto": tries_lines, "always": True, "never": False}[config.follow_speed]
+        model = replace(model, follows_speed=follows)
     summary = replace(
         model.summary, method=name, recordings=len(recordings), seed=seed, config=flatten(config)
     )
@@ -85,12 +112,23 @@ def run(
     from bdx.report import models  # Matplotlib is slow to load, and bad input needs none.
 
     if has_one_label:
-        report = models.one_label(summary, model.preprocessing, novelties)
+        report = models.one_label(summary, model.steps, novelties)
     else:
-        curve = first_fold.steps, first_fold.accuracy
         report = models.training(summary, model.preprocessing, curve)
     summary = replace(summary, seconds=round(time.monotonic() - started, 2))
     return replace(model, summary=summary, report=report)
+
+
+def _tries_lines(name: str, config: TrainConfig, recordings: Sequence[Recording]) -> bool:
+    """Tell whether to learn from the bearings' lines. Refuse a demand that cannot be met."""
+    is_possible = name == methods.DEFAULT and not _has_one_label(recordings)
+    is_possible = is_possible and config.method.use_rpm
+    if config.bearing_lines == "only" and not is_possible:
+        raise BdxError(
+            "--config.bearing_lines=only needs the method auto, the rpm and at least two labels."
+        )
+    is_wanted = config.bearing_lines != "never" and any(map(align.names_bearing, recordings))
+    return is_possible and is_wanted
 
 
 def _has_one_label(recordings: Sequence[Recording]) -> bool:

@@ -176,4 +176,9 @@ def _doubt(*, confidence: Array, novelty: Array, distance_db: Array) -> Array:
     xp = confidence.__array_namespace__()
     unsure = 1 - confidence
     elsewhere = xp.minimum(distance_db / lines.LIKE_DB, novelty + _UNSURE_WEIGHT * unsure)
-    return xp.maximum(unsure / (1 - _SURE_ALIKE), elsewhere)
+    return xp.maximum(unsureness(confidence), elsewhere)
+
+
+def unsureness(confidence: Array) -> Array:
+    """Return the doubt that a label's probability alone leaves. It is above 1 up to a half."""
+    return (1 - confidence) / (1 - _SURE_ALIKE)

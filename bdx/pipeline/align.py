@@ -43,13 +43,54 @@ def align(recordings: Sequence[Recording]) -> tuple[list[Recording], float]:
         band = MIXED_RATE_BAND
         _log.info("The sample rates differ, so all recordings are brought to %g Hz.", lowest_hz)
     channels = recordings[0].channels
+    try:
+        ordered, wanted_units = _matched(recordings)
+    except BdxError as error:
+        if not any(map(names_bearing, recordings)):
+            raise
+        raise BdxError(
+            f"{error} Only `bdx train` with the method auto learns from rigs that differ so."
+        ) from None
+    aligned = [conform(recording, lowest_hz, channels, band, wanted_units) for recording in ordered]
+    return aligned, band
+
+
+def mismatch(recordings: Sequence[Recording]) -> str:
+    """Return why the recordings' channels or units cannot be aligned, or "" if they can.
+
+    Example:
+        >>> wide = Recording(np.ones((9, 2)), 1000, ("x", "y"))
+        >>> mismatch([wide, wide]), mismatch([wide, wide.select(["x"])])
+        ('', "recording: it has the channels x, where x, y are expected. ...")
+    """
+    try:
+        _matched(recordings)
+    except BdxError as error:
+        return str(error)
+    return ""
+
+
+def names_bearing(recording: Recording) -> bool:
+    """Tell whether a recording has a bearing's name, its geometry or its orders.
+
+    Example:
+        >>> names_bearing(Recording(np.ones((9, 1)), 1000, ("x",), bearing="6205"))
+        True
+    """
+    return bool(recording.bearing or recording.geometry or recording.orders)
+
+
+def _matched(recordings: Sequence[Recording]) -> tuple[list[Recording], list[str]]:
+    """Return the recordings with the first one's channels, and the unit that each channel gets."""
+    channels = recordings[0].channels
     ordered = [_order_channels(recording, channels) for recording in recordings]
     stated_units = [recording.units for recording in ordered if recording.units]
     wanted_units = [
         _first_unit([stated[place] for stated in stated_units]) for place in range(len(channels))
     ]
-    aligned = [conform(recording, lowest_hz, channels, band, wanted_units) for recording in ordered]
-    return aligned, band
+    for recording in ordered:
+        _factors(recording, wanted_units)
+    return ordered, wanted_units
 
 
 def _shared_rates(recordings: Sequence[Recording]) -> list[float]:
@@ -207,13 +248,18 @@ def _by_other_names(recording: Recording, channels: Sequence[str]) -> Recording 
 
 def _convert(recording: Recording, wanted_units: Sequence[str]) -> np.ndarray:
     """Return the signal in the wanted units. Where either unit is not stated, it stays as it is."""
+    factors = _factors(recording, wanted_units)
+    signal = np.asarray(recording.signal, np.float32)
+    return signal if (factors == 1).all() else signal * factors
+
+
+def _factors(recording: Recording, wanted_units: Sequence[str]) -> np.ndarray:
     factors = np.ones(len(recording.channels), np.float32)
     for place, (unit, wanted) in enumerate(zip(recording.units, wanted_units, strict=False)):
         if unit and wanted and unit.casefold() != wanted.casefold():
             where = f"{recording.source}: channel {recording.channels[place]}"
             factors[place] = _factor(unit, wanted, where)
-    signal = np.asarray(recording.signal, np.float32)
-    return signal if (factors == 1).all() else signal * factors
+    return factors
 
 
 def _factor(unit: str, wanted: str, where: str) -> float:

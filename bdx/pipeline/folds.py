@@ -106,14 +106,20 @@ def deal_pieces(
         The key in `splits.MEANINGS`, and each piece's fold. That is None if only blocks of time
         can be held out.
     """
-    labels = [recording.label for recording in pieces.recordings]
-    for split, names in _groupings(pieces.recordings):
+    return deal_recordings(pieces.recordings, pieces.groups, most=most, by_condition=by_condition)
+
+
+def deal_recordings(
+    recordings: Sequence[Recording], groups: np.ndarray, *, most: int, by_condition: bool = True
+) -> tuple[str, np.ndarray | None]:
+    """Do as `deal_pieces` does. Recordings with one number in `groups` stay together."""
+    labels = [recording.label for recording in recordings]
+    for split, names in _groupings(recordings):
         if split == "conditions" and not by_condition:
             continue
-        groups = splits.joined(pieces.groups, names)
-        fold_of_piece = _deal_groups(labels, groups, most)
-        if fold_of_piece is not None:
-            return split, fold_of_piece
+        fold_of_recording = deal_groups(labels, splits.joined(groups, names), most)
+        if fold_of_recording is not None:
+            return split, fold_of_recording
     return "blocks", None
 
 
@@ -164,7 +170,7 @@ def _groupings(recordings: Sequence[Recording]) -> Iterator[tuple[str, Sequence[
     yield "recordings", range(len(recordings))
 
 
-def _deal_groups(labels: Sequence[Hashable], groups: np.ndarray, most: int) -> np.ndarray | None:
+def deal_groups(labels: Sequence[Hashable], groups: np.ndarray, most: int) -> np.ndarray | None:
     """Give each group to the fold that has least of its labels. None if a label fills one fold.
 
     Groups go in their given order. So the first recordings of all labels, which were often made

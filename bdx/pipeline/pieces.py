@@ -108,7 +108,7 @@ def whole(given: Sequence[Recording], window: int) -> Pieces:
         window: The samples that each must at least have.
     """
     recordings, band = align(given)
-    _refuse_copies(recordings)
+    refuse_copies(recordings)
     for recording in recordings:
         require_window(recording, window)
     numbers = np.arange(len(recordings))
@@ -179,7 +179,7 @@ def digest(recording: Recording) -> str:
     return hashlib.sha256(np.ascontiguousarray(recording.signal).data).hexdigest()[:16]
 
 
-def _refuse_copies(recordings: Sequence[Recording]) -> None:
+def refuse_copies(recordings: Sequence[Recording]) -> None:
     """Refuse an exact copy, which is most often a file that was listed under two labels."""
     seen: dict[str, Recording] = {}
     for recording in recordings:

@@ -1,5 +1,6 @@
 """The settings that choose a job's data, and the way from them to its windows."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -7,11 +8,13 @@ from bdx import datasets
 from bdx.core.errors import BdxError, require, require_choice
 from bdx.core.recording import Recording
 from bdx.pipeline import windows
+from bdx.pipeline.align import names_bearing
 from bdx.pipeline.preprocessing import SCALINGS
 from bdx.readers import manifest
 from bdx.readers.manifest import Inputs
 
 OWN = "own"  # the source that stands for a user's own recordings
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,13 @@ def recordings(
         public = f"{', '.join(others)} and {last}"
         raise BdxError(f"--data_dir is for the public sets, {public}. Give your own as --data.")
     if inputs.data is not None:
-        return manifest.load(inputs.data, inputs.given)
+        own = manifest.load(inputs.data, inputs.given)
+        if any(map(names_bearing, own)):
+            _log.warning(
+                "The bearings' geometry is not used here. For a model that carries over to other "
+                "machines, use bdx train."
+            )
+        return own
     if config.source == OWN:
         raise BdxError(
             "Say what to search on: --config=demo, cwru or seu, or your own --data=PATH."

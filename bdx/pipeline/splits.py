@@ -15,6 +15,8 @@ PARTS = ("train", "validation", "test")
 SHARES = (0.6, 0.2, 0.2)
 # What each way of holding out a test part shows, and what it does not.
 MEANINGS = {
+    "rigs": "Whole rigs were held out, so the test is on a bearing type or a set of channels that "
+    "training never saw.",
     "units": "Whole units were held out, so the test is on bearings or machines that training "
     "never saw. It says nothing about other types of machine, other sensors or other conditions.",
     "conditions": "Whole operating conditions were held out, so the test is at a load or speed "

@@ -78,24 +78,36 @@ def _expects(preprocessing: Preprocessing) -> Table:
     return Table("What the model expects", ("Channels", "Sample rate", "Window"), [row])
 
 
-def training(summary: TrainingSummary, preprocessing: Preprocessing, curve: plots.Curve) -> str:
-    """Return a model's own page. `curve` is the validation accuracy by step."""
+def training(
+    summary: TrainingSummary, preprocessing: Preprocessing | None, curve: plots.Curve | None
+) -> str:
+    """Return a model's own page. `curve` is the validation accuracy by step.
+
+    A model that judges by the bearing's lines alone has no `preprocessing` and no `curve`.
+    """
     headlines = {
         f"accuracy on held-out {summary.split}": f"{summary.accuracy:.2%}",
         **_interval(summary),
         **_headlines(summary),
         "recordings": str(summary.recordings),
     }
-    sections: list[Picture | Table] = [
-        _confusion(summary, "The held-out windows of all folds; each class has about as many."),
-        Picture(
-            "The network's learning curve",
-            "Of the first fold, on windows that it did not train on.",
-            plots.accuracy_curves({"": curve}),
-        ),
-        class_table(summary),
-        _expects(preprocessing),
-    ]
+    sections: list[Picture | Table]
+    if preprocessing is None or curve is None:
+        sections = [
+            _confusion(summary, "The held-out stretches of all folds."),
+            class_table(summary, counted="Stretches"),
+        ]
+    else:
+        sections = [
+            _confusion(summary, "The held-out windows of all folds; each class has about as many."),
+            Picture(
+                "The network's learning curve",
+                "Of the first fold, on windows that it did not train on.",
+                plots.accuracy_curves({"": curve}),
+            ),
+            class_table(summary),
+            _expects(preprocessing),
+        ]
     settings = {"seed": summary.seed, **summary.config, **summary.chosen}
     title = f"Training with the method {summary.method}"
     return page.render(title, headlines, summary.notes, sections, settings)
@@ -161,7 +173,7 @@ def diagnoses(verdicts: Sequence[Diagnosis], notes: Sequence[str]) -> str:
         sections.append(Picture("Novelty by file, in the order given", _LIMIT, figure, wide=True))
     sections.append(Table("Verdicts", ("", "File", "Verdict", "Confidence", "Novelty"), rows))
     for diagnosis in verdicts[:_MOST_TIMELINES]:
-        caption = f"{diagnosis.reason} {'; '.join(diagnosis.details)}".strip()
+        caption = f"{diagnosis.basis} {diagnosis.reason} {'; '.join(diagnosis.details)}".strip()
         title = f"{diagnosis.file}: {_verdict(diagnosis.verdict, diagnosis.label)}"
         sections.append(Picture(title, caption, _timeline(diagnosis), wide=True))
     notes = list(notes)

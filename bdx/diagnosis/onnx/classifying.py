@@ -22,7 +22,7 @@ def classify(graph: Graph, model: Model, *inputs: Tensor) -> Tensor:
 
     def add_window(body: Graph, window: Tensor, *rpm: Tensor) -> list[Tensor]:
         centred = tracing.inline(body, _centred, window)
-        filtered = Tensor(keep_band(body, centred.name, model.preprocessing.band), centred.shape)
+        filtered = Tensor(keep_band(body, centred.name, model.steps.band), centred.shape)
         return [tracing.inline(body, partial(_probabilities, model), window, filtered, *rpm)]
 
     [by_window] = tracing.scan(graph, "window", add_window, *inputs)
@@ -67,7 +67,7 @@ def _probabilities(
         filtered: The same as `[channel, time]`, without its offset and within the model's band.
         rpm: The shaft's speed, or 0 if it is not known.
     """
-    steps = model.preprocessing
+    steps = model.steps
     probabilities = jnp.ones(1)
     if model.classifier is not None:
         signal = filtered.T

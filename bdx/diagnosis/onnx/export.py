@@ -1,6 +1,7 @@
 """What goes into the file: raw windows to probabilities and a verdict, and how to feed it."""
 
 import json
+import logging
 from dataclasses import dataclass
 from importlib import metadata
 from os import PathLike
@@ -10,6 +11,8 @@ from bdx.core import files
 from bdx.core.errors import BdxError, require, require_extra
 from bdx.core.results import Result
 from bdx.diagnosis.model import Model
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +69,7 @@ def export(model: Model, path: str | PathLike[str], *, overwrite: bool = False) 
     from bdx.diagnosis.onnx import classifying, graph, judging
 
     path = Path(path)
-    steps = model.preprocessing
+    steps = model.steps
     require(path.suffix.lower() == ".onnx", "--out", str(path), "a name that ends in .onnx")
     if path.exists() and not overwrite:
         raise BdxError(f"{path} exists. Choose another name, or replace it with --overwrite.")
@@ -97,5 +100,10 @@ def export(model: Model, path: str | PathLike[str], *, overwrite: bool = False) 
     )
     onnx.helper.set_model_props(whole, {name: json.dumps(value) for name, value in facts.items()})
     onnx.checker.check_model(whole)
+    if model.bearing_head is not None or model.follows_speed:
+        _log.warning(
+            "The file holds the network alone. It neither follows a varying speed nor judges "
+            "other machines by their bearing's lines, as bdx diagnose does with this model."
+        )
     files.write_atomically(path, whole.SerializeToString())
     return facts

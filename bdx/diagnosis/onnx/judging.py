@@ -41,12 +41,12 @@ def verdicts(model: Model) -> list[str]:
 
 def least_windows(model: Model) -> int:
     """Return how many windows a verdict needs."""
-    return math.ceil(max(model.detector.stretches.values()) / model.preprocessing.window)
+    return math.ceil(max(model.detector.stretches.values()) / model.steps.window)
 
 
 def judge(graph: Graph, model: Model, windows: str, by_window: Tensor) -> Judged:
     """Add the nodes that judge `windows`, whose probabilities are `by_window [batch, label]`."""
-    channels = len(model.preprocessing.channels)
+    channels = len(model.steps.channels)
     signal = graph("Reshape", windows, [-1, channels])
     samples = _length(graph, signal)
     count = _length(graph, windows)
@@ -56,7 +56,7 @@ def judge(graph: Graph, model: Model, windows: str, by_window: Tensor) -> Judged
     # Zero times a sample is NaN unless the sample is finite.
     not_a_number = graph("ReduceSum", graph("Mul", signal, np.float32(0)), keepdims=0)
     signal = graph("Transpose", signal, perm=[1, 0])
-    signal = keep_band(graph, signal, model.preprocessing.band)
+    signal = keep_band(graph, signal, model.steps.band)
     seen = {
         name: _look(graph, name, signal, samples, full=full, channels=channels)
         for name, full in model.detector.stretches.items()
@@ -90,7 +90,7 @@ def _decide(
     """Return the index into `verdicts`, the novelty, the odd moments, and whether all is usable."""
     evidence = verdict.evidence(seen, samples, windows, total, by_moment)
     found = verdict.assess(model.detector, evidence)
-    dead = (peaks == 0) & ~np.array(model.preprocessing.may_be_flat)
+    dead = (peaks == 0) & ~np.array(model.steps.may_be_flat)
     flat = dead.any() | (total.sum() == 0)
     bad_samples = (not_a_number != 0) | (peaks > LARGEST).any()
     bad_results = ~(total.sum() >= 0) | ~(found.novelty >= 0)  # A comparison with NaN is false.

@@ -1,0 +1,1 @@
+"""Carrying a model over to other rigs, by the lines that a bearing's geometry predicts."""
