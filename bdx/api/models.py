@@ -248,25 +248,9 @@ def _listed(
     sources: Sequence[Any], data: AnyPath | None, *, on_error: OnError
 ) -> Iterator[Entry | Recording]:
     """Yield the recordings of each source in turn, and then those of the manifest `data`."""
-    for source in sources:
-        if isinstance(source, Recording):
-            yield source
-        elif not isinstance(source, str | PathLike):
-            yield from _listed(source, data=None, on_error=on_error)
-        elif Path(source).is_dir():
-            yield from _entries(Path(source), on_error)
-        else:
-            yield Entry(Path(source))
+    yield from manifest.listed(sources, on_error=on_error)
     if data:
-        yield from _entries(Path(data), on_error)
-
-
-def _entries(folder_or_manifest: Path, on_error: OnError) -> list[Entry]:
-    try:
-        return manifest.entries(folder_or_manifest, labelled=False)
-    except BdxError as error:
-        on_error(error)
-        return []
+        yield from manifest.entries_or_none(Path(data), on_error=on_error)
 
 
 def _as_model(model: Model | AnyPath) -> Model:

@@ -255,7 +255,11 @@ def test_the_windows_suit_the_recordings(run_of, samples, each, windows):
     assert plan.untuned_window == windows[0] and list(plan.space.view_counts) == windows
 
 
-def test_the_untuned_training_shows_its_progress_and_ctrl_c_aborts_it(search):
+def test_the_untuned_training_shows_its_progress_and_ctrl_c_aborts_it(search, request):
+    # A shell that starts the tests in the background makes them ignore the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def press_ctrl_c(update):
         stages.append(update.stage)
         signal.raise_signal(signal.SIGINT)
