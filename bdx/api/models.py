@@ -121,7 +121,7 @@ def diagnose(
 
     Args:
         model: A model, or its folder.
-        recordings: Files, folders of files, recordings in memory, or lists of these.
+        recordings: Files, folders, manifests, recordings in memory, or lists of these.
         data: A manifest, whose files are diagnosed after the others.
         classes: For zero-shot use, the candidates: a CSV, or each label's attributes.
         report: An HTML file to write, with a plot of each verdict over time.
