@@ -21,11 +21,12 @@ from jax.custom_batching import custom_vmap
 
 from bdx.kernels.norm import Norm, batch_norm
 from bdx.kernels.precision import compute_type
+from bdx.kernels.products import Pair
 
 if TYPE_CHECKING:
     from bdx.kernels.conv_unit import Unit
 
-Pair = tuple[jax.Array, jax.Array]
+
 Padding = Sequence[tuple[int, int]]
 Convolution = Callable[[jax.Array, jax.Array], jax.Array]
 

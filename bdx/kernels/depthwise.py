@@ -13,8 +13,7 @@ import numpy as np
 from bdx.kernels import accelerator
 from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier
-
-Pair = tuple[jax.Array, jax.Array]
+from bdx.kernels.products import Pair
 
 
 @on_accelerator(accelerator.depthwise)
