@@ -23,7 +23,8 @@ from bdx.diagnosis.result import Diagnosis
 from bdx.heads.attributes import Classes
 from bdx.readers import manifest
 from bdx.readers.manifest import Entry, Given
-from bdx.training.progress import Observer
+from bdx.training import events
+from bdx.training.progress import Callback, Observer
 
 _log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ _log = logging.getLogger(__name__)
 def train(
     data: Data,
     *,
-    method: str = methods.DEFAULT,
+    method: methods.AnyMethod = methods.DEFAULT,
     window: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: AnyPath | None = None,
@@ -45,7 +46,8 @@ def train(
     orders: Sequence[float] | None = None,
     tach: str | None = None,
     seed: int = 0,
-    observer: Observer = Observer(),
+    observer: Observer | Callback = Observer(),
+    logdir: AnyPath | None = None,
     started: float | None = None,
 ) -> Model:
     """Train a model, as `bdx train` does. Its `summary` has the held-out figures.
@@ -53,7 +55,8 @@ def train(
     Args:
         data: A manifest, a folder with one sub-folder per label, or labelled recordings. With one
             label only, the model flags departures from it.
-        method: auto, gcnn, ckam, dscnn, sadbn or mlzsl.
+        method: auto, gcnn, ckam, dscnn, sadbn or mlzsl. Or the class of your own Flax module, as
+            `bdx.tune` describes it; `functools.partial` sets its fields.
         window: Samples per window; by default the method chooses.
         settings: Changes by dotted name, such as `{"method.steps": 8000}`.
         out: A folder to save the model in. It is checked before the training starts.
@@ -66,7 +69,9 @@ def train(
             With it and the rpm, `auto` also learns to judge other machines.
         tach: "CHANNEL" or "CHANNEL:PULSES": the tachometer, as for `bdx.screen`.
         seed: Fixes the split, the initial weights and the batches.
-        observer: Receives the progress, and may cancel the training.
+        observer: A function that receives each `Update`, with the progress, the losses and the
+            accuracies. An `Observer` may also cancel the training.
+        logdir: A folder for TensorBoard's events.
         started: The `time.monotonic()` from which the summary's seconds count; by default, now.
 
     Example:
@@ -90,9 +95,12 @@ def train(
         store.require_free(Path(out), overwrite=overwrite)
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
     reader = Reader(given, bearing=bearing, geometry=geometry, orders=orders, tach=tach)
-    recordings = manifest.load([reader.read(item) for item in _labelled(data)])
-    journal = Journal(observer=observer)
-    model = training.run(method, config, recordings, seed=seed, journal=journal, started=started)
+    with events.logged(observer, logdir) as observer:
+        recordings = manifest.load([reader.read(item) for item in _labelled(data)])
+        journal = Journal(observer=observer)
+        model = training.run(
+            method, config, recordings, seed=seed, journal=journal, started=started
+        )
     if out is not None:
         model.save(out, overwrite=overwrite)
     return model

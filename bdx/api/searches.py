@@ -10,8 +10,9 @@ from bdx.api.arguments import AnyPath, Data, as_inputs, optional_path
 from bdx.core.settings import override
 from bdx.readers.manifest import Given
 from bdx.swarm.variables import Variable
+from bdx.training import events
 from bdx.training.hosts import Cluster
-from bdx.training.progress import Observer
+from bdx.training.progress import Callback, Observer
 from bdx.tuning import presets
 from bdx.tuning import search as paper_job
 from bdx.tuning import tune as tune_job
@@ -36,7 +37,8 @@ def search(
     signal_unit: str | None = None,
     seed: int = 0,
     cluster: Cluster | None = None,
-    observer: Observer = Observer(),
+    observer: Observer | Callback = Observer(),
+    logdir: AnyPath | None = None,
     started: float | None = None,
 ) -> SearchResult | None:
     """Search for the model that suits the recordings, as `bdx search` does.
@@ -53,7 +55,9 @@ def search(
         sample_rate_hz, rpm, channels, signal_unit: As for `train`.
         seed: Fixes the split, the swarm's path, the initial weights and the batches.
         cluster: The hosts that share the search, each of which makes the same call.
-        observer: Receives the progress, and may end the search with its best candidate so far.
+        observer: A function that receives each `Update`, with the progress and each candidate's
+            scores. An `Observer` may also end the search with its best candidate so far.
+        logdir: A folder for TensorBoard's events.
         started: The `time.monotonic()` from which the time limit counts; by default, now.
 
     Returns:
@@ -71,17 +75,17 @@ def search(
         >>> result.summary.candidates, list(result.summary.best)
         (2, ['stem_channels', 'block_channels', 'learning_rate'])
     """
-    given = Given(sample_rate_hz, rpm, channels, signal_unit)
-    circumstances = Circumstances(
-        optional_path(workdir), cluster, observer, started=started or time.monotonic()
-    )
+    started = started or time.monotonic()
+    folder = optional_path(workdir)
     settings = settings or {}
-    defaults = presets.choose(config, method, settings=settings, folder=circumstances.folder)
+    defaults = presets.choose(config, method, settings=settings, folder=folder)
     chosen = override(defaults, settings)
-    inputs = as_inputs(data, data_dir, given)
-    if isinstance(chosen, FitConfig):
-        return fit_job.run(chosen, inputs, circumstances, seed=seed)
-    return paper_job.run(chosen, inputs, circumstances, seed=seed)
+    inputs = as_inputs(data, data_dir, Given(sample_rate_hz, rpm, channels, signal_unit))
+    with events.logged(observer, logdir) as observer:
+        circumstances = Circumstances(folder, cluster, observer, started=started)
+        if isinstance(chosen, FitConfig):
+            return fit_job.run(chosen, inputs, circumstances, seed=seed)
+        return paper_job.run(chosen, inputs, circumstances, seed=seed)
 
 
 def tune(
@@ -97,7 +101,8 @@ def tune(
     channels: Sequence[str] = (),
     signal_unit: str | None = None,
     seed: int = 0,
-    observer: Observer = Observer(),
+    observer: Observer | Callback = Observer(),
+    logdir: AnyPath | None = None,
 ) -> tune_job.Tuned:
     """Let the swarm tune your own Flax module, by its loss on held-out folds.
 
@@ -110,8 +115,8 @@ def tune(
         config: The preset that gives the budget, and without `data` the recordings: own, demo,
             cwru or seu.
         workdir: Keeps the history and the result. A second call resumes. By default there is none.
-        data, settings, data_dir, sample_rate_hz, channels, signal_unit, seed, observer: As for
-            `search`.
+        data, settings, data_dir, sample_rate_hz, channels, signal_unit, seed: As for `search`.
+        observer, logdir: As for `search`, too.
 
     Example:
         >>> import bdx, flax.linen as nn
@@ -131,6 +136,7 @@ def tune(
     """
     chosen = override(presets.for_own_module(config), settings or {})
     given = Given(sample_rate_hz, channels=channels, signal_unit=signal_unit)
-    circumstances = Circumstances(optional_path(workdir), observer=observer)
     inputs = as_inputs(data, data_dir, given)
-    return tune_job.run(network, variables, chosen, inputs, circumstances, seed=seed)
+    with events.logged(observer, logdir) as observer:
+        circumstances = Circumstances(optional_path(workdir), observer=observer)
+        return tune_job.run(network, variables, chosen, inputs, circumstances, seed=seed)

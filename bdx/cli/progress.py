@@ -11,7 +11,7 @@ import rich.progress
 from rich.console import Console
 
 from bdx.core import threads
-from bdx.swarm.rounds import STAGE, Searching, SearchUpdate, TrialUpdate
+from bdx.swarm.rounds import STAGE, CandidateUpdate, Searching, SearchUpdate, TrialUpdate
 from bdx.swarm.trials import Progress, Trial
 from bdx.training.progress import Update
 
@@ -90,6 +90,8 @@ class SearchDisplay:
 
     def report(self, update: Update) -> None:
         """Show an update of the search. The swarm's last has no details, and ends the bar."""
+        if isinstance(update, CandidateUpdate):  # Its `TrialUpdate` was shown already.
+            return
         if isinstance(update, SearchUpdate):
             self._show_progress(update.search, update.progress)
         elif isinstance(update, TrialUpdate):

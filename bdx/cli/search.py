@@ -24,6 +24,7 @@ _FLAGS = {
     "data": str,
     "data_dir": str,
     "workdir": str,
+    "logdir": str,
     "coordinator": str,
     "hosts": int,
     "host_id": int,
@@ -63,6 +64,7 @@ def run(arguments: Sequence[str], started: float) -> None:
             seed=values["seed"],
             cluster=_cluster(values),
             observer=Observer(report=display.report),
+            logdir=flags.path(values["logdir"]),
             started=started,
         )
     if result is None:  # Only the first host has one.

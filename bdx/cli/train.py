@@ -19,6 +19,7 @@ _FLAGS = {
     "overwrite": bool,
     "helpfull": bool,
     "window": int,
+    "logdir": str,
     **flags.GIVEN,
     **flags.BEARING,
 }
@@ -53,6 +54,7 @@ def run(arguments: Sequence[str], started: float) -> None:
             **flags.bearing(values),
             seed=values["seed"],
             observer=Observer(report=stages.report),
+            logdir=flags.path(values["logdir"]),
             started=started,
         )
     output.tell(*model.summary.notes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bdx import readers
+from bdx import methods, readers
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.core.verdicts import ABNORMAL, UNFAMILIAR
@@ -39,7 +39,7 @@ class Model:
     `bdx.train` and `bdx.load` make one.
 
     Attributes:
-        method: The name of the method that trained it.
+        method: The name of the method that trained it, or "own" for a user's Flax module.
         classifier: None in a model of one class, which only flags departures from it, and in
             one that judges by the bearing's lines alone.
         labels: The classes that it knows, in the order of its probabilities.
@@ -183,7 +183,8 @@ class Model:
         if self.classifier is not None:
             from bdx.methods import classifiers
 
-            entries, weights = classifiers.store(self.method, self.classifier)
+            window = self.steps.window, len(self.steps.channels)
+            entries, weights = classifiers.store(self.method, self.classifier, window=window)
         description = {
             "method": self.method,
             "labels": self.labels,
@@ -207,11 +208,13 @@ class Model:
         store.save(Path(folder), content, overwrite=overwrite)
 
 
-def load(folder: str | PathLike[str]) -> Model:
+def load(folder: str | PathLike[str], *, network: Callable[..., Any] | None = None) -> Model:
     """Open a model folder. No code in it is run.
 
     Args:
         folder: What `bdx train` or `Model.save` wrote, or a search's `model/`.
+        network: If the model's network is your own Flax module, its class. The folder has the
+            fields. Give any that hold a function or a module through `functools.partial`.
 
     Example:
         >>> import tempfile
@@ -223,13 +226,17 @@ def load(folder: str | PathLike[str]) -> Model:
         ('healthy',)
     """
     content = store.load(Path(folder))
+    if network is not None and content.description.get("method") != methods.OWN:
+        raise BdxError(f"{folder} holds no Flax module of your own. Leave out `network`.")
     try:
-        return _restore(content)
+        return _restore(content, network)
+    except methods.ModuleError as error:
+        raise BdxError(f"{folder}: {error}") from error.__cause__
     except Exception as error:  # Tracing a network with senseless fields raises every kind.
         raise BdxError(store.damaged(Path(folder), error)) from error
 
 
-def _restore(content: store.Content) -> Model:
+def _restore(content: store.Content, network: Callable[..., Any] | None) -> Model:
     """Undo `Model.save`. Format 1 has one temperature, no caution and no masks."""
     description, arrays = content.description, content.arrays
     labels = tuple(description["labels"])
@@ -274,7 +281,9 @@ def _restore(content: store.Content) -> Model:
         from bdx.methods import classifiers
 
         window = preprocessing.window, len(preprocessing.channels)
-        classifier = classifiers.restore(description, arrays, classes=len(labels), window=window)
+        classifier = classifiers.restore(
+            description, arrays, classes=len(labels), window=window, network=network
+        )
     elif len(labels) > 1:
         raise ValueError("it has several labels, and no network")
     views = {name: View(**fields) for name, fields in arrays["novelty"].items()}

@@ -13,6 +13,7 @@ from bdx.diagnosis import notes, one_label, validation
 from bdx.diagnosis.bearings import models as bearing_models
 from bdx.diagnosis.model import Model
 from bdx.heads import attributes
+from bdx.methods import AnyMethod
 from bdx.methods.recipe import Fit, Job
 from bdx.pipeline import align, windows
 from bdx.pipeline.preprocessing import SCALINGS
@@ -62,13 +63,13 @@ class TrainConfig:
         require_choice("follow_speed", self.follow_speed, ("auto", "always", "never"))
 
 
-def preset(method: str) -> TrainConfig:
+def preset(method: AnyMethod) -> TrainConfig:
     """Return the default settings of a method."""
     return TrainConfig(methods.get(method).config)
 
 
 def run(
-    name: str,
+    name: AnyMethod,
     config: TrainConfig,
     recordings: Sequence[Recording],
     seed: int = 0,
@@ -78,7 +79,7 @@ def run(
     """Return the model of all `recordings`. Its summary has the figures of its cross-validation.
 
     Args:
-        name: The method's.
+        name: The method's, or the class of a user's Flax module.
         journal: Hears of the progress, and may cancel.
         started: The `time.monotonic()` from which the summary's seconds count; by default, now.
     """
@@ -106,7 +107,11 @@ def run(
         follows = {"auto": tries_lines, "always": True, "never": False}[config.follow_speed]
         model = replace(model, follows_speed=follows)
     summary = replace(
-        model.summary, method=name, recordings=len(recordings), seed=seed, config=flatten(config)
+        model.summary,
+        method=methods.stored_name(name),
+        recordings=len(recordings),
+        seed=seed,
+        config=flatten(config),
     )
 
     from bdx.report import models  # Matplotlib is slow to load, and bad input needs none.
@@ -119,7 +124,7 @@ def run(
     return replace(model, summary=summary, report=report)
 
 
-def _tries_lines(name: str, config: TrainConfig, recordings: Sequence[Recording]) -> bool:
+def _tries_lines(name: AnyMethod, config: TrainConfig, recordings: Sequence[Recording]) -> bool:
     """Tell whether to learn from the bearings' lines. Refuse a demand that cannot be met."""
     is_possible = name == methods.DEFAULT and not _has_one_label(recordings)
     is_possible = is_possible and config.method.use_rpm
@@ -137,7 +142,11 @@ def _has_one_label(recordings: Sequence[Recording]) -> bool:
 
 
 def _classify(
-    name: str, config: TrainConfig, recordings: Sequence[Recording], seed: int, journal: Journal
+    name: AnyMethod,
+    config: TrainConfig,
+    recordings: Sequence[Recording],
+    seed: int,
+    journal: Journal,
 ) -> tuple[Model, Fit]:
     """Return the model, and the fit of its first fold."""
     method, data = methods.get(name), config.data
@@ -165,7 +174,7 @@ def _classify(
     return replace(validated.model, summary=summary), validated.fits[0]
 
 
-def default_window(name: str, recordings: Sequence[Recording]) -> int:
+def default_window(name: AnyMethod, recordings: Sequence[Recording]) -> int:
     """Return the method's default window for these recordings, in samples."""
     window = methods.get(name).window
     if isinstance(window, int):

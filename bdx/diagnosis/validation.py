@@ -32,7 +32,7 @@ class Validated(NamedTuple):
     fits: Sequence[Fit]  # of each fold, and last the one that is kept
 
 
-def run(name: str, config: Any, pool: Pool, like: Job) -> Validated:
+def run(name: methods.AnyMethod, config: Any, pool: Pool, like: Job) -> Validated:
     """Train the method `name`, with the seed, journal, placement and attributes of `like`."""
     method, part, window = methods.get(name), pool.part, pool.preprocessing.window
     most = method.most_folds
@@ -51,7 +51,7 @@ def run(name: str, config: Any, pool: Pool, like: Job) -> Validated:
         for fit, fold in zip(fits[:-1], dealt, strict=True)
     ]
     tested = held_out.joined(by_fold)
-    model = held_out.calibrated(name, pool, fits[-1].classifier, tested)
+    model = held_out.calibrated(methods.stored_name(name), pool, fits[-1].classifier, tested)
     summary = replace(_summary(pool, by_fold, tested), split=split)
     if model.uses_rpm:
         right = tested.without_speed.argmax(1) == tested.labels
@@ -75,6 +75,7 @@ def job_on(pool: Pool, seen: Sequence[np.ndarray], watched: Part, like: Job) -> 
         sample_rate_hz=pool.preprocessing.sample_rate_hz,
         speeds=speeds[part.places[:, 0]],
         held_out_speeds=speeds[watched.places[:, 0]],
+        recordings=part.places[:, 0],
     )
     return replace(
         like,

@@ -57,6 +57,10 @@ class Classifier:
         """Map `[window, time, channel]` to the features that the heads read."""
         return self.sown("features", windows)[0]
 
+    def logits(self, windows: np.ndarray) -> np.ndarray:
+        """Map `[window, time, channel]` to the network's own output, whatever its heads."""
+        return self.sown("", windows)[0]  # Nothing is sown without a name.
+
     def sown(self, name: str, windows: np.ndarray) -> list[np.ndarray]:
         """Return the arrays `[window, ...]` that the network sows under `name`."""
         return self._apply(windows, sown=name).sown

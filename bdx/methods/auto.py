@@ -155,7 +155,8 @@ def fit(config: Config, job: Job) -> list[Fit]:
     members = []
     for run in runs:
         for index in range(run.task * ways, (run.task + 1) * ways):
-            members.append(_member(config, replace(run, task=index), tasks[index].train))
+            name = f"{run.name} with rpm" if index % ways else run.name
+            members.append(_member(config, replace(run, task=index, name=name), tasks[index].train))
     family = Family(Experts(job.classes), objective=_OBJECTIVE)
     steps = steps_for(config, channels=job.tasks[0].train.inputs.shape[2])
     schedule = Schedule(

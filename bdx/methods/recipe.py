@@ -81,6 +81,7 @@ class Facts(NamedTuple):
     sample_rate_hz: float | None = None
     speeds: np.ndarray | None = None  # [training window]
     held_out_speeds: np.ndarray | None = None  # [held-out window]
+    recordings: np.ndarray | None = None  # [training window], a number for each recording
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,12 @@ class Job:
         members = []
         for task, run in np.ndindex(len(self.tasks), self.runs):
             if self.folds:
-                members.append(replace(like, task=task, seed=self.seed, rows=self.folds[run]))
+                member = replace(like, seed=self.seed, rows=self.folds[run], name=f"fold {run + 1}")
             else:
-                members.append(replace(like, task=task, seed=self.seed + run))
+                member = replace(like, seed=self.seed + run, name=f"seed {self.seed + run}")
+            if len(self.tasks) > 1:
+                member = replace(member, name=f"task {task + 1} {member.name}")
+            members.append(replace(member, task=task))
         return members
 
     def task_of(self, fit: "Fit | Member") -> Task:
@@ -189,7 +193,7 @@ class Method:
     window: int | Callable[[float, int], int]
     min_window: int
     _: KW_ONLY
-    network: type[nn.Module]
+    network: Callable[..., nn.Module]
     front_end: type[FrontEnd] = Unchanged
     prepare: Callable[[Any, Job], Job] = lambda config, job: job
     add_heads: Callable[[Any, Job, list[Fit]], list[Fit]] = lambda config, job, fits: fits

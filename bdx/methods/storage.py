@@ -39,7 +39,7 @@ def options_of(part: Any) -> dict[str, Any]:
 def built_from(kind: Any, options: dict[str, Any], **given: Any) -> Any:
     """Build the dataclass `kind` from the `given` fields, and those of `options` that it has."""
     names = [field.name for field in fields(kind) if field.name not in _NOT_STORED]
-    stored = {name: _as_hashable(options[name]) for name in names if name in options}
+    stored = {name: hashable(options[name]) for name in names if name in options}
     return kind(**given, **stored)
 
 
@@ -69,6 +69,6 @@ def require_order_axis(values: Iterable[float]) -> None:
         raise ValueError("the order axis makes no sense")
 
 
-def _as_hashable(value: Any) -> Any:
-    """JSON turns a tuple into a list, which a compiled network cannot have as a field."""
-    return tuple(map(_as_hashable, value)) if isinstance(value, list) else value
+def hashable(value: Any) -> Any:
+    """Turn JSON's lists back into tuples, since a compiled network can have no list as a field."""
+    return tuple(map(hashable, value)) if isinstance(value, list) else value

@@ -85,6 +85,12 @@ class Halving:
         """Return a trial's loss in the last rung, or infinity if it did not get there."""
         return trial.errors[-1] if len(trial.errors) == self.rungs else math.inf
 
+    def scores(self, trial: Trial) -> dict[str, float]:
+        """Return a trial's steps, and unless it failed, its last held-out loss and accuracy."""
+        if trial.errors[-1] >= FAILED:
+            return {"steps": trial.steps}
+        return {"loss": trial.errors[-1], "accuracy": trial.accuracy, "steps": trial.steps}
+
     def hits_target(self, tried: Sequence[Trial]) -> bool:
         """Return whether one of these trials ends the search."""
         return any(self.final_fitness(trial) <= self.target for trial in tried)

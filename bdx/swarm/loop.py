@@ -23,6 +23,7 @@ from bdx.training.padding import Member
 from bdx.training.placement import Population
 from bdx.training.progress import Observer
 from bdx.training.schedule import Schedule
+from bdx.training.trainer import DIVERGED
 
 _PACEMAKERS = 4  # candidates trained fully at the start of a race, for the rest to race against
 
@@ -71,6 +72,15 @@ class Search:
     def final_fitness(self, trial: Trial) -> float:
         """Return a trial's fitness, or infinity if it was pruned."""
         return self.fitness(trial.errors) if self.fitness.is_final(trial.errors) else math.inf
+
+    def scores(self, trial: Trial) -> dict[str, float]:
+        """Return a trial's steps, its last accuracy, and its fitness unless it was pruned."""
+        scores: dict[str, float] = {"steps": trial.steps}
+        if trial.errors and DIVERGED not in trial.errors:
+            scores["accuracy"] = 1 - trial.errors[-1] / self.fitness.windows
+        if self.fitness.is_final(trial.errors):
+            scores["fitness"] = float(self.fitness(trial.errors))
+        return scores
 
     def member(self, position: Sequence[float]) -> Member:
         """Return the network at a position."""

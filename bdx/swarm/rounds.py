@@ -53,6 +53,9 @@ class Searching(Protocol):
     def final_fitness(self, trial: Trial) -> float:
         """Return a trial's fitness, or infinity if it was stopped early."""
 
+    def scores(self, trial: Trial) -> dict[str, float]:
+        """Return what an observer hears of a trial: how it did when it ended, and its steps."""
+
     def run(self, progress: Progress) -> Iterator[Progress]:
         """Go on from `progress`. Yield the new one after each iteration, and at a stop."""
 
@@ -156,3 +159,8 @@ class SearchUpdate(Update):
 
     search: Searching
     progress: Progress
+
+
+@dataclass(frozen=True)
+class CandidateUpdate(Update):
+    """A candidate's scores. The first host sends those of all hosts in order, by iteration."""

@@ -119,10 +119,12 @@ class Journal:
 
         def report(update: Update) -> None:
             left = len(missing) * (1 - update.share)
-            self.observer.report(Update(self.prefix + stage, 1 - left / len(members)))
+            share = 1 - left / len(members)
+            self.observer.report(replace(update, stage=self.prefix + stage, share=share))
 
         observer = replace(self.observer, report=report)
-        to_train = [members[index] for index in missing]
+        # A resumed run keeps the names that the members have among all.
+        to_train = [replace(members[i], name=members[i].name or str(i)) for i in missing]
         for place, outcome in population.run(to_train, schedule, observer):
             if not outcome.is_complete(schedule):
                 raise CancelledError(self.prefix + stage)

@@ -8,7 +8,7 @@ channels cannot reach the output, and the network needs no masks of its own.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import flax.linen as nn
@@ -45,6 +45,7 @@ class Member:
         scored_rows: The task's held-out windows that score it, by index; all by default. A member
             that has them also gets their `Outcome.outputs`.
         weight_decay: Each step shrinks the parameters by this times the learning rate.
+        name: What an observer calls it, such as "seed 0"; by default its index.
     """
 
     learning_rate: float
@@ -56,6 +57,7 @@ class Member:
     rows: np.ndarray | None = field(default=None, compare=False)
     scored_rows: np.ndarray | None = field(default=None, compare=False)
     weight_decay: float | None = None
+    name: str = field(default="", compare=False)
 
     @property
     def key(self) -> object:
@@ -180,6 +182,13 @@ def traced_shapes(network: nn.Module, window: Shape, front_end: FrontEnd = Uncha
         front_end: Makes the network's input.
     """
     return traces.shapes(_init, (network, window, front_end))
+
+
+def logits_shape(network: nn.Module, variables: Tree, window: Shape) -> Shape | None:
+    """Return the shape of a network's output for one input, or None if that is no array."""
+    inputs = jax.ShapeDtypeStruct((1, *window), np.float32)
+    output = jax.eval_shape(partial(network.apply, train=False), variables, inputs)
+    return getattr(output, "shape", None)
 
 
 _compiled_init = Program(_init, options=UNOPTIMISED)

@@ -19,7 +19,7 @@ import numpy as np
 
 from bdx.core.errors import require, require_choice
 from bdx.kernels import precision
-from bdx.training import cores, padding, stacks, trainer
+from bdx.training import cores, objectives, padding, stacks, trainer
 from bdx.training.cores import Cohort, Prune
 from bdx.training.padding import Family, Member, Setup, Tree
 from bdx.training.programs import Program
@@ -74,6 +74,10 @@ class Outcome(NamedTuple):
         return len(self.errors) == schedule.checkpoints or DIVERGED in self.errors
 
 
+# Hears a member's index and its outcome so far, at each checkpoint.
+_OnScore = Callable[[int, Outcome], None]
+
+
 class Population:
     """A family of networks with its data on the device, ready to train any of its members.
 
@@ -120,7 +124,8 @@ class Population:
         Args:
             members: The networks to train. One that diverges ends at once.
             schedule: The steps and the checkpoints, which all members share.
-            observer: Hears which share of the checkpoints is reached, and may stop every member.
+            observer: Hears which share of the checkpoints is reached, and each member's scores
+                there. It may stop every member.
             prune: May stop one member. It is asked from any thread, before each chunk of steps.
         """
         shares = [0.0] * len(members)
@@ -130,8 +135,19 @@ class Population:
             observer.report(Update("training", sum(shares) / len(shares)))
             return observer.should_stop() or prune(index, errors)
 
+        def on_score(index: int, outcome: Outcome) -> None:
+            shares[index] = len(outcome.errors) / schedule.checkpoints
+            update = Update(
+                "training",
+                share=sum(shares) / len(shares),
+                scores=self._scores(members[index], outcome),
+                step=schedule.step_at(len(outcome.errors)),
+                member=members[index].name or str(index),
+            )
+            observer.report(update)
+
         place = self._run_in_lockstep if self.vmap else self._run_on_cores
-        for index, outcome in place(members, schedule, should_end):
+        for index, outcome in place(members, schedule, should_end, on_score):
             shares[index] = 1.0
             yield index, outcome
 
@@ -149,28 +165,44 @@ class Population:
             jax.block_until_ready(stack.states)
         return (time.perf_counter() - started) / _TIMED_STEPS
 
+    def _scores(self, member: Member, outcome: Outcome) -> dict[str, float]:
+        """Return the training loss and the held-out figure of the latest checkpoint."""
+        scores = {"loss": outcome.losses[-1]}
+        if outcome.errors[-1] == DIVERGED:
+            return scores
+        rows = member.scored_rows
+        count = len(self.tasks[member.task].held_out.inputs if rows is None else rows)
+        if self.family.objective.errors is objectives.mistakes:
+            return scores | {"accuracy": 1 - outcome.errors[-1] / count}
+        return scores | {"error": outcome.errors[-1] / count}
+
     def _setup(self, network: nn.Module) -> Setup:
         return self.family.setup(network, compute_type=self.config.chosen_type())
 
     def _run_in_lockstep(
-        self, members: Sequence[Member], schedule: Schedule, should_end: Prune
+        self, members: Sequence[Member], schedule: Schedule, should_end: Prune, on_score: _OnScore
     ) -> Iterator[tuple[int, Outcome]]:
         for task in sorted({member.task for member in members}):
             of_task = {index: member for index, member in enumerate(members) if member.task == task}
             for network, cohort in by_width(self.family, of_task, len(self.devices)).items():
-                yield from self._run_cohort(network, cohort, schedule, should_end)
+                yield from self._run_cohort(network, cohort, schedule, should_end, on_score)
 
     def _run_on_cores(
-        self, members: Sequence[Member], schedule: Schedule, should_end: Prune
+        self, members: Sequence[Member], schedule: Schedule, should_end: Prune, on_score: _OnScore
     ) -> Iterator[tuple[int, Outcome]]:
         def train(cohort: Cohort, is_unwanted: Prune) -> Iterator[tuple[int, Outcome]]:
             network = self.family.bucket(next(iter(cohort.values())))
-            return self._run_cohort(network, cohort, schedule, is_unwanted)
+            return self._run_cohort(network, cohort, schedule, is_unwanted, on_score)
 
         return cores.run(train, self.family, members, should_end, width=self.config.width)
 
     def _run_cohort(
-        self, network: nn.Module, members: Cohort, schedule: Schedule, should_end: Prune
+        self,
+        network: nn.Module,
+        members: Cohort,
+        schedule: Schedule,
+        should_end: Prune,
+        on_score: _OnScore,
     ) -> Iterator[tuple[int, Outcome]]:
         """Train members padded to `network`, in as few and small stacks as hold those going."""
         going = {}  # each one's outcome so far
@@ -198,6 +230,8 @@ class Population:
                 packed = [_advance(setup, stack, train, chunk) for stack in packed]
             for stack in packed:
                 going |= _scored(setup, stack, held_out, going)
+            for index, outcome in going.items():
+                on_score(index, outcome)
 
             complete = [index for index, outcome in going.items() if outcome.is_complete(schedule)]
             for index, padded in stacks.variables_of(packed, complete).items():

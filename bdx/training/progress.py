@@ -1,15 +1,35 @@
 """The one interface through which a long job reports its progress and is cancelled."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 
 
 @dataclass(frozen=True)
 class Update:
-    """The `share` of a stage that is done, from 0 to 1. A search sends subclasses with details."""
+    """How far a job has come, and perhaps what it has just measured.
+
+    Attributes:
+        stage: What the job is doing, such as "networks" or "search".
+        share: How much of that stage is done, from 0 to 1.
+        scores: What was just measured, such as "loss" and "accuracy". Most updates have none.
+        step: What the scores are plotted against: a training's step, or a candidate's number.
+        member: Whose scores they are, if several networks train together.
+
+    Example:
+        >>> update = Update("networks", 0.5, scores={"loss": 0.25}, step=300, member="seed 0")
+        >>> update.scores.get("loss"), Update("trees", 1).scores.get("loss")
+        (0.25, None)
+    """
 
     stage: str
     share: float
+    _: KW_ONLY
+    scores: Mapping[str, float] = field(default_factory=dict, hash=False)
+    step: int = 0
+    member: str = ""
+
+
+Callback = Callable[[Update], None]
 
 
 @dataclass(frozen=True)
@@ -22,13 +42,23 @@ class Observer:
             best candidate so far, and any other job raises `CancelledError`.
 
     Example:
-        >>> observer = Observer(report=print)
-        >>> observer.report(Update("networks", 0.5))
-        Update(stage='networks', share=0.5)
+        >>> losses = []
+        >>> observer = Observer(
+        ...     report=lambda update: losses.append(update.scores.get("loss", 0)),
+        ...     should_stop=lambda: max(losses, default=0) > 100,
+        ... )
+        >>> observer.report(Update("networks", 0.5, scores={"loss": 1e6}))
+        >>> observer.should_stop()
+        True
     """
 
-    report: Callable[[Update], None] = lambda update: None
+    report: Callback = lambda update: None
     should_stop: Callable[[], bool] = lambda: False
+
+
+def as_observer(observer: Observer | Callback) -> Observer:
+    """Take a plain function for the `report` of an observer that never stops the job."""
+    return observer if isinstance(observer, Observer) else Observer(report=observer)
 
 
 class CancelledError(Exception):

@@ -1,6 +1,7 @@
 """Running any search as a job: its workdir, its snapshots, its hosts, its time limit and Ctrl-C."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ import numpy as np
 from bdx.core.errors import BdxError
 from bdx.core.settings import flatten
 from bdx.swarm import trials
-from bdx.swarm.rounds import STAGE, Searching, SearchUpdate
+from bdx.swarm.rounds import STAGE, CandidateUpdate, Searching, SearchUpdate
 from bdx.swarm.trials import Progress
 from bdx.training import hosts
 from bdx.training.placement import PlacementConfig
@@ -122,11 +123,14 @@ def swarmed(
                 return start.seconds + seconds_in_this_run()
 
             progress = start
-            _report(observer, search, progress)
+            # Each run reports all trials, so that its log is whole even if it resumes.
+            _report(observer, search, progress, reported=0)
             with snapshots.saving(folder) as start_saving:
+                reported = len(start.trials)
                 for progress in search.run(start):
                     start_saving(progress._replace(seconds=seconds_used()))
-                    _report(observer, search, progress)
+                    _report(observer, search, progress, reported=reported)
+                    reported = len(progress.trials)
             observer.report(Update(STAGE, share=1))
 
         if progress.iteration >= search.swarm.iterations:
@@ -153,6 +157,15 @@ def _agree(progress: Progress, *, identity: str) -> Progress:
     return trials.unpack(by_host[0])
 
 
-def _report(observer: Observer, search: Searching, progress: Progress) -> None:
+def _report(observer: Observer, search: Searching, progress: Progress, *, reported: int) -> None:
+    """Say where the search stands, after the scores of all but the first `reported` trials."""
     share = progress.iteration / search.swarm.iterations
+    if jax.process_index() == 0:
+        best = min(map(search.final_fitness, progress.trials[:reported]), default=math.inf)
+        for number, trial in enumerate(progress.trials[reported:], start=reported + 1):
+            scores = search.scores(trial)
+            best = min(best, search.final_fitness(trial))
+            if best < math.inf:
+                scores["best_fitness"] = float(best)
+            observer.report(CandidateUpdate(STAGE, share, scores=scores, step=number))
     observer.report(SearchUpdate(STAGE, share, search, progress))
