@@ -1,11 +1,10 @@
-"""The base class of the public data sets: a TFDS builder with one example per recording."""
+"""A public data set as a TFDS builder, with one example per recording."""
 
-import abc
 import contextlib
+import functools
 import hashlib
 import inspect
 import io
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,35 +17,26 @@ from bdx.core import files
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
 from bdx.datasets import locating
+from bdx.datasets.public import OfficialFile, PublicSet
 
 _BATCH_BYTES = 2**25
 _CHANNEL_SEPARATOR = "|"
+_FEATURE_TYPES = {str: np.str_, int: np.int32, bool: np.bool_}
 
 
 class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
     """A public data set of whole recordings, in one split called `train`.
 
-    A subclass sets `URL`, `HOMEPAGE` and `SOURCES`, and writes `parse`. The rest is optional.
+    `class_for` makes each set's subclass.
 
     Args:
         names: The official files to include; all by default.
         source_dir: A folder that holds them. Without it they are downloaded.
         paths: Where they lie, if that is already known.
-
-    Attributes:
-        URL: The address of the folder from which the files are downloaded.
-        HOMEPAGE: Where a user reads about the set.
-        SOURCES: The SHA-256 of each file by its path below `URL`, or "" where it is not known.
-        FACTS: The type of each further entry that `parse` returns, such as a load.
-        USUAL_CHANNELS: The channels to use without `--channels`; all if it is empty.
     """
 
     VERSION = tfds.core.Version("1.0.0")
-    URL: ClassVar[str]
-    HOMEPAGE: ClassVar[str]
-    SOURCES: ClassVar[dict[str, str]]
-    FACTS: ClassVar[dict[str, Any]] = {}
-    USUAL_CHANNELS: ClassVar[tuple[str, ...]] = ()
+    DATASET: ClassVar[PublicSet]
 
     def __init__(
         self,
@@ -56,76 +46,19 @@ class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
         paths: Sequence[Path] = (),
         **kwargs: Any,
     ) -> None:
-        self.names = list(names or self.SOURCES)
-        self.paths = paths or self.locate(self.names, source_dir)
-        # TFDS trusts whatever it prepared before, so other files or an edited `parse` must lead
-        # to another folder.
-        code = Path(inspect.getfile(type(self)))
-        content = repr([self.names, [files.sha256(path) for path in (code, *self.paths)]])
+        wanted = self.DATASET.named(names) if names else self.DATASET.files
+        if paths:
+            self.located = list(map(locating.Located, wanted, paths))
+        else:
+            self.located = locating.locate(self.DATASET, wanted, source_dir)
+        self.names = [file.name for file, _ in self.located]
+        # TFDS trusts whatever it prepared before, so other files or edited code must lead to
+        # another folder.
+        code = [Path(inspect.getfile(part)) for part in (self.DATASET.read, PublicSet)]
+        sources = [path for _, path in self.located]
+        content = repr([self.names, [files.sha256(path) for path in (*code, *sources)]])
         self.root = files.cache_dir() / "tfds" / hashlib.sha256(content.encode()).hexdigest()[:16]
         super().__init__(**{"data_dir": self.root, "file_format": "parquet", **kwargs})
-
-    @staticmethod
-    @abc.abstractmethod
-    def parse(path: Path, name: str) -> dict[str, Any]:
-        """Read the official file `name`, which lies at `path`.
-
-        Returns:
-            The `signal` as float32 `[time, channel]`, its `sample_rate_hz`, the names of its
-            `channels`, its `label`, and a value for each of `FACTS`.
-
-        Raises:
-            BdxError: With the cause as a clause, such as "some rows are incomplete". The user sees
-                no other error's text.
-        """
-
-    @staticmethod
-    def describe(facts: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the fields of a Recording, such as `rpm` and `condition`, that `FACTS` give."""
-        return {}
-
-    @classmethod
-    def choose_files(cls, settings: Mapping[str, Any], labels: Sequence[str]) -> list[str]:
-        """Return the official files that a job needs; all by default.
-
-        Args:
-            settings: The values of `--config.data.*` by name.
-            labels: The classes that the job wants, or none for the usual ones.
-        """
-        return list(cls.SOURCES)
-
-    @classmethod
-    def locate(cls, names: Sequence[str], source_dir: Path | None) -> list[Path]:
-        """Return the paths of these official files, found in `source_dir` or else downloaded."""
-        if source_dir is not None:
-            return locating.find(names, source_dir)
-        mirror = os.environ.get("BDX_MIRROR")
-        return locating.fetch(
-            {name: cls.SOURCES[name] for name in names},
-            url=f"{mirror.rstrip('/')}/{cls.name}" if mirror else cls.URL,
-            folder=files.cache_dir() / "downloads" / cls.name,
-            check=cls._example,
-        )
-
-    @classmethod
-    def load(
-        cls, names: Sequence[str], source_dir: Path | None, channels: Sequence[str]
-    ) -> list[Recording]:
-        """Return these channels of these official files.
-
-        The files are prepared in batches, because TFDS holds several copies of all that it
-        prepares at once.
-        """
-        batches: list[dict[str, Path]] = [{}]
-        for name, path in zip(names, cls.locate(names, source_dir), strict=True):
-            if sum(taken.stat().st_size for taken in batches[-1].values()) > _BATCH_BYTES:
-                batches.append({})
-            batches[-1][name] = path
-        recordings = []
-        for batch in batches:
-            builder = cls(names=list(batch), paths=list(batch.values()))
-            recordings += [recording.select(channels) for recording in builder.recordings()]
-        return recordings
 
     def recordings(self) -> list[Recording]:
         """Prepare the data set if need be, and return its recordings in the order asked for."""
@@ -138,60 +71,49 @@ class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
             )
         source = self.as_data_source(split="train")
         examples = {_decoded(example["file"]): example for example in source}
-        return [
-            self._recording(examples[name], path)
-            for name, path in zip(self.names, self.paths, strict=True)
-        ]
+        return [self._recording(examples[file.name], file, path) for file, path in self.located]
 
-    def _recording(self, example: Mapping[str, Any], path: Path) -> Recording:
-        facts = {name: _decoded(example[name]) for name in self.FACTS}
+    def _recording(self, example: Mapping[str, Any], file: OfficialFile, path: Path) -> Recording:
         return Recording(
             signal=example["signal"],
             sample_rate_hz=float(example["sample_rate_hz"]),
-            channels=tuple(_decoded(example["channels"]).split(_CHANNEL_SEPARATOR)),
-            label=_decoded(example["label"]),
+            channels=self.DATASET.channels,
+            label=file.label,
             source=str(path),
             sample_rate_source="the data set's description",
-            **self.describe(facts),
+            rpm=float(file.rpm) if file.rpm else None,
+            condition=file.condition,
+            unit=file.unit,
+            geometry=file.geometry,
         )
 
-    @classmethod
-    def _example(cls, path: Path, name: str) -> dict[str, Any]:
-        """Return a file's TFDS example. The BdxError of a failure holds only the cause."""
-        if not path.stat().st_size:
-            raise BdxError("the file is empty")
-        try:
-            example = cls.parse(path, name)
-        except BdxError as cause:
-            raise BdxError(f"the file cannot be read ({cause})") from cause
-        except MemoryError:
-            raise
-        except Exception as error:  # The libraries raise every kind of error on damaged files.
-            raise BdxError("the file cannot be read (it is damaged or of another kind)") from error
-        return {
-            **example,
-            "file": name,
-            "signal": np.ascontiguousarray(example["signal"], np.float32),
-            "channels": _CHANNEL_SEPARATOR.join(example["channels"]),
+    def _facts(self, file: OfficialFile) -> dict[str, Any]:
+        """Return those entries of a file's example that need no reading."""
+        facts = {
+            "file": file.name,
+            "label": file.label,
+            "channels": _CHANNEL_SEPARATOR.join(self.DATASET.channels),
+            "condition": file.condition or "",
+            "unit": file.unit or "",
+            "rpm": file.rpm or 0,
         }
+        return {**facts, **file.features}
 
     # TFDS calls the methods below.
 
     def _info(self) -> tfds.core.DatasetInfo:
+        facts = self._facts(self.DATASET.files[0])
         features = {
             "signal": tfds.features.Tensor(shape=(None, None), dtype=np.float32, encoding="bytes"),
             "sample_rate_hz": np.float32,
-            **self.FACTS,
-            "file": np.str_,
-            "label": np.str_,
-            "channels": np.str_,
+            **{name: _FEATURE_TYPES[type(value)] for name, value in facts.items()},
         }
         return tfds.core.DatasetInfo(
             builder=self,
-            description=self.__doc__,
+            description=self.DATASET.summary,
             features=tfds.features.FeaturesDict(features),
             supervised_keys=("signal", "label"),
-            homepage=self.HOMEPAGE,
+            homepage=self.DATASET.homepage,
             disable_shuffling=True,
         )
 
@@ -201,12 +123,44 @@ class RecordingsBuilder(tfds.core.GeneratorBasedBuilder):
         return {"train": self._generate_examples()}
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for index, (path, name) in enumerate(zip(self.paths, self.names, strict=True)):
+        for index, (file, path) in enumerate(self.located):
             try:
-                example = self._example(path, name)
+                samples = self.DATASET.samples(path, file)
             except BdxError as cause:
-                raise BdxError(f"{path}: {cause}. Get it again from {self.HOMEPAGE}.") from cause
-            yield index, example
+                cure = f"Get it again from {self.DATASET.homepage}."
+                raise BdxError(f"{path}: {cause}. {cure}") from cause
+            yield index, {**samples._asdict(), **self._facts(file)}
+
+
+@functools.cache  # TFDS refuses a second class of the same name.
+def class_for(dataset: PublicSet) -> type[RecordingsBuilder]:
+    """Return a set's builder, which belongs to the set's own module."""
+    members = {
+        "DATASET": dataset,
+        "__doc__": dataset.summary,
+        "__module__": dataset.read.__module__,
+    }
+    return type(dataset.name.title(), (RecordingsBuilder,), members)
+
+
+def load(
+    dataset: PublicSet, located: Sequence[locating.Located], channels: Sequence[str]
+) -> list[Recording]:
+    """Return these channels of these files.
+
+    The files are prepared in batches, because TFDS holds several copies of all that it prepares
+    at once.
+    """
+    batches: list[dict[str, Path]] = [{}]
+    for file, path in located:
+        if sum(taken.stat().st_size for taken in batches[-1].values()) > _BATCH_BYTES:
+            batches.append({})
+        batches[-1][file.name] = path
+    recordings = []
+    for batch in batches:
+        builder = class_for(dataset)(names=list(batch), paths=list(batch.values()))
+        recordings += [recording.select(channels) for recording in builder.recordings()]
+    return recordings
 
 
 def _decoded(value: Any) -> Any:

@@ -1,18 +1,18 @@
 """The drive-end recordings of the Case Western Reserve University Bearing Data Center."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib import resources
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-import scipy.io
 
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
-from bdx.datasets.builder import RecordingsBuilder
+from bdx.datasets import public
+from bdx.datasets.public import OfficialFile, PublicSet, Samples
+from bdx.signal.bearing import BEARINGS
 from bdx.signal.resample import resample
 
 SAMPLE_RATE_HZ = 12_000
@@ -40,20 +40,6 @@ _NUMBERS: dict[str, Sequence[int]] = {
     "outer_21_at_12": range(258, 262),
 }
 TEN_CLASSES = tuple(_NUMBERS)[:10]
-_LABEL_AND_LOAD = {
-    f"{number}.mat": (label, load)
-    for label, numbers in _NUMBERS.items()
-    for load, number in enumerate(numbers)
-}
-
-
-def _official_hashes() -> dict[str, str]:
-    """Return the SHA-256 of every file, or "" where no untouched copy of it is known."""
-    hashes = dict.fromkeys(_LABEL_AND_LOAD, "")
-    for line in resources.files("bdx.datasets").joinpath("cwru.sha256").read_text().splitlines():
-        sha256, name = line.split()
-        hashes[name] = sha256
-    return hashes
 
 
 def file_names(loads: Sequence[int], labels: Sequence[str] = TEN_CLASSES) -> list[str]:
@@ -82,41 +68,60 @@ def by_load(recording: Recording) -> Recording:
     return replace(recording, label=label, attributes=attributes)
 
 
-class Cwru(RecordingsBuilder):
-    """Seeded bearing faults at four loads: the drive-end accelerometer at 12 kHz."""
+def _files() -> Iterator[OfficialFile]:
+    hashes = public.official_hashes("cwru")  # No untouched copy of 98 to 100 is known.
+    for label, numbers in _NUMBERS.items():
+        for load, number in enumerate(numbers):
+            yield OfficialFile(
+                name=f"{number}.mat",
+                label=label,
+                condition=str(load),
+                unit=label,
+                rpm=_RPM[load],
+                geometry=BEARINGS["6205"],
+                sha256=hashes.get(f"{number}.mat", ""),
+                features={"load_hp": load, "clipped": number in _CLIPPED},
+            )
 
-    URL = "https://engineering.case.edu/sites/default/files"
-    HOMEPAGE = "https://engineering.case.edu/bearingdatacenter"
-    SOURCES: ClassVar = _official_hashes()
-    FACTS: ClassVar = {"load_hp": np.int32, "rpm": np.int32, "clipped": np.bool_}
 
-    @classmethod
-    def choose_files(cls, settings: Mapping[str, Any], labels: Sequence[str]) -> list[str]:
-        return file_names(settings["cwru_loads"], labels or TEN_CLASSES)
+def _read(path: Path, file: OfficialFile) -> Samples:
+    number = int(Path(file.name).stem)
+    arrays = public.read_variables(path)
+    # 99.mat also holds 98's arrays, and the files from 3001 on number theirs otherwise.
+    pattern = r"X0[45]\d_DE_time" if number > 3000 else f"X{number:03}_DE_time"
+    keys = [key for key in arrays if re.fullmatch(pattern, key)]
+    if len(keys) != 1:
+        raise BdxError(f"it should hold one variable named like {pattern}")
+    signal = np.reshape(arrays[keys[0]], (-1, 1)).astype(np.float32)
+    if file.label == "healthy":
+        signal = resample(signal, from_hz=_HEALTHY_RATE_HZ, to_hz=SAMPLE_RATE_HZ)
+    return Samples(signal, SAMPLE_RATE_HZ)
 
-    @staticmethod
-    def parse(path: Path, name: str) -> dict[str, Any]:
-        number = int(Path(name).stem)
-        label, load = _LABEL_AND_LOAD[name]
-        arrays = scipy.io.loadmat(path, appendmat=False)
-        # 99.mat also holds 98's arrays, and the files from 3001 on number theirs otherwise.
-        pattern = r"X0[45]\d_DE_time" if number > 3000 else f"X{number:03}_DE_time"
-        keys = [key for key in arrays if re.fullmatch(pattern, key)]
-        if len(keys) != 1:
-            raise BdxError(f"it should hold one variable named like {pattern}")
-        signal = arrays[keys[0]].reshape(-1, 1).astype(np.float32)
-        if label == "healthy":
-            signal = resample(signal, from_hz=_HEALTHY_RATE_HZ, to_hz=SAMPLE_RATE_HZ)
-        return {
-            "signal": signal,
-            "sample_rate_hz": SAMPLE_RATE_HZ,
-            "channels": ["DE"],
-            "label": label,
-            "load_hp": load,
-            "rpm": _RPM[load],
-            "clipped": number in _CLIPPED,
-        }
 
-    @staticmethod
-    def describe(facts: Mapping[str, Any]) -> dict[str, Any]:
-        return {"condition": str(facts["load_hp"]), "rpm": float(facts["rpm"])}
+def _choose(settings: Mapping[str, Any], labels: Sequence[str]) -> list[OfficialFile]:
+    return DATASET.named(file_names(settings["cwru_loads"], labels or TEN_CLASSES))
+
+
+DATASET = PublicSet(
+    name="cwru",
+    summary="Seeded faults in a motor's drive-end bearing, at loads of 0 to 3 hp.",
+    credit="Case Western Reserve University Bearing Data Center",
+    licence="none stated",
+    homepage="https://engineering.case.edu/bearingdatacenter",
+    url="https://engineering.case.edu/sites/default/files",
+    megabytes=200,
+    sample_rate_hz=SAMPLE_RATE_HZ,
+    channels=("DE",),
+    traps=(
+        "Each class is one physical bearing at every load, so no split can test an unseen bearing.",
+        "The healthy files are at 48 kHz. Read as 12 kHz, they are trivially told apart, so bdx "
+        "decimates them by 4.",
+        "Files 236 and 237 are clipped.",
+        "A line at the inner race's frequency shows even in the healthy recordings.",
+    ),
+    files=tuple(_files()),
+    read=_read,
+    subsets={"ten_classes": lambda file: file.label in TEN_CLASSES, "all": lambda file: True},
+    choose=_choose,
+)
+__getattr__ = public.builder_on_demand(DATASET)

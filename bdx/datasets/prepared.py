@@ -15,20 +15,15 @@ from bdx.core import archives, files
 from bdx.core.recording import Recording
 
 
-def recalled(
-    request: object, folder: Path | None, build: Callable[[], list[Recording]]
-) -> list[Recording]:
+def recalled(request: object, build: Callable[[], list[Recording]]) -> list[Recording]:
     """Return what `build` returned for this request before, or else call it and keep the result.
 
     Args:
-        request: Its `repr` tells which recordings `build` chooses.
-        folder: Where `build` looks for the files, unless it downloads them.
+        request: Its `repr` tells which files and channels `build` reads.
         build: Returns recordings whose `source` is the path of their file.
     """
     code = [files.sha256(path) for path in sorted(Path(__file__).parent.glob("*.*"))]
-    # A file that is added to the folder may take the place of another.
-    listing = list(map(str, files.walk(folder))) if folder and folder.is_dir() else None
-    index = _path_for(repr((request, code, str(folder), listing)).encode(), suffix=".json")
+    index = _path_for(repr((request, code)).encode(), suffix=".json")
     with suppress(*archives.READ_ERRORS):  # A copy that is missing, stale or damaged is made anew.
         return [_read(entry) for entry in json.loads(index.read_bytes())]
     recordings = build()

@@ -11,7 +11,7 @@ import pytest
 import scipy.io
 
 from bdx import BdxError, datasets
-from bdx.datasets import cwru, seu
+from bdx.datasets import cwru, hit, seu
 from bdx.pipeline import sources
 from bdx.readers.manifest import Inputs
 
@@ -29,7 +29,8 @@ def mat_file(**arrays):
 
 
 def test_every_seu_file_is_read_under_its_own_name(tmp_path):
-    values = {name: np.arange(800).reshape(100, 8) + i for i, name in enumerate(seu.Seu.SOURCES)}
+    names = seu.file_names("gearset") + seu.file_names("bearingset")
+    values = {name: np.arange(800).reshape(100, 8) + i for i, name in enumerate(names)}
     for name, rows in values.items():
         path = tmp_path / "deep" / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -123,10 +124,30 @@ def test_cwru_traps(real_data):
             int(row["rpm"]),
         )
         assert facts[name]["clipped"] == (name in ("236.mat", "237.mat"))
-        assert cwru.Cwru.SOURCES[name] == row["original_sha256"]
+        assert cwru.DATASET.named([name])[0].sha256 == row["original_sha256"]
     assert len(recordings["99.mat"].signal) == 121_266  # a quarter of X099, not of X098
     stored = scipy.io.loadmat(folder / "3005.mat")["X048_DE_time"]
     np.testing.assert_array_equal(recordings["3005.mat"].signal, stored.astype("f"))
+
+
+def test_a_benchmark_gets_every_condition_that_the_copy_has(real_data, caplog):
+    found = datasets.recordings("cwru", data_dir=real_data, labels=["outer_7"])
+    facts = [(one.label, one.unit, one.condition, one.rpm) for one in found]
+    speeds = {"0": 1797, "1": 1772, "2": 1750, "3": 1730}
+    assert facts == [("outer_7", "outer_7", load, rpm) for load, rpm in speeds.items()]
+    assert found[0].geometry == (9, 0.3126, 1.537)
+
+    found = datasets.recordings("seu", data_dir=real_data)
+    assert [(one.condition, one.rpm) for one in found] == [("30_2", 1800)] * 5
+    assert "holds no file of the condition 20_0" in caplog.text
+    with pytest.raises(BdxError, match=r"lacks gearset/Health_20_0\.csv"):
+        datasets.recordings("seu", data_dir=real_data, conditions=["20_0", "30_2"])
+
+
+def test_a_search_on_cwru_draws_no_units(real_data):
+    config = sources.DataConfig("cwru", protocol="grouped")
+    found = sources.recordings(config, Inputs(data_dir=real_data), labels=["outer_7"])
+    assert [(one.condition, one.unit) for one in found] == [("1", None), ("2", None), ("3", None)]
 
 
 def test_the_short_seu_files(real_data):
@@ -160,7 +181,8 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("BDX_MIRROR", f"http://127.0.0.1:{mirror.server_port}")
     monkeypatch.setenv("BDX_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setitem(cwru.Cwru.SOURCES, "105.mat", hashlib.sha256(GOOD).hexdigest())
+    [file] = cwru.DATASET.named(["105.mat"])
+    monkeypatch.setitem(vars(file), "sha256", hashlib.sha256(GOOD).hexdigest())
     threading.Thread(target=mirror.serve_forever, args=(0.01,), daemon=True).start()
     yield mirror
     mirror.shutdown()
@@ -172,6 +194,18 @@ def test_a_file_is_downloaded_once(server):
         [recording] = cwru.Cwru(names=["105.mat"]).recordings()
         assert recording.signal.ravel().tolist() == list(range(500))
     assert server.paths == ["/cwru/105.mat"]
+
+
+def test_a_set_is_downloaded_by_its_name(server, monkeypatch):
+    server.body = mat_file(z10_1=np.arange(500.0))
+    wanted = {"labels": ["OR5"], "conditions": ["900"]}
+    with pytest.raises(BdxError, match="SHA-256"):
+        datasets.recordings("hit", **wanted)
+    [file] = hit.DATASET.named(["SpectraQuest MFS dataset/OR5_900.mat"])
+    monkeypatch.setitem(vars(file), "sha256", hashlib.sha256(server.body).hexdigest())
+    [recording] = datasets.recordings("hit", **wanted)
+    assert recording.signal.ravel().tolist() == list(range(500))
+    assert server.paths == ["/hit/SpectraQuest%20MFS%20dataset/OR5_900.mat"] * 2
 
 
 def test_seu_is_downloaded(server):
