@@ -98,7 +98,19 @@ def interval(
             widening = (stdtrit(count - 1, 0.975) / normal_quantile) ** 2
             variance = spread * count / (count - 1) * widening
             effective = min(effective, share * (1 - share) / float(variance))
-    weight = normal_quantile**2 / effective
+    return wilson(share, effective)
+
+
+def wilson(share: float, count: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a `share` of `count` independent trials.
+
+    Example:
+        >>> [round(end, 3) for end in wilson(0.9, 100)]
+        [0.826, 0.945]
+    """
+    from scipy.special import ndtri
+
+    weight = float(ndtri(0.975)) ** 2 / count
     middle = (share + weight / 2) / (1 + weight)
     half_width = (weight * share * (1 - share) + weight**2 / 4) ** 0.5 / (1 + weight)
     lowest = max(0.0, min(share, middle - half_width))
