@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bdx import datasets
     from bdx import sklearn as sklearn
     from bdx.api.models import diagnose, evaluate, train
     from bdx.api.reproduction import reproduce
@@ -32,6 +33,7 @@ __all__ = [
     "Real",
     "Recording",
     "Whole",
+    "datasets",
     "diagnose",
     "evaluate",
     "export",
@@ -71,8 +73,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "sklearn":
-        return import_module("bdx.sklearn")
+    if name in ("datasets", "sklearn"):  # The package `datasets` can be called as a function.
+        return import_module(f"bdx.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'bdx' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

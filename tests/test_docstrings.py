@@ -10,7 +10,8 @@ import bdx
 from bdx.sklearn import FaultClassifier
 from bdx.training.progress import Observer
 
-PUBLIC = [getattr(bdx, name) for name in bdx.__all__]
+PUBLIC = [getattr(bdx, name) for name in bdx.__all__ if name != "datasets"]
+PUBLIC += [bdx.datasets.describe, bdx.datasets.recordings]  # Calling the package calls the first.
 PUBLIC += [bdx.Model.diagnose, bdx.Model.save, bdx.Recording.select, FaultClassifier, Observer]
 
 

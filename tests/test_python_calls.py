@@ -25,7 +25,8 @@ STORED = Path(__file__).parent / "fixtures" / "format1"
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_is_a_function(command):
     assert command in bdx.__all__
-    assert getattr(bdx, command).__name__ == command
+    function = getattr(bdx, command)
+    assert callable(function) and function.__name__.removeprefix("bdx.") == command
 
 
 def test_diagnose_returns_what_the_command_prints(capsys):

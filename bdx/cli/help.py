@@ -15,6 +15,7 @@ Commands:
   export      Write a model as an ONNX file
   search      Tune and train a network with a particle swarm
   reproduce   Run the experiment of a published method
+  datasets    List the public data sets, with their licences and traps
   simulate    Write sample recordings to try these on
 
 Run `bdx COMMAND --help` for a command's flags."""
@@ -150,6 +151,14 @@ Run the experiment of a published method. Leaves report.html, result.json and ta
 {_GIVEN}
 
 --helpfull lists every setting of a preset.""",
+    "datasets": """\
+List the public data sets, with each one's size, rate, classes, credit, licence and traps.
+
+  bdx datasets
+  bdx datasets paderborn
+  bdx search --config.data.source=hit      # uses one
+
+  --json                print the result as JSON""",
     "simulate": """\
 Write simulated recordings of a gearbox, healthy and with five faults, one sub-folder per label.
 

@@ -241,10 +241,11 @@ def _fitness_picture(searches: Mapping[str, _Searched]) -> Picture:
 
 
 def _source(config: PaperConfig, inputs: Inputs) -> str:
-    """Return the public data set to use. It is SEU, as in the paper, unless only CWRU is there."""
+    """Return the public data set to use. It is SEU, as in the paper, unless CWRU replaces it."""
     if config.method.source != "auto":
         return config.method.source
-    if inputs.data_dir and datasets.found_in(inputs.data_dir) == ["cwru"]:
+    found = datasets.found_in(inputs.data_dir) if inputs.data_dir else []
+    if "cwru" in found and "seu" not in found:
         return "cwru"
     return "seu"
 

@@ -1,5 +1,8 @@
 """A new data set is one file and one line of the registry."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,33 +10,20 @@ from bdx import BdxError, datasets
 from bdx.pipeline import sources
 from bdx.readers.manifest import Inputs
 
-NEW_FILE = """
-import numpy as np
-
-from bdx.datasets.builder import RecordingsBuilder
+MANUAL = Path(__file__).parents[2] / "docs"
 
 
-class Pump(RecordingsBuilder):
-    URL = HOMEPAGE = "https://example.org/pump"
-    SOURCES = {"good.txt": "", "worn.txt": ""}
-
-    @staticmethod
-    def parse(path, name):
-        return {
-            "signal": np.loadtxt(path, ndmin=2),
-            "sample_rate_hz": 8000,
-            "channels": ["x", "y"],
-            "label": name.removesuffix(".txt"),
-        }
-"""
+def example_from_the_manual():
+    _, section = (MANUAL / "extending.md").read_text().split("\n## A data set\n")
+    return re.search(r"```python\n(.*?)```", section, re.DOTALL)[1]
 
 
 def test_a_registered_set_is_a_source(tmp_path, monkeypatch):
     with pytest.raises(BdxError, match="must be one of own, simulated, seu, cwru"):
         sources.DataConfig("pump")
-    (tmp_path / "pump.py").write_text(NEW_FILE)
+    (tmp_path / "pump.py").write_text(example_from_the_manual())
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setitem(datasets.PUBLIC, "pump", "pump:Pump")
+    monkeypatch.setitem(datasets.PUBLIC, "pump", "pump")
     rng = np.random.default_rng(0)
     for label in ("good", "worn"):
         np.savetxt(tmp_path / f"{label}.txt", rng.normal(size=(2000, 2)))
