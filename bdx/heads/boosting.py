@@ -4,6 +4,7 @@ See G. Ke and others, "LightGBM: a highly efficient gradient boosting decision t
 NeurIPS (2017).
 """
 
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from bdx.heads.trees import Trees, from_lightgbm
 from bdx.training.trainer import Examples
 
 _WAVE = 2  # trials that run at once; fixed, so that the result does not depend on the cores
+_QUIET_OPTUNA = threading.Lock()  # Tasks are tuned side by side.
 _FIXED = {
     "objective": "multiclass",
     "data_sample_strategy": "goss",
@@ -107,10 +109,11 @@ def tune(
 
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(2, config.trials // 3))
     # Optuna announces each study, and its verbosity belongs to the calling program.
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=sampler)
-    optuna.logging.set_verbosity(verbosity)
+    with _QUIET_OPTUNA:
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        study = optuna.create_study(sampler=sampler)
+        optuna.logging.set_verbosity(verbosity)
     for done in range(0, config.trials, _WAVE):
         report(done / config.trials)
         wave = [study.ask(space) for _ in range(min(_WAVE, config.trials - done))]

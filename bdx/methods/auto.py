@@ -140,7 +140,11 @@ def fit(config: Config, job: Job) -> list[Fit]:
     facts = job.facts or [Facts()] * len(job.tasks)
     fastest = _fastest_speed(facts) if config.use_rpm else None
     uses_speed = fastest is not None
-    front_end = front_end_for(facts[0].sample_rate_hz, fastest)
+    front_ends = []
+    for known_of_task in facts:
+        if job.seeds and uses_speed:
+            fastest = _fastest_speed([known_of_task])
+        front_ends.append(front_end_for(facts[0].sample_rate_hz, fastest))
 
     # Each task of the job becomes one without the speed, and then perhaps one with it.
     ways = 2 if uses_speed else 1
@@ -148,7 +152,7 @@ def fit(config: Config, job: Job) -> list[Fit]:
     for index, task in enumerate(job.tasks):
         job.journal.report("features", index / len(job.tasks))
         known = [Facts(), facts[index]] if uses_speed else [Facts()]
-        tasks += _described(config, task, front_end, known, seed=job.seed)
+        tasks += _described(config, task, front_ends[index], known, seed=job.seed_of(index))
     job.journal.report("features", 1)
 
     runs = job.members(Member(_LEARNING_RATE))
@@ -174,7 +178,7 @@ def fit(config: Config, job: Job) -> list[Fit]:
         classifier = SpectralClassifier(
             family.widest,
             of_run[0].variables,
-            front_end=front_end,
+            front_end=front_ends[run.task],
             by_order=of_run[1].variables if uses_speed else None,
         )
         held_out = len(job.tasks[run.task].held_out.labels)

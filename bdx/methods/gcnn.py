@@ -115,7 +115,7 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
     if config.softmax:
         return fits
     tuned_tasks = 1 if job.choose_once else len(job.tasks)
-    settings = [_tune(config, job, fits, task) for task in range(tuned_tasks)]
+    settings = threads.on_all_cores(partial(_tune, config, job, fits), range(tuned_tasks))
     finished = itertools.count(1)
 
     def complete(index: int) -> Fit:
@@ -124,7 +124,7 @@ def add_trees(config: Config, job: Job, fits: list[Fit]) -> list[Fit]:
 
         def grow() -> dict[str, Any]:
             train = _features(fit, job.task_of(fit).train)
-            return boosting.fit(config.boosting, chosen, train, job.seed)._asdict()
+            return boosting.fit(config.boosting, chosen, train, job.seed_of(fit.task))._asdict()
 
         trees = Trees(**job.journal.once(f"trees {index}", grow))
         job.journal.report("trees", next(finished) / len(fits))
@@ -141,7 +141,7 @@ def _tune(config: Config, job: Job, fits: list[Fit], task: int) -> dict[str, Any
     def search() -> dict[str, Any]:
         train, held_out = (_features(first, part) for part in job.task_of(first))
         report = partial(job.journal.report, stage)
-        return boosting.tune(config.boosting, train, held_out, job.seed, report)
+        return boosting.tune(config.boosting, train, held_out, job.seed_of(task), report)
 
     best = job.journal.for_tuning().once(stage, search)
     return {name: np.asarray(value).item() for name, value in best.items()}

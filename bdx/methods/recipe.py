@@ -10,6 +10,7 @@ import flax.linen as nn
 import numpy as np
 import optax
 
+from bdx.core import threads
 from bdx.core.errors import BdxError, require, require_choice
 from bdx.heads.attributes import Classes
 from bdx.heads.classifier import Classifier
@@ -99,6 +100,9 @@ class Job:
         placement: How the networks are spread over the machine.
         facts: For each task, what else is known of its windows.
         folds: For cross-validation, the `Member.rows` of each run. The runs then share one seed.
+        seeds: One for each task, in the place of `seed`, which then only orders the batches. Such
+            tasks are independent: one's test may be another's training, so no fit may depend on
+            any task but its own.
     """
 
     tasks: Sequence[Task]
@@ -111,15 +115,33 @@ class Job:
     placement: PlacementConfig = PlacementConfig()
     facts: Sequence[Facts] = ()
     folds: Sequence[np.ndarray] = ()
+    seeds: Sequence[int] = ()
+
+    def seed_of(self, task: int) -> int:
+        """Return the seed of a task's first run."""
+        return self.seeds[task] if self.seeds else self.seed
+
+    def alone(self, task: int) -> "Job":
+        """Return the job of one of the independent tasks, with a journal of its own."""
+        return replace(
+            self,
+            tasks=[self.tasks[task]],
+            seed=self.seed_of(task),
+            seeds=(),
+            attributes=self.attributes[task : task + 1],
+            facts=self.facts[task : task + 1],
+            journal=self.journal.within(f"task {task + 1}"),
+        )
 
     def members(self, like: Member) -> list[Member]:
         """Return a member `like` this for every run of the first task, then of the second..."""
         members = []
         for task, run in np.ndindex(len(self.tasks), self.runs):
+            seed = self.seed_of(task)
             if self.folds:
-                member = replace(like, seed=self.seed, rows=self.folds[run], name=f"fold {run + 1}")
+                member = replace(like, seed=seed, rows=self.folds[run], name=f"fold {run + 1}")
             else:
-                member = replace(like, seed=self.seed + run, name=f"seed {self.seed + run}")
+                member = replace(like, seed=seed + run, name=f"seed {seed + run}")
             if len(self.tasks) > 1:
                 member = replace(member, name=f"task {task + 1} {member.name}")
             members.append(replace(member, task=task))
@@ -275,12 +297,16 @@ def augmented(config: Any, job: Job) -> Job:
     >>> bool((task.train.inputs == 1).all()), bool((task.held_out.inputs == 1).all())
     (False, True)
     """
-    rng = np.random.default_rng(job.seed)
-    tasks = []
-    for train, held_out in job.tasks:
+    shared_rng = np.random.default_rng(job.seed)
+
+    def varied(index: int) -> Task:
+        train, held_out = job.tasks[index]
+        rng = np.random.default_rng(job.seeds[index]) if job.seeds else shared_rng
         windows = augment.varied(train.inputs, config.augment, rng)
-        tasks.append(Task(train._replace(inputs=windows), held_out))
-    return replace(job, tasks=tasks)
+        return Task(train._replace(inputs=windows), held_out)
+
+    each = threads.on_all_cores if job.seeds else map  # One generator takes the tasks in turn.
+    return replace(job, tasks=list(each(varied, range(len(job.tasks)))))
 
 
 def as_fit(

@@ -19,6 +19,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from bdx.core import threads
 from bdx.core.errors import require
 from bdx.heads.classifier import Classifier
 from bdx.methods import storage
@@ -133,6 +134,10 @@ def fit(config: Config, job: Job) -> list[Fit]:
     >>> trained.chosen["width"], trained.chosen["depth"], trained.accuracy[-1]
     (8, 1, 1.0)
     """
+    if job.seeds:  # Independent tasks each choose a structure, and so share no network.
+        indices = range(len(job.tasks))
+        by_task = threads.on_all_cores(lambda task: fit(config, job.alone(task)), indices)
+        return [replace(one, task=task) for task in indices for one in by_task[task]]
     front_end = SpaceConfig.front_end(config)
     units = [np.asarray(front_end(task.train.inputs)) for task in job.tasks]
     members = job.members(Member(config.training.learning_rate))
