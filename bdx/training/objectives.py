@@ -11,6 +11,11 @@ import optax
 PerExample = Callable[[Any, Any], jax.Array]
 
 
+def own_inputs(batch: Any) -> jax.Array:
+    """Return the batch's field `inputs`."""
+    return batch.inputs
+
+
 @dataclass(frozen=True)
 class Objective:
     """How a network's outputs are judged.
@@ -18,10 +23,12 @@ class Objective:
     Attributes:
         losses: Applied to the outputs in training. The trainer minimises their mean.
         errors: Applied to the held-out outputs at each checkpoint. The trainer reports their sum.
+        inputs: Makes the front end's input from a training batch.
     """
 
     losses: PerExample
     errors: PerExample
+    inputs: Callable[[Any], jax.Array] = own_inputs
 
 
 def cross_entropy(logits: jax.Array, batch: Any) -> jax.Array:

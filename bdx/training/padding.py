@@ -39,6 +39,7 @@ class Member:
         seed: Fixes its initial weights and its dropout.
         task: The index of the data that it trains on.
         start: Parameters by layer, which replace the random ones of those layers.
+        statistics: The same for batch norm's running statistics.
         constants: Values for the network's collection `constants`, which training leaves alone.
         rows: For a fold, the task's training windows that it may see, by index. They are repeated
             up to the task's own number, so that all folds share one array and one program.
@@ -57,6 +58,7 @@ class Member:
     rows: np.ndarray | None = field(default=None, compare=False)
     scored_rows: np.ndarray | None = field(default=None, compare=False)
     weight_decay: float | None = None
+    statistics: Mapping[str, Tree] = field(default_factory=dict, compare=False)
     name: str = field(default="", compare=False)
 
     @property
@@ -214,6 +216,8 @@ def initial_variables(family: Family, member: Member, window: Shape) -> Tree:
     wide = _draw(family.widest, window, family.front_end, member.seed)
     variables = jax.tree.map_with_path(cut, wide, family.shapes(family.narrow(member), window))
     variables["params"].update(member.start)
+    if member.statistics:
+        variables["batch_stats"].update(member.statistics)
     if member.constants:
         variables["constants"].update(member.constants)
     return variables

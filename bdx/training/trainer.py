@@ -111,17 +111,18 @@ def step(setup: Setup, state: State, batch: Batch, rate: Any, number: Any) -> St
         rate: The schedule's factor on the member's learning rate.
         number: The step's index, which keys its random draws.
     """
-    inputs = setup.front_end(batch.inputs)
+    inputs = setup.front_end(setup.objective.inputs(batch))
     key = jax.random.fold_in(jax.random.key(state.seed), number)
 
     def mean_loss(params: Tree) -> tuple[jax.Array, Tree]:
-        outputs, statistics = setup.network.apply(
+        outputs, changed = setup.network.apply(
             {**state.variables, "params": params},
             inputs,
             train=True,
-            mutable="batch_stats",
+            mutable=("batch_stats", "intermediates"),  # A wrapper may read what the network sows.
             rngs={"dropout": key},
         )
+        statistics = {name: tree for name, tree in changed.items() if name == "batch_stats"}
         return setup.objective.losses(outputs, batch).mean(), statistics
 
     params = state.variables["params"]
