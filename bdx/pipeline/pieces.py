@@ -39,6 +39,7 @@ class Pieces:
         digests: A hash of each recording, as it was given.
         groups: `[piece]`. Pieces of one recording, or that share samples, have the same number.
         starts: `[piece]`, where each begins on the common axis.
+        offsets: `[piece]`, where each begins in its own recording, after aligning.
         echoes: Shared samples that could not be laid over each other.
         notes: What was left out or kept together, for the user.
 
@@ -57,6 +58,7 @@ class Pieces:
     digests: tuple[str, ...]
     groups: np.ndarray
     starts: np.ndarray
+    offsets: np.ndarray
     echoes: tuple[Echo, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -114,7 +116,12 @@ def whole(given: Sequence[Recording], window: int) -> Pieces:
     numbers = np.arange(len(recordings))
     digests = tuple(map(digest, given))
     return Pieces(
-        recordings, band=band, digests=digests, groups=numbers, starts=numbers * _TIMELINE
+        recordings,
+        band=band,
+        digests=digests,
+        groups=numbers,
+        starts=numbers * _TIMELINE,
+        offsets=np.zeros_like(numbers),
     )
 
 
@@ -161,6 +168,7 @@ def vetted(given: Sequence[Recording], window: int) -> Pieces:
         recordings=pieces,
         groups=_timelines(starts[recording_of_piece]),
         starts=np.array(piece_starts),
+        offsets=np.array([start for running in spans for start, _ in running]),
         echoes=echoes,
         notes=tuple(notes),
     )

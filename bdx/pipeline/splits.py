@@ -63,10 +63,7 @@ def blocked(
     shares: Sequence[float] = SHARES,
     pieces: Pieces | None = None,
 ) -> list[Places]:
-    """Cut one class's recordings in time, then place windows. No two parts share a sample.
-
-    Recordings that share samples are cut as the one timeline that they lie on. A timeline too
-    short to cut goes whole to the part that is furthest below its share.
+    """Cut one class's recordings into `blocks`, then place windows. No two parts share a sample.
 
     Args:
         lengths: Samples by recording index; each is at least `window`.
@@ -79,15 +76,45 @@ def blocked(
         >>> [part.places[:, 1].tolist() for part in blocked({0: 100}, window=20, count=5)]
         [[0, 20, 40], [60], [80]]
     """
+    parts = blocks(lengths, window, shares, pieces)
+    counts = np.maximum(_apportion(count, shares), 1)
+    return [place(part, window, wanted) for part, wanted in zip(parts, counts, strict=True)]
+
+
+def blocks(
+    lengths: dict[int, int],
+    window: int,
+    shares: Sequence[float] = SHARES,
+    pieces: Pieces | None = None,
+    rng: np.random.Generator | None = None,
+) -> list[list[Stretch]]:
+    """Cut one class's recordings in time, and return each part's stretches of `window` or more.
+
+    Recordings that share samples are cut as the one timeline that they lie on. A timeline too
+    short to cut goes whole to the part that is furthest below its share. With `rng`, the parts lie
+    anywhere on each timeline, and the short ones are dealt in any order. `blocked` explains the
+    other arguments.
+
+    Example:
+        >>> blocks({0: 100}, window=20)[-1]
+        [Stretch(recording=0, start=80, stop=100)]
+    """
+    timelines = _timelines(lengths, pieces)
+    if rng is None:
+        timelines.sort(key=lambda timeline: -timeline.length)
+    else:
+        timelines = [timelines[index] for index in rng.permutation(len(timelines))]
+        timelines.sort(key=lambda timeline: timeline.length < len(shares) * window)
     parts: list[list[Stretch]] = [[] for _ in shares]
     filled = np.zeros(len(shares))
-    for timeline in sorted(_timelines(lengths, pieces), key=lambda timeline: -timeline.length):
+    for timeline in timelines:
         if timeline.length >= len(shares) * window:
-            span_of_part = dict(enumerate(_spans(timeline.length, shares, window)))
+            sizes = _sizes(timeline.length, shares, window, rng)
         else:
-            emptiest = int((filled / shares).argmin())
-            span_of_part = {emptiest: (0, timeline.length)}
-        for part, (start, stop) in span_of_part.items():
+            sizes = [(int((filled / shares).argmin()), timeline.length)]
+        stop = 0
+        for part, size in sizes:
+            start, stop = stop, stop + size
             for recording, offset in timeline.offsets.items():
                 first = max(start - offset, 0)
                 last = min(stop - offset, lengths[recording])
@@ -95,20 +122,67 @@ def blocked(
                     parts[part].append(Stretch(recording, first, last))
                     filled[part] += last - first
     if not filled.all():
+        count = len(shares)
+        names = "training, validation and test" if count == 3 else f"{count} parts"
         raise BdxError(
-            f"it is too short for one window of {window} samples in each of training, validation "
-            f"and test: it has {sum(lengths.values())} samples. Give one recording of at least "
-            f"{3 * window} samples, or three of {window}, or use a smaller window."
+            f"it is too short for one window of {window} samples in each of {names}: it has "
+            f"{sum(lengths.values())} samples. Give one recording of at least {count * window} "
+            f"samples, or {'three' if count == 3 else count} of {window}, or use a smaller window."
         )
-    counts = np.maximum(_apportion(count, shares), 1)
-    return [_place(part, window, wanted) for part, wanted in zip(parts, counts, strict=True)]
+    return parts
 
 
-def _spans(length: int, shares: Sequence[float], window: int) -> list[tuple[int, int]]:
-    """Return each part's start and stop. Each later part gets a window, and the first the rest."""
+def _sizes(
+    length: int, shares: Sequence[float], window: int, rng: np.random.Generator | None
+) -> list[tuple[int, int]]:
+    """Return the part and the size of each block of a timeline, in order of time."""
     later = [max(window, int(share * length)) for share in shares[1:]]
-    edges = itertools.accumulate([0, length - sum(later), *later])
-    return list(itertools.pairwise(edges))
+    first = length - sum(later)  # Each later part gets a window, and the first the rest.
+    sizes = list(enumerate([first, *later]))
+    if rng is None:
+        return sizes
+    if first >= 2 * window:  # In two blocks, it lets the other parts start at any sample.
+        cut = int(rng.integers(window, first - window + 1))
+        sizes[:1] = [(0, cut), (0, first - cut)]
+    return [sizes[index] for index in rng.permutation(len(sizes))]
+
+
+def without(
+    stretches: Iterable[Stretch], others: Iterable[Stretch], pieces: Pieces, *, shortest: int
+) -> list[Stretch]:
+    """Return the remains of `stretches` that share no sample with `others`, if long enough.
+
+    Args:
+        stretches: Those to keep.
+        others: Their samples are taken out, also where another recording repeats them.
+        pieces: Says where the recordings lie.
+        shortest: The samples that a remaining stretch must have.
+
+    Example:
+        >>> from bdx.core.recording import Recording
+        >>> from bdx.pipeline.pieces import whole
+        >>> pieces = whole([Recording(np.arange(100.0)[:, None], 1000, ("x",))], window=10)
+        >>> without([Stretch(0, 0, 100)], [Stretch(0, 5, 60)], pieces, shortest=10)
+        [Stretch(recording=0, start=60, stop=100)]
+    """
+    origins = pieces.starts.tolist()
+    taken = [(origins[piece] + start, origins[piece] + stop) for piece, start, stop in others]
+    for (start, stop), echo in itertools.product(list(taken), pieces.echoes):
+        for here, there in itertools.permutations((echo.start, echo.other_start)):
+            first, last = max(start, here), min(stop, here + echo.length)
+            if first < last:
+                taken.append((first - here + there, last - here + there))
+    taken_starts, taken_stops = np.array(sorted(taken), int).reshape(-1, 2).T
+
+    remains = []
+    for piece, start, stop in stretches:
+        starts, stops = taken_starts - origins[piece], taken_stops - origins[piece]
+        is_inside = (starts < stop) & (stops > start)
+        for first, last in zip(starts[is_inside].tolist(), stops[is_inside].tolist(), strict=True):
+            remains.append(Stretch(piece, start, first))
+            start = max(start, last)
+        remains.append(Stretch(piece, start, stop))
+    return [stretch for stretch in remains if stretch.stop - stretch.start >= shortest]
 
 
 def _timelines(lengths: dict[int, int], pieces: Pieces | None) -> list[_Timeline]:
@@ -175,7 +249,7 @@ def spread(lengths: dict[int, int], window: int, count: int) -> Places:
         >>> spread({0: 30, 1: 10}, window=10, count=4).places.tolist()
         [[0, 0], [0, 10], [0, 20], [1, 0]]
     """
-    return _place([Stretch(index, 0, length) for index, length in lengths.items()], window, count)
+    return place([Stretch(index, 0, length) for index, length in lengths.items()], window, count)
 
 
 def held_out(
@@ -258,8 +332,13 @@ def _draw_groups(
     return chosen if len(taken) == len(groups_with) else set()
 
 
-def _place(stretches: Sequence[Stretch], window: int, count: int) -> Places:
-    """Spread about `count` distinct windows evenly over the stretches, at least one on each."""
+def place(stretches: Sequence[Stretch], window: int, count: int) -> Places:
+    """Spread about `count` distinct windows evenly over the stretches, at least one on each.
+
+    Example:
+        >>> place([Stretch(3, 10, 40)], window=10, count=2).places.tolist()
+        [[3, 10], [3, 30]]
+    """
     sizes = np.array([stretch.stop - stretch.start for stretch in stretches])
     counts = _apportion(count, sizes / sizes.sum()).clip(1, sizes - window + 1)
     places = []

@@ -140,7 +140,7 @@ def build(
     if some_share_samples and split != "shuffled":
         by_part = _without_shared_samples(pieces, by_part, classes, window)
 
-    train, validation, test = (_cut(pieces.recordings, placed, window) for placed in by_part)
+    train, validation, test = (cut(pieces.recordings, placed, window) for placed in by_part)
     preprocessing = fit_preprocessing(pieces.recordings, pieces.band, train.windows, scaling)
     for part in (train, validation, test):
         preprocessing.standardize(part.windows)
@@ -202,7 +202,7 @@ def cover(recordings: Sequence[Recording], preprocessing: Preprocessing, count: 
     prepared = [preprocessing.prepare(recording) for recording in recordings]
     lengths = {index: len(recording.signal) for index, recording in enumerate(prepared)}
     placed = splits.spread(lengths, preprocessing.window, count)
-    return preprocessing.standardize(_cut(prepared, [placed], preprocessing.window).windows)
+    return preprocessing.standardize(cut(prepared, [placed], preprocessing.window).windows)
 
 
 def _choose_split(protocol: str, pieces: Pieces, rng: np.random.Generator) -> tuple[str, set[int]]:
@@ -242,7 +242,7 @@ def require_room(recordings: Sequence[Recording], samples: int) -> None:
 def spread_over_all(pieces: Pieces, classes: Sequence[str], *, window: int, count: int) -> Part:
     """Cut about `count` windows of each class from all its pieces."""
     by_class = [splits.spread(pieces.lengths(label), window, count) for label in classes]
-    return _cut(pieces.recordings, by_class, window)
+    return cut(pieces.recordings, by_class, window)
 
 
 def _without_shared_samples(
@@ -266,8 +266,8 @@ def _without_shared_samples(
     return cleared
 
 
-def _cut(recordings: Sequence[Recording], by_class: Sequence[splits.Places], window: int) -> Part:
-    """Copy the windows of one part out of the recordings."""
+def cut(recordings: Sequence[Recording], by_class: Sequence[splits.Places], window: int) -> Part:
+    """Copy one part's windows out of the recordings, as they are. A class may have no places."""
     places = np.concatenate([part.places for part in by_class])
     windows = np.stack(
         [recordings[piece].signal[start : start + window] for piece, start in places]

@@ -1,7 +1,7 @@
 """Pictures of a classifier: learning curves, the confusion matrix and t-SNE."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -28,7 +28,7 @@ def curves(
 
     Args:
         lines: Each line's x and y, by its name.
-        xlabel: The title of the x axis, which starts at zero.
+        xlabel: The title of the x axis, which starts at zero unless `xlim` is given.
         ylabel: The title of the y axis.
         log: Make the y axis logarithmic, if all values are positive.
         options: Further properties of the axes, such as `ylim`.
@@ -44,7 +44,7 @@ def curves(
     for x, y in lines.values():
         marker = "o" if len(x) <= _MAX_MARKED_POINTS else ""
         drawn += axes.plot(x, y, marker=marker, markersize=4)
-    axes.set(xlim=(0, None), **options)
+    axes.set(**{"xlim": (0, None), **options})
     if log and all(min(y) > 0 for _, y in lines.values()):
         axes.set_yscale("log")
         label_as_decimals(axes.yaxis)
@@ -74,6 +74,34 @@ def accuracy_curves(lines: Mapping[str, Curve], xlabel: str = "training step") -
     margin = 0.04 * (101 - lowest)
     limits = (lowest - margin, 100 + margin)
     return curves(in_percent, xlabel, "validation accuracy (%)", ylim=limits)
+
+
+class Scatter(NamedTuple):
+    """An accuracy's mean, the ends of its interval if it has one, and its value in each run."""
+
+    mean: float
+    interval: Sequence[float] | None
+    runs: Sequence[float]
+
+
+def intervals(rows: Mapping[str, Scatter]) -> Figure:
+    """Plot accuracies in per cent, one line of the picture for each name in `rows`.
+
+    Example:
+        >>> figure = intervals({"gcnn": Scatter(0.5, (0.3, 0.7), [0.4, 0.6])})
+        >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+        ['gcnn']
+    """
+    figure = canvas.new_figure(height=1.0 + 0.35 * len(rows))
+    axes = figure.add_subplot(xlabel="accuracy (%)", ylim=(len(rows) - 0.4, -0.6))
+    axes.set_yticks(range(len(rows)), [short(name) for name in rows])
+    for place, (mean, interval, runs) in enumerate(rows.values()):
+        below = np.full(len(runs), place + 0.22)
+        axes.plot(100 * np.array(runs), below, "|", color="grey", alpha=0.7)
+        if interval:
+            axes.plot(100 * np.array(interval), [place, place], color=colour(place))
+        axes.plot(100 * mean, place, "o", color=colour(place))
+    return figure
 
 
 def label_as_decimals(axis: Axis) -> None:

@@ -24,7 +24,7 @@ _LATEX_ESCAPES = str.maketrans(
     }
 )
 _HEADING_WIDTH = 10  # characters, at which LaTeX's headings wrap
-_MOST_COLUMNS_AT_FULL_SIZE = 8
+_TEXT_WIDTH = 66  # characters at full size, on a page of the class article
 
 
 class Interval(NamedTuple):
@@ -50,6 +50,7 @@ class Mean(NamedTuple):
         spread: The standard deviation between the runs.
         percent: Whether to print it in per cent.
         interval: Is not printed here, since it gets a cell to itself.
+        is_bold: Whether a page and LaTeX stress it.
 
     Example:
         >>> print(Mean(0.5, 0.01), Mean(0.5, percent=False), sep=", ")
@@ -60,6 +61,7 @@ class Mean(NamedTuple):
     spread: float | None = None
     percent: bool = True
     interval: Interval | None = None
+    is_bold: bool = False
 
     def __str__(self) -> str:
         value = f"{self.value:.2%}" if self.percent else f"{self.value:.4f}"
@@ -67,6 +69,23 @@ class Mean(NamedTuple):
             return value
         spread = f"{100 * self.spread:.2f}" if self.percent else f"{self.spread:.4f}"
         return f"{value} ± {spread}"
+
+    def __html__(self) -> str:
+        return f"<b>{self}</b>" if self.is_bold else str(self)
+
+
+class Probability(NamedTuple):
+    """A p-value as a table's cell. CSV gets all its digits.
+
+    Example:
+        >>> print(Probability(0.04567), Probability(1e-9))
+        0.046 <0.001
+    """
+
+    value: float
+
+    def __str__(self) -> str:
+        return "<0.001" if self.value < 0.001 else f"{self.value:.3f}"
 
 
 def significant(number: float, *, digits: int) -> float:
@@ -129,8 +148,8 @@ def as_latex(table: Table) -> str:
     """
     caption = _escaped(f"{table.title}. {table.caption}".strip())
     style = r"\centering"
-    if len(table.header) > _MOST_COLUMNS_AT_FULL_SIZE:
-        style += r"\scriptsize\setlength{\tabcolsep}{4pt}"
+    if _width(table) > _TEXT_WIDTH:
+        style += r"\scriptsize\setlength{\tabcolsep}{3pt}"
     alignment = "l" + "r" * (len(table.header) - 1)
     lines = [
         r"\begin{table}",
@@ -142,7 +161,7 @@ def as_latex(table: Table) -> str:
         r"\hline",
     ]
     for row in table.rows:
-        lines.append(" & ".join(map(_escaped, row)) + r" \\")
+        lines.append(" & ".join(map(_latex_cell, row)) + r" \\")
     lines += [r"\hline", r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"
 
@@ -153,7 +172,7 @@ def _csv_columns(heading: object, cells: Sequence[object]) -> list[list[object]]
         lows = [cell.low if isinstance(cell, Interval) else "" for cell in cells]
         highs = [cell.high if isinstance(cell, Interval) else "" for cell in cells]
         return [[f"{heading}: low", *lows], [f"{heading}: high", *highs]]
-    values = [cell.value if isinstance(cell, Mean) else cell for cell in cells]
+    values = [cell.value if isinstance(cell, Mean | Probability) else cell for cell in cells]
     spreads = [cell.spread if isinstance(cell, Mean) else None for cell in cells]
     if all(spread is None for spread in spreads):
         return [[heading, *values]]
@@ -167,9 +186,26 @@ def _without_formula(cell: object) -> object:
     return cell
 
 
+def _width(table: Table) -> int:
+    """Return about how many characters wide a table is in LaTeX."""
+    width = 0
+    for heading, *cells in zip(table.header, *table.rows, strict=True):
+        width += 2 + max(map(len, [*_heading_lines(heading), *map(str, cells), ""]))
+    return width
+
+
+def _heading_lines(heading: str) -> list[str]:
+    return textwrap.wrap(heading, _HEADING_WIDTH, break_long_words=False)
+
+
+def _latex_cell(cell: object) -> str:
+    if isinstance(cell, Mean) and cell.is_bold:
+        return rf"\textbf{{{_escaped(cell)}}}"
+    return _escaped(cell)
+
+
 def _latex_heading(heading: str) -> str:
-    lines = textwrap.wrap(heading, _HEADING_WIDTH, break_long_words=False)
-    stacked = r"\\".join(map(_escaped, lines))
+    stacked = r"\\".join(map(_escaped, _heading_lines(heading)))
     return rf"\shortstack{{{stacked}}}"
 
 

@@ -1,0 +1,128 @@
+"""From a fold's stretches to one row's windows, scaled by the levels of its training windows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bdx.bench.study import Study
+from bdx.bench.tasks import Fold, of_label
+from bdx.pipeline import augment, splits, windows
+from bdx.pipeline.preprocessing import Preprocessing, fit_preprocessing
+from bdx.pipeline.splits import Places, Stretch
+from bdx.pipeline.windows import Part
+
+_TRAINING_WINDOWS = 4800  # in all classes together, unless the next two say otherwise
+_TRAINING_VALUES = 2**23
+_FEWEST_PER_CLASS = 60  # training windows
+_TRAINING_PER_VALIDATION = 12  # windows
+_FEWEST_VALIDATING = 8  # windows of each class
+_TEST_VALUES = 2**26  # bounds the test windows of hours of recordings
+
+
+class Training(NamedTuple):
+    """The standardised windows that one model learns from."""
+
+    preprocessing: Preprocessing
+    train: Part
+    validation: Part
+
+
+def windows_per_class(study: Study, window: int) -> int:
+    """Return how many training windows of each class a row gets, in every fold."""
+    if study.config.windows_per_class:
+        return study.config.windows_per_class
+    affordable = min(_TRAINING_WINDOWS, _TRAINING_VALUES // _values(study, window))
+    return max(_FEWEST_PER_CLASS, affordable // len(study.classes))
+
+
+def training(study: Study, fold: Fold, *, window: int, seed: int) -> Training:
+    """Cut a fold's training and validation windows. The seed fixes the order of the first.
+
+    Every fold gets equally many of each class, with repeats if need be. So all folds take the same
+    steps in one compiled program.
+    """
+    count = windows_per_class(study, window)
+    train = _balanced(study, fold.train, window=window, count=count)
+    train = train.take(np.random.default_rng(seed).permutation(len(train.labels)))
+    validating = max(_FEWEST_VALIDATING, count // _TRAINING_PER_VALIDATION)
+    validation = _balanced(study, fold.validation, window=window, count=validating)
+
+    # Only the kind of the recordings matters here: their rate, channels and units.
+    example = study.pieces.recordings[0]
+    example = replace(example, signal=example.signal[:window])
+    preprocessing = fit_preprocessing(
+        [example], study.pieces.band, train.windows, study.config.scaling
+    )
+    preprocessing.standardize(train.windows)
+    preprocessing.standardize(validation.windows)
+    return Training(preprocessing, train, validation)
+
+
+def unlabelled(study: Study, fold: Fold, preprocessing: Preprocessing, *, seed: int) -> Part:
+    """Spread standardised windows over what a fold may adapt to, shuffled and all labelled 0."""
+    window = preprocessing.window
+    count = windows_per_class(study, window) * len(study.classes)
+    mix = [(list(fold.unlabelled), count)]
+    healthy = of_label(study, fold.unlabelled, study.healthy)
+    faulty = [stretch for stretch in fold.unlabelled if stretch not in healthy]
+    if study.config.healthy_share and faulty:
+        of_healthy = round(study.config.healthy_share * count)
+        mix = [(healthy, of_healthy), (faulty, count - of_healthy)]
+    places = np.concatenate(
+        [_exactly(stretches, window, wanted).places for stretches, wanted in mix]
+    )
+    places = np.random.default_rng(seed).permutation(places)
+    part = windows.cut(study.pieces.recordings, [Places(places, without_overlap=0)], window)
+    preprocessing.standardize(part.windows)
+    return part
+
+
+def scored(study: Study, fold: Fold, preprocessing: Preprocessing, *, seed: int) -> Part:
+    """Lay standardised windows side by side over a fold's test stretches, after any noise."""
+    window = preprocessing.window
+    recordings = list(study.pieces.recordings)
+    if fold.snr_db is not None:
+        for piece in {stretch.recording for stretch in fold.test}:
+            recordings[piece] = replace(recordings[piece], signal=recordings[piece].signal.copy())
+        # The noise lies on the stretches, so that it is the same under windows of any length.
+        for piece, start, stop in fold.test:
+            rng = np.random.default_rng([seed, piece, start])
+            stretch = recordings[piece].signal[start:stop]
+            stretch[:] = augment.with_noise(stretch, fold.snr_db, rng, fold.noise_slope)
+
+    most = max(1, _TEST_VALUES // _values(study, window) // len(study.classes))
+    by_class = []
+    for label in study.classes:
+        places = [
+            (piece, first)
+            for piece, start, stop in of_label(study, fold.test, label)
+            for first in range(start, stop - window + 1, window)
+        ]
+        kept = _evenly(np.array(places, int).reshape(-1, 2), min(most, len(places)))
+        by_class.append(Places(kept, without_overlap=len(kept)))
+    part = windows.cut(recordings, by_class, window)
+    preprocessing.standardize(part.windows)
+    return part._replace(without_overlap=study.pieces.separate_windows(part.places, window))
+
+
+def _values(study: Study, window: int) -> int:
+    return window * len(study.pieces.recordings[0].channels)
+
+
+def _balanced(study: Study, stretches: Sequence[Stretch], *, window: int, count: int) -> Part:
+    by_class = [
+        _exactly(of_label(study, stretches, label), window, count) for label in study.classes
+    ]
+    return windows.cut(study.pieces.recordings, by_class, window)
+
+
+def _exactly(stretches: Sequence[Stretch], window: int, count: int) -> Places:
+    placed = splits.place(stretches, window, count)
+    return placed._replace(places=_evenly(placed.places, count))
+
+
+def _evenly(places: np.ndarray, count: int) -> np.ndarray:
+    """Thin or repeat the places, until there are `count`."""
+    return places[np.arange(count) * len(places) // max(count, 1)]
