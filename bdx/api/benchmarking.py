@@ -58,8 +58,9 @@ def benchmark(
         tasks: Any of blocks, condition, unit, noise, few_shot and adapt. By default, all that the
             data supports.
         seeds: How many there are. Each draws its own split, initial weights and batches.
-        adaptation: For the task adapt, any of match (the default), adabn, coral, mmd, dann and
-            none. Each but the first adds rows with names such as "gcnn+dann".
+        adaptation: For the task adapt, any of match, adabn, coral, mmd, dann and none. By default
+            an estimator has none, and other rows have match. Any other gives a row such as
+            "gcnn+dann".
         window: Samples per window for every row. By default each method has its own.
         healthy: The label that is no fault. By default it is one such as "healthy" or "Normal".
         settings: Changes by dotted name. A row's start with its name, as in

@@ -34,7 +34,7 @@ class Request(NamedTuple):
         rows: The models to compare.
         tasks: Keys of `TASKS`. Without any, all that the data supports are run.
         seeds: Each draws its own folds, initial weights and batches.
-        techniques: In the task adapt, each row runs once with each of these.
+        techniques: In the task adapt, each row runs once with each of these, or else with its usual.
     """
 
     rows: Sequence[Row]
@@ -60,7 +60,7 @@ def request(
         rows=models,
         tasks=list(dict.fromkeys(tasks)),
         seeds=range(first, first + seeds),
-        techniques=list(dict.fromkeys(techniques)) or [adaptation.MATCH],
+        techniques=list(dict.fromkeys(techniques)),
     )
 
 
@@ -156,8 +156,10 @@ def _wanted(
 ) -> list[Wanted]:
     """List a row's runs, and add to `left_out` each technique that it cannot adapt by."""
     entries = [(row.name, task, "") for task in folds if task != "adapt"]
-    for technique in techniques if "adapt" in folds else ():
-        name = row.name if technique == adaptation.MATCH else f"{row.name}+{technique}"
+    # Under match, most answers are not the model's own. Nobody expects that of their estimator.
+    usual = NO_ADAPTATION if row.kind == rows.ESTIMATOR else adaptation.MATCH
+    for technique in (techniques or [usual]) if "adapt" in folds else ():
+        name = row.name if technique == usual else f"{row.name}+{technique}"
         if technique == NO_ADAPTATION:
             entries.append((name, "adapt", ""))
         elif reason := _refusal(row, study, technique):

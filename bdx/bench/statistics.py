@@ -13,7 +13,7 @@ The sum counts the runs' own scatter more than once, so it errs on the wide side
 """
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ from bdx.pipeline.splits import SHARES
 from bdx.report.tables import Interval, Mean
 
 Values = Sequence[float] | np.ndarray  # one for each run
+ByRun = Mapping[str, Values]  # by metric
+Scores = Mapping[str, Mean]  # by metric
 
 _TEST_TO_OTHERS = SHARES[-1] / (1 - SHARES[-1])
 _NORMAL_QUANTILE = float(special.ndtri(0.975))
@@ -60,6 +62,11 @@ def over_runs(values: Values, *, percent: bool = True) -> Mean:
     return Mean(float(np.mean(values)), spread, percent=percent)
 
 
+def means(by_run: ByRun) -> Scores:
+    """Apply `over_runs` to each metric."""
+    return {name: over_runs(values) for name, values in by_run.items()}
+
+
 def with_interval(values: Values) -> Mean:
     """Return `over_runs` of independent draws' fractions, with Student's 95% interval.
 
@@ -83,7 +90,7 @@ def estimate(seeds: Sequence[Seed]) -> Estimate:
         >>> round(found.error**2 / 0.01, 3), found.freedom  # 1/3 + 1/4
         (0.583, 2.0)
     """
-    means = np.array([seed.values.mean() for seed in seeds])
+    seed_means = np.array([seed.values.mean() for seed in seeds])
     groupings = len(seeds[0].groups[0])
     terms = []  # of the variance, each with its degrees of freedom
     for grouping in range(groupings):
@@ -93,15 +100,15 @@ def estimate(seeds: Sequence[Seed]) -> Estimate:
             terms.append((np.mean([one.var(ddof=1) / len(one) for one in by_seed]), count - 1))
     if len(seeds) > 1:
         overlap = 0 if terms else _TEST_TO_OTHERS
-        terms.append((means.var(ddof=1) * (1 / len(seeds) + overlap), len(seeds) - 1))
+        terms.append((seed_means.var(ddof=1) * (1 / len(seeds) + overlap), len(seeds) - 1))
     if not terms:
-        return Estimate(float(means.mean()), error=0.0, freedom=0.0)
+        return Estimate(float(seed_means.mean()), error=0.0, freedom=0.0)
 
     variances, freedoms = np.array(terms).T
     freedom = freedoms.min()
     if variances.sum() > 1e-24:  # Welch and Satterthwaite's
         freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
-    return Estimate(float(means.mean()), float(variances.sum() ** 0.5), float(freedom))
+    return Estimate(float(seed_means.mean()), float(variances.sum() ** 0.5), float(freedom))
 
 
 def interval(accuracy: Estimate, *, windows: int) -> Interval | None:

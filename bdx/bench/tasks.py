@@ -230,7 +230,9 @@ TASKS = {
     "adapt": Task(
         "Adaptation",
         "Half of the new condition's time was given without labels, and the other half was scored. "
-        "Both halves come from the same bearings and machines.",
+        "Both halves come from the same bearings and machines. Unless a row's name says otherwise, "
+        "an estimator does not adapt, and a network adapts by match, which answers in its place "
+        "wherever it has named a recording.",
         adapt,
     ),
 }

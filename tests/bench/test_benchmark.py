@@ -184,7 +184,8 @@ def test_an_estimator_gets_cases_if_it_takes_them_and_else_flat_windows(tmp_path
 @pytest.mark.slow
 def test_no_run_of_a_built_in_method_depends_on_the_others_in_its_population(tmp_path):
     settings = {"auto.steps": 20, "auto.noisy_copies": 1, "gcnn.training.epochs": 2}
-    settings |= {"gcnn.boosting.rounds": 3, "sadbn.max_width": 40, "sadbn.max_depth": 2}
+    settings |= {"gcnn.boosting.rounds": 3, "sadbn.max_width": 20, "sadbn.max_depth": 2}
+    settings |= {"sadbn.width_step": 10}
     run = partial(benchmark, methods="auto,gcnn,sadbn", settings=settings | {"snr_db": (-12.0,)})
     together = run(tmp_path / "together", tasks=["condition", "noise"], seeds=2)
     alone = run(tmp_path / "alone", tasks=["noise"], seed=1, seeds=1)
@@ -192,10 +193,15 @@ def test_no_run_of_a_built_in_method_depends_on_the_others_in_its_population(tmp
     assert timeless(alone.runs) == timeless(same) and min(one.accuracy for one in same) < 1
 
 
-def test_adaptations_are_rows_and_those_that_cannot_run_are_named(tmp_path):
-    result = benchmark(tmp_path, {"ridge": RIDGE}, tasks="adapt", adaptation="match,none,dann")
-    assert [standing.method for standing in result.table] == ["ridge", "ridge+none"]
-    assert "needs a network" in result.left_out["ridge+dann"]
+def test_adaptations_are_rows_that_start_from_one_model_for_each_source(tmp_path, populations):
+    rows = {"mine": Linear, "guess": DummyClassifier()}
+    keywords = {"tasks": "adapt,condition", "adaptation": "match,none,mmd", "seeds": 1}
+    result = benchmark(tmp_path, rows, {"adaptation_steps": 5}, **keywords)
+    accuracy = {one.method: one.accuracy for one in result.table if one.task == "adapt"}
+    assert list(accuracy) == ["mine", "mine+mmd", "mine+none", "guess", "guess+match"]
+    assert accuracy["guess"] < 0.4 and accuracy["guess+match"] > 0.9 < accuracy["mine+mmd"]
+    assert populations == [[0, 0], [0, 0]]  # the two sources, and then the two pairs under mmd
+    assert "needs a network" in result.left_out["guess+mmd"]
 
 
 def test_the_command_takes_a_file_and_leaves_out_what_the_data_lacks(listed, tmp_path, capsys):

@@ -121,8 +121,7 @@ def test_few_examples_are_all_that_a_model_sees():
 
 def test_the_scaling_comes_from_the_training_windows_alone():
     louder = [
-        replace(one, signal=10 * one.signal) if one.condition == "light" else one
-        for one in plant()
+        replace(one, signal=10 * one.signal) if one.condition == "light" else one for one in plant()
     ]
     trained = []
     for recordings in (plant(), louder):
