@@ -34,7 +34,7 @@ class Request(NamedTuple):
         rows: The models to compare.
         tasks: Keys of `TASKS`. Without any, all that the data supports are run.
         seeds: Each draws its own folds, initial weights and batches.
-        techniques: In the task adapt, each row runs once with each of these, or else with its usual.
+        techniques: In the task adapt, each row runs with each of these, or else with its usual one.
     """
 
     rows: Sequence[Row]

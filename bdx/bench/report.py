@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bdx.bench.config import BenchConfig
-from bdx.bench.result import Benchmark, Standing
+from bdx.bench.result import Benchmark, Figures, Standing
 from bdx.bench.standings import Folds
 from bdx.bench.study import Study
 from bdx.bench.tasks import TASKS, noise_name
@@ -24,10 +25,8 @@ _HOW_TO_READ = (
     "interval and the paired t-test against the best row allow for seeds and folds that are not "
     "independent, and p is adjusted for all pairs of rows by Holm's method."
 )
-_RUN_COLUMNS = (
-    *("method", "task", "fold", "seed", "accuracy", "macro_f1", "recording_accuracy", "auroc"),
-    *("false_alarm_rate", "miss_rate", "windows", "seconds"),
-)
+_FIGURES = tuple(field.name for field in fields(Figures))
+_RUN_COLUMNS = ("method", "task", "fold", "seed", *_FIGURES, "windows", "seconds")
 
 
 def publish(

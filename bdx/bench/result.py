@@ -14,9 +14,10 @@ class Figures(Result):
     Attributes:
         accuracy: The share of the test windows that is right.
         macro_f1: The mean F1 of the classes that occur or are predicted.
-        recording_accuracy: The share of the tested recordings whose mean probabilities are right.
-            Unlike the others, it hardly depends on the length of a row's windows.
         auroc: Each tested class against the rest, averaged. None if only one class is tested.
+        recording_accuracy: The share of the tested recordings whose mean probabilities are right.
+            It depends far less on the length of a row's windows.
+        recording_auroc: The same for `auroc`.
         false_alarm_rate: The share of the healthy windows that are called a fault.
         miss_rate: The share of the faulty windows that are called healthy. Either rate is None
             without a healthy class, or without such windows.
@@ -24,8 +25,9 @@ class Figures(Result):
 
     accuracy: float
     macro_f1: float
-    recording_accuracy: float
     auroc: float | None
+    recording_accuracy: float
+    recording_auroc: float | None
     false_alarm_rate: float | None
     miss_rate: float | None
 

@@ -73,19 +73,15 @@ def figures(
     counts = confusion(answers, part)
     summary = metrics.summarize(counts, labels)
     false_alarm_rate, miss_rate = _alarm_rates(counts, healthy)
-    right = []
-    for piece in np.unique(part.places[:, 0]):
-        rows = part.places[:, 0] == piece
-        right.append(answers[rows].mean(0).argmax() == part.labels[rows][0])
-    tested = np.unique(part.labels)
-    auroc = None
-    if len(tested) > 1:
-        auroc = float(np.mean([_auroc(answers[:, one], part.labels == one) for one in tested]))
+    pieces, first_windows = np.unique(part.places[:, 0], return_index=True)
+    by_recording = np.array([answers[part.places[:, 0] == piece].mean(0) for piece in pieces])
+    recording_labels = part.labels[first_windows]
     return Figures(
         accuracy=summary.accuracy,
         macro_f1=summary.macro_f1,
-        recording_accuracy=float(np.mean(right)),
-        auroc=auroc,
+        auroc=_auroc(answers, part.labels),
+        recording_accuracy=float(np.mean(by_recording.argmax(1) == recording_labels)),
+        recording_auroc=_auroc(by_recording, recording_labels),
         false_alarm_rate=false_alarm_rate,
         miss_rate=miss_rate,
     )
@@ -103,10 +99,16 @@ def _alarm_rates(counts: np.ndarray, healthy: int | None) -> tuple[float | None,
     )
 
 
-def _auroc(scores: np.ndarray, is_positive: np.ndarray) -> float:
-    """Return how often a positive outscores a negative. A tie counts half."""
+def _auroc(answers: np.ndarray, labels: np.ndarray) -> float | None:
+    """Return how often a class's own row outscores another, averaged over the tested classes."""
+    tested = np.unique(labels)
+    if len(tested) < 2:
+        return None
     # scikit-learn's function takes longer than a small network takes to answer.
-    negatives = np.sort(scores[~is_positive])
-    below = np.searchsorted(negatives, scores[is_positive], side="left")
-    not_above = np.searchsorted(negatives, scores[is_positive], side="right")
-    return float(np.mean(below + not_above)) / 2 / len(negatives)
+    areas = []
+    for label in tested:
+        own, others = answers[labels == label, label], np.sort(answers[labels != label, label])
+        below = np.searchsorted(others, own, side="left")
+        not_above = np.searchsorted(others, own, side="right")
+        areas.append(np.mean(below + not_above) / 2 / len(others))  # A tie counts half.
+    return float(np.mean(areas))

@@ -18,7 +18,7 @@ ONE_FOLD = [Fold(name="blocks", train=(), validation=(), test=())]
 def runs_of(method, accuracies, windows=10**6):
     common = {"task": "blocks", "fold": "blocks", "seconds": 1.0, "confusion": [], "chosen": {}}
     common |= {"macro_f1": 0.0, "recording_accuracy": 0.0, "auroc": None, "windows": windows}
-    common |= {"false_alarm_rate": None, "miss_rate": None}
+    common |= {"false_alarm_rate": None, "miss_rate": None, "recording_auroc": None}
     return [
         Run(method=method, seed=seed, accuracy=accuracy, **common)
         for seed, accuracy in enumerate(accuracies)
