@@ -177,12 +177,12 @@ def _pictures(result: Benchmark, task: str, study: Study) -> list[Picture]:
     pictures = [Picture(f"{title}: every run", caption, plots.intervals(by_row))]
     if task == "noise" and len(study.config.snr_db) > 1:
         pictures.append(
-            Picture("Accuracy against noise", "", noise_curves(standings, study.config))
+            Picture("Accuracy against noise", "", _noise_curves(standings, study.config))
         )
     return pictures
 
 
-def noise_curves(standings: Sequence[Standing], config: BenchConfig) -> Figure:
+def _noise_curves(standings: Sequence[Standing], config: BenchConfig) -> Figure:
     """Plot the task noise: one line for each row and colour."""
     levels = sorted(config.snr_db)
     lines = {}
@@ -191,7 +191,7 @@ def noise_curves(standings: Sequence[Standing], config: BenchConfig) -> Figure:
             name = f"{standing.method}, {colour}" if len(config.noise) > 1 else standing.method
             accuracy = [standing.by_fold[noise_name(colour, snr_db)] for snr_db in levels]
             lines[name] = (levels, 100 * np.array(accuracy))
-    limits = {"xlim": (levels[0] - 0.5, levels[-1] + 0.5), "ylim": (0, 102)}
+    limits: dict[str, Any] = {"xlim": (levels[0] - 0.5, levels[-1] + 0.5), "ylim": (0, 102)}
     return plots.curves(lines, "signal-to-noise ratio (dB)", "accuracy (%)", **limits)
 
 
