@@ -9,7 +9,8 @@ from bdx.papers.reproduce import preset, run
 from bdx.papers.result import Reproduction
 from bdx.papers.rivals.contest import Network
 from bdx.readers.manifest import Given
-from bdx.training.progress import Observer
+from bdx.training import events
+from bdx.training.progress import Callback, Observer
 
 
 def reproduce(
@@ -25,7 +26,8 @@ def reproduce(
     channels: Sequence[str] = (),
     signal_unit: str | None = None,
     seed: int = 0,
-    observer: Observer = Observer(),
+    logdir: AnyPath | None = None,
+    observer: Observer | Callback = Observer(),
     started: float | None = None,
 ) -> Reproduction:
     """Run or resume a paper's experiment, as `bdx reproduce` does.
@@ -44,7 +46,8 @@ def reproduce(
         channels: The channels to use.
         signal_unit: Such as "g", for recordings that state no unit.
         seed: Fixes the split, the initial weights and the batches.
-        observer: Hears how far each stage is, and may cancel the job.
+        logdir: A folder for TensorBoard's events.
+        observer: Hears how far each stage is and what it scored. An `Observer` may cancel the job.
         started: The `time.monotonic()` from which the result's `seconds` count; by default now.
 
     Returns:
@@ -66,13 +69,14 @@ def reproduce(
     settings = settings or {}
     config = override(preset(paper, settings.get("scale", "quick")), settings)
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
-    return run(
-        paper,
-        config,
-        as_inputs(data, data_dir, given),
-        optional_path(workdir),
-        seed=seed,
-        networks=networks,
-        observer=observer,
-        started=started,
-    )
+    with events.logged(observer, logdir) as logging_observer:
+        return run(
+            paper,
+            config,
+            as_inputs(data, data_dir, given),
+            optional_path(workdir),
+            seed=seed,
+            networks=networks,
+            observer=logging_observer,
+            started=started,
+        )

@@ -9,13 +9,13 @@ from bdx.core.settings import flatten, override
 from bdx.papers import report
 from bdx.papers.reproduce import preset
 from bdx.papers.result import Reproduction
-from bdx.training.progress import Observer
 
 _FLAGS = {
     "config": str,
     "data": str,
     "data_dir": str,
     "workdir": str,
+    "logdir": str,
     "helpfull": bool,
     **flags.GIVEN,
 }
@@ -41,7 +41,8 @@ def run(arguments: Sequence[str], started: float) -> None:
             data_dir=inputs.data_dir,
             **inputs.given._asdict(),
             seed=values["seed"],
-            observer=Observer(report=stages.report),
+            logdir=flags.path(values["logdir"]),
+            observer=stages.report,
             started=started,
         )
     output.tell(*result.notes)

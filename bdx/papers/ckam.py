@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bdx.bench import scoring, statistics
 from bdx.core import metrics
 from bdx.methods import ckam
 from bdx.methods.recipe import Fit, Job, TrainingConfig
 from bdx.nets.comparison import MultilayerPerceptron, NarrowKernelCNN, Recurrent
-from bdx.papers import comparison, curves, paper, scoring
+from bdx.papers import comparison, curves, paper
 from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals import networks, pipelines
 from bdx.papers.rivals.contest import Budget, Rival, ablation
@@ -132,18 +133,17 @@ def run(experiment: Experiment) -> Findings:
 
 
 def _count(fits: Sequence[Fit], datasets: Sequence[Dataset]) -> _Counts:
-    by_fit = scoring.confusions(fits, [dataset.test for dataset in datasets])
-    confusions = by_fit.reshape(len(datasets), -1, *by_fit.shape[1:])
-    kappa = np.array([metrics.kappa(confusion) for confusion in by_fit])
-    return _Counts(confusions, scoring.accuracies(confusions), kappa.reshape(len(datasets), -1))
+    confusions = scoring.confusions(fits, [[dataset.test] for dataset in datasets])[:, 0]
+    kappa = np.array([list(map(metrics.kappa, of_load)) for of_load in confusions])
+    return _Counts(confusions, scoring.accuracies(confusions), kappa)
 
 
-def _average(counts: _Counts) -> scoring.Scores:
+def _average(counts: _Counts) -> statistics.Scores:
     """Return the mean of the loads' trimmed means, with the deviation of all runs."""
 
     def average(figures: np.ndarray, *, percent: bool) -> Mean:
         value = float(counts.trimmed_means(figures).mean())
-        return Mean(value, scoring.over_runs(figures.mean(0)).spread, percent=percent)
+        return Mean(value, statistics.over_runs(figures.mean(0)).spread, percent=percent)
 
     return {
         "accuracy": average(counts.accuracy, percent=True),
@@ -157,7 +157,7 @@ def _accuracy_table(counts: _Counts, loads: Sequence[str]) -> Table:
     rows = []
     for index, load in enumerate(loads):
         runs = counts.accuracy[index]
-        mean = Mean(accuracy[index], scoring.over_runs(runs).spread)
+        mean = Mean(accuracy[index], statistics.over_runs(runs).spread)
         rows.append(
             (load, mean, Mean(runs.min()), Mean(runs.max()), Mean(kappa[index], percent=False))
         )

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bdx.bench.statistics import Scores
 from bdx.methods.recipe import Fit
 from bdx.papers import costs
 from bdx.papers.costs import Costs
 from bdx.papers.result import RivalDetails
 from bdx.papers.rivals.contest import Contest, Rival
-from bdx.papers.scoring import Scores
 from bdx.report import tables
 from bdx.report.page import Table
 from bdx.report.tables import Mean

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bdx import datasets
+from bdx.bench import scoring, statistics
 from bdx.core.errors import require_choice
 from bdx.core.recording import Recording
 from bdx.methods.dscnn import SpaceConfig
 from bdx.methods.recipe import Fit, TrainingConfig
 from bdx.nets.comparison import MultilayerPerceptron, Recurrent
-from bdx.papers import comparison, curves, paper, scoring
+from bdx.papers import comparison, curves, paper
 from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals import networks, pipelines
 from bdx.papers.rivals.contest import Budget, Rival
@@ -105,7 +106,7 @@ class _Counts(NamedTuple):
     test: np.ndarray
     validation: np.ndarray
 
-    def by_run(self) -> scoring.ByRun:
+    def by_run(self) -> statistics.ByRun:
         return {
             "accuracy": scoring.accuracies(self.test),
             "validation_accuracy": scoring.accuracies(self.validation),
@@ -131,7 +132,7 @@ def run(experiment: Experiment) -> Findings:
         "dscnn",
         experiment.rivals,
         count=partial(_count, dataset=dataset),
-        average=lambda counts: scoring.means(counts.by_run()),
+        average=lambda counts: statistics.means(counts.by_run()),
     )
     counts = rows["dscnn"].counts
 
@@ -198,10 +199,8 @@ def _search(experiment: Experiment, dataset: Dataset, optimizer: str) -> _Search
 
 
 def _count(fits: Sequence[Fit], dataset: Dataset) -> _Counts:
-    return _Counts(
-        test=scoring.confusions(fits, [dataset.test]),
-        validation=scoring.confusions(fits, [dataset.validation]),
-    )
+    [[test, validation]] = scoring.confusions(fits, [[dataset.test, dataset.validation]])
+    return _Counts(test, validation)
 
 
 def _optimizers_table(searches: Mapping[str, _Searched], experiment: Experiment) -> Table:

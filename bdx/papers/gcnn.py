@@ -9,11 +9,12 @@ from functools import partial
 
 import numpy as np
 
+from bdx.bench import scoring, statistics
 from bdx.heads.boosting import BoostingConfig
 from bdx.methods import gcnn
 from bdx.methods.recipe import Fit, TrainingConfig
 from bdx.nets.comparison import ShallowCNN, WideKernelCNN
-from bdx.papers import comparison, curves, paper, scoring
+from bdx.papers import comparison, curves, paper
 from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals import networks, pipelines
 from bdx.papers.rivals.contest import Budget, Rival, ablation
@@ -61,14 +62,15 @@ def run(experiment: Experiment) -> Findings:
     datasets = list(by_load.values())
     job = experiment.job(datasets, runs=config.runs)
     fits = gcnn.METHOD.complete(config.method, job)
+    tests = [[_as_seen_by(source, target) for target in datasets] for source in datasets]
     rows = comparison.run(
         experiment.contest(job, training, fits),
         "gcnn",
         experiment.rivals,
-        count=partial(_count, datasets=datasets),
-        average=lambda counts: scoring.means(_by_run(counts)),
+        count=partial(scoring.confusions, tests=tests),
+        average=lambda counts: statistics.means(_by_run(counts)),
     )
-    counts = rows["gcnn"].counts
+    counts = rows["gcnn"].counts  # [load trained on, load tested on, run, true, predicted]
     accuracy = scoring.accuracies(counts)
 
     sections: list[Picture | Table] = [_accuracy_table(accuracy, loads)]
@@ -90,15 +92,6 @@ def run(experiment: Experiment) -> Findings:
     )
 
 
-def _count(fits: Sequence[Fit], datasets: Sequence[Dataset]) -> np.ndarray:
-    """Return the counts `[load trained on, load tested on, run, true, predicted]`."""
-    by_target = []
-    for target in datasets:
-        counts = scoring.confusions(fits, [_as_seen_by(source, target) for source in datasets])
-        by_target.append(counts.reshape(len(datasets), -1, *counts.shape[1:]))
-    return np.stack(by_target, axis=1)
-
-
 def _as_seen_by(source: Dataset, target: Dataset) -> Part:
     """Return the target's test part under the source's scaling, which is all its model knows."""
     deviation = np.array(target.preprocessing.deviation, np.float32)
@@ -107,7 +100,7 @@ def _as_seen_by(source: Dataset, target: Dataset) -> Part:
     return target.test._replace(windows=source.preprocessing.standardize(unscaled))
 
 
-def _by_run(counts: np.ndarray) -> scoring.ByRun:
+def _by_run(counts: np.ndarray) -> statistics.ByRun:
     accuracy = scoring.accuracies(counts)
     same_load = np.eye(len(counts), dtype=bool)
     by_run = {"accuracy": accuracy[same_load].mean(0)}
@@ -123,7 +116,7 @@ def _accuracy_table(accuracy: np.ndarray, loads: Sequence[str]) -> Table:
     header = ("Trained on", *(f"Tested on {load}" for load in loads))
     rows = []
     for load, by_target in zip(loads, accuracy, strict=True):
-        rows.append((load, *map(scoring.over_runs, by_target)))
+        rows.append((load, *map(statistics.over_runs, by_target)))
     return Table("Accuracy by pair of loads", header, rows)
 
 

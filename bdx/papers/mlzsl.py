@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from bdx.bench import scoring, statistics
 from bdx.core import metrics
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
@@ -18,7 +19,7 @@ from bdx.heads import attributes
 from bdx.heads.attributes import Classes, Groups
 from bdx.methods import mlzsl
 from bdx.methods.recipe import Fit, Job, TrainingConfig
-from bdx.papers import comparison, curves, mlzsl_rivals, paper, scoring
+from bdx.papers import comparison, curves, mlzsl_rivals, paper
 from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals.contest import Budget
 from bdx.pipeline import windows
@@ -158,7 +159,7 @@ def _count_draw(fit: Fit, draw: Draw, experiment: Experiment) -> _Counts:
     test = draw.dataset.test
     return _Counts(
         metrics={
-            "accuracy": metrics.accuracy(scoring.confusion(fit, test)),
+            "accuracy": metrics.accuracy(scoring.confusion(scoring.probabilities(fit, test), test)),
             "unseen_accuracy": accuracy_among(draw.unseen),
             "generalized_accuracy": accuracy_among({**draw.unseen, **draw.seen}),
         },
@@ -196,20 +197,20 @@ def _count_attributes(
     return counts
 
 
-def _by_draw(counts: Sequence[_Counts]) -> scoring.ByRun:
+def _by_draw(counts: Sequence[_Counts]) -> statistics.ByRun:
     by_draw = {}
     for metric in counts[0].metrics:
         by_draw[metric] = [draw.metrics[metric] for draw in counts]
     return by_draw
 
 
-def _average(counts: Sequence[_Counts]) -> scoring.Scores:
+def _average(counts: Sequence[_Counts]) -> statistics.Scores:
     """Return the means. Those on unseen classes depend on the draw, and get an interval."""
     by_draw = _by_draw(counts)
     return {
-        "accuracy": scoring.over_runs(by_draw["accuracy"]),
-        "unseen_accuracy": scoring.with_interval(by_draw["unseen_accuracy"]),
-        "generalized_accuracy": scoring.with_interval(by_draw["generalized_accuracy"]),
+        "accuracy": statistics.over_runs(by_draw["accuracy"]),
+        "unseen_accuracy": statistics.with_interval(by_draw["unseen_accuracy"]),
+        "generalized_accuracy": statistics.with_interval(by_draw["generalized_accuracy"]),
     }
 
 
@@ -226,7 +227,7 @@ def _attributes_table(groups: Groups, counts: Sequence[_Counts], experiment: Exp
     for attribute in groups:
         unseen = [metrics.accuracy(draw.unseen[attribute]) for draw in counts]
         seen = [metrics.accuracy(draw.seen[attribute]) for draw in counts]
-        rows.append((attribute, scoring.over_runs(unseen), scoring.over_runs(seen)))
+        rows.append((attribute, statistics.over_runs(unseen), statistics.over_runs(seen)))
     caption = experiment.quoting(
         "Published for one draw on CWRU, unseen and seen: size 64% and 96.8%, load 46.2% "
         "and 97.1%, location 79.5% and 97.5%."

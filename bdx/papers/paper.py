@@ -1,19 +1,20 @@
 """What a paper's experiment is made of: its settings, its inputs, its protocol and its findings."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from bdx import methods
+from bdx.bench.runs import job_on
+from bdx.bench.statistics import ByRun
 from bdx.core.errors import BdxError, require, require_choice
 from bdx.core.recording import Recording
 from bdx.core.settings import override
 from bdx.heads.attributes import Classes
-from bdx.methods.recipe import Fit, Job, TrainingConfig, tasks_of
+from bdx.methods.recipe import Fit, Job, TrainingConfig
 from bdx.papers.comparison import Row
 from bdx.papers.rivals import networks
 from bdx.papers.rivals.contest import Budget, Contest, Fitter, Network, Rival
-from bdx.papers.scoring import ByRun
 from bdx.pipeline import sources, windows
 from bdx.pipeline.sources import DataConfig
 from bdx.pipeline.windows import Dataset
@@ -139,15 +140,11 @@ class Experiment(NamedTuple):
         self, datasets: Sequence[Dataset], *, runs: int, attributes: Sequence[Classes] = ()
     ) -> Job:
         """Return the job of training `runs` classifiers on each data set."""
-        return Job(
-            tasks=[tasks_of(dataset)[0] for dataset in datasets],
-            classes=len(datasets[0].classes),
-            runs=runs,
-            seed=self.seed,
-            attributes=attributes,
-            journal=self.journal,
-            placement=self.config.placement,
+        classes = len(datasets[0].classes)
+        job = job_on(
+            datasets, classes=classes, journal=self.journal, placement=self.config.placement
         )
+        return replace(job, runs=runs, seed=self.seed, attributes=attributes)
 
     def contest(self, job: Job, training: TrainingConfig, fits: Sequence[Fit]) -> Contest:
         """Return what the rivals need to know of the method's `job` and its `fits`."""

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bdx.core import files
+from bdx.bench.report import publish
 from bdx.papers import comparison
 from bdx.papers.comparison import metric_name
 from bdx.papers.paper import Findings
 from bdx.papers.result import Details, Reproduction
-from bdx.report import page, tables
+from bdx.report import tables
 from bdx.report.page import Picture, Table
 from bdx.report.tables import Interval, Mean
 
@@ -32,15 +32,14 @@ def write(
     headlines = {metric_name(key): str(_cell(key, mean)) for key, mean in result.metrics.items()}
     headlines["parameters"] = f"{result.parameters:,}"
     settings = {"seed": result.seed, **result.config}
-    html = page.render(heading, headlines, result.notes, sections, settings)
-    files.write_atomically(result.workdir / "report.html", html)
-    for section in sections:
-        if isinstance(section, Table):
-            path = result.workdir / "tables" / tables.file_name(section)
-            # Excel needs the byte order mark to read UTF-8.
-            spreadsheet = tables.as_csv(section).encode("utf-8-sig", "replace")
-            files.write_atomically(path.with_suffix(".csv"), spreadsheet)
-            files.write_atomically(path.with_suffix(".tex"), tables.as_latex(section))
+    publish(
+        result.workdir,
+        heading,
+        headlines=headlines,
+        notes=result.notes,
+        sections=sections,
+        settings=settings,
+    )
 
 
 def overview(result: Reproduction) -> Table:

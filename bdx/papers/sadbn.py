@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from bdx.bench import scoring, statistics
 from bdx.methods import sadbn
 from bdx.methods.recipe import TrainingConfig
 from bdx.methods.sadbn import Structure
-from bdx.papers import comparison, paper, scoring
+from bdx.papers import comparison, paper
 from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals import pipelines
 from bdx.papers.rivals.contest import Budget, Network, Rival, ablation
@@ -36,8 +37,8 @@ def run(experiment: Experiment) -> Findings:
         experiment.contest(job, config.method.training, fits),
         "sadbn",
         experiment.rivals,
-        count=partial(scoring.confusions, parts=[dataset.test]),
-        average=lambda counts: scoring.means({"accuracy": scoring.accuracies(counts)}),
+        count=lambda fits: scoring.confusions(fits, [[dataset.test]])[0, 0],
+        average=lambda counts: statistics.means({"accuracy": scoring.accuracies(counts)}),
     )
     counts = rows["sadbn"].counts
 

@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 import bdx
+from bdx.bench import statistics
 from bdx.datasets.simulate import Rig, simulate
 from bdx.nets import extractors
-from bdx.papers import comparison, scoring
+from bdx.papers import comparison
 from bdx.papers.rivals.contest import Rival
 from bdx.report.tables import Mean
 from bdx.training.journal import Journal
@@ -119,7 +120,7 @@ def test_the_zero_shot_rivals_name_unseen_pairs_of_tones(tmp_path, monkeypatch):
     assert min(rows[row]["accuracy"] for row in ("sae", "dap", "iap", "cnn")) > 0.9
     assert min(rows[row]["unseen_accuracy"] for row in ("sae", "dap")) > 0.6
     draws = result["by_run"]["generalized_accuracy"]
-    interval = scoring.with_interval(draws).interval
+    interval = statistics.with_interval(draws).interval
     assert result["intervals"]["generalized_accuracy"] == list(interval)
     assert f"{interval.low},{interval.high}" in (tmp_path / "tables/comparison.csv").read_text()
     assert rows["vgg16"] == {} and details["vgg16"]["parameters"] == details["cnn"]["parameters"]

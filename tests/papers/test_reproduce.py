@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import bdx
+from bdx.bench import scoring
 from bdx.core.settings import override
 from bdx.datasets.simulate import Rig, simulate
 from bdx.heads import attributes
 from bdx.methods import sadbn
-from bdx.papers import ckam, mlzsl, reproduce, scoring
+from bdx.papers import ckam, mlzsl, reproduce
 from bdx.papers.paper import Experiment
 from bdx.pipeline import windows
 from bdx.readers.manifest import Inputs
@@ -70,13 +71,13 @@ def read_table(workdir, name):
 def spy_on_scoring(monkeypatch):
     """Return a list that gains an entry whenever a fit is scored on some windows."""
     scored = []
-    confusion = scoring.confusion
+    probabilities = scoring.probabilities
 
-    def noting_confusion(fit, part):
+    def noting_probabilities(fit, part):
         scored.append((fit, hash(np.asarray(part.windows).tobytes())))
-        return confusion(fit, part)
+        return probabilities(fit, part)
 
-    monkeypatch.setattr(scoring, "confusion", noting_confusion)
+    monkeypatch.setattr(scoring, "probabilities", noting_probabilities)
     return scored
 
 
@@ -153,15 +154,6 @@ def test_no_window_of_an_unseen_class_touches_the_model(tmp_path):
         assert summary["metrics"][metric] == pytest.approx(np.mean(right))
     assert summary["metrics"]["accuracy"] > 0.8
     assert summary["metrics"]["unseen_accuracy"] > summary["metrics"]["generalized_accuracy"]
-
-
-def test_an_interval_is_students_and_stays_a_fraction():
-    # The deviation is 0.1, and Student's factor for two degrees of freedom is 4.303.
-    assert scoring.with_interval([0.4, 0.5, 0.6]).interval == pytest.approx(
-        (0.2516, 0.7484), abs=1e-4
-    )
-    assert scoring.with_interval([0.8, 0.9, 1.0]).interval.high == 1
-    assert scoring.with_interval([0.8]).interval is None
 
 
 def test_an_ablation_has_its_own_title_and_published_figures(real_data, tmp_path):
