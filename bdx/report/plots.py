@@ -7,13 +7,15 @@ import matplotlib
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
-from bdx.report import canvas, tsne
+from bdx.report import canvas
 from bdx.report.page import Picture
 
 Curve = tuple[Any, Any]  # sequences of x and of y
 
 _TSNE_POINTS = 400
+_TSNE_STEPS = 500  # half the default, which is enough for so few points
 _LABEL_LENGTH = 24
 _MAX_NAMED_CLASSES = 40  # more names than these cannot be read
 _MAX_MARKED_POINTS = 30  # on one curve
@@ -183,8 +185,7 @@ def _tsne(
     features: np.ndarray, classes: np.ndarray, labels: Sequence[str], dimensions: int
 ) -> Figure:
     shown = np.linspace(0, len(features) - 1, min(len(features), _TSNE_POINTS)).astype(int)
-    perplexity = min(30, len(shown) / 3)
-    points = tsne.embed(features[shown], dimensions=dimensions, perplexity=perplexity)
+    points = _embedded(features[shown], dimensions)
 
     figure = canvas.new_figure(height=4.8)
     axes: Any = figure.add_subplot(projection="3d" if dimensions == 3 else None)
@@ -199,6 +200,22 @@ def _tsne(
         marks.append(axes.scatter(*coordinates, s=14, color=colour(index), marker=marker))
     legend(figure, marks, labels)
     return figure
+
+
+def _embedded(features: np.ndarray, dimensions: int) -> np.ndarray:
+    from sklearn.manifold import TSNE  # slow to load, and most pages need none
+
+    # A start from the principal axes fails on the features of a network whose units have died.
+    tsne = TSNE(
+        dimensions,
+        perplexity=min(30, len(features) / 3),
+        init="random",
+        max_iter=_TSNE_STEPS,
+        random_state=0,
+    )
+    # Its threads only wait for each other on so few points, and far longer on a busy machine.
+    with threadpool_limits(1, user_api="openmp"):
+        return tsne.fit_transform(features)
 
 
 def short(label: str) -> str:

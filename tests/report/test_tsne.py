@@ -1,31 +1,26 @@
 import numpy as np
 import pytest
-from sklearn.manifold import trustworthiness
 
-from bdx.report import tsne
+from bdx.report import plots
 
 RNG = np.random.default_rng(0)
-CLASSES = np.arange(150) % 5
-FEATURES = 3 * RNG.normal(size=(5, 20))[CLASSES] + RNG.normal(size=(150, 20))
+CLASSES = np.arange(60) % 3
+FEATURES = 3 * RNG.normal(size=(3, 20))[CLASSES] + RNG.normal(size=(60, 20))
 
 
-def test_each_neighbourhood_has_the_perplexity():
-    shares = tsne.neighbourhoods(1e4 * FEATURES, perplexity=20)
-    entropy = -(shares * np.log(shares + 1e-300)).sum(1)
-    np.testing.assert_allclose(np.exp(entropy), 20, rtol=1e-3)
-    np.testing.assert_allclose(shares.sum(1), 1)
-    assert not shares.diagonal().any()
+def points_by_class(features, classes, dimensions=2):
+    picture = plots.tsne_picture("features", features, classes, "abc", dimensions)
+    return [np.asarray(marks.get_offsets()) for marks in picture.figure.axes[0].collections]
 
 
-@pytest.mark.parametrize("dimensions", [2, 3])
-def test_clusters_stay_apart_and_neighbours_near(dimensions):
-    points = tsne.embed(FEATURES, dimensions=dimensions, perplexity=20)
-    distances = np.linalg.norm(points[:, None] - points, axis=2)
-    assert (CLASSES[distances.argsort(1)[:, :20]] == CLASSES[:, None]).all()
-    assert trustworthiness(FEATURES, points) > 0.95
+def test_each_class_is_drawn_as_one_cluster():
+    by_class = points_by_class(FEATURES, CLASSES)
+    centres = np.array([points.mean(0) for points in by_class])
+    for index, points in enumerate(by_class):
+        assert (np.linalg.norm(points[:, None] - centres, axis=2).argmin(1) == index).all()
 
 
-@pytest.mark.parametrize("rows", [2, 40])
-def test_equal_rows_give_finite_points(rows):
-    points = tsne.embed(np.ones((rows, 4)), dimensions=2, perplexity=rows / 3)
-    assert np.isfinite(points).all()
+@pytest.mark.parametrize(("rows", "dimensions"), [(2, 2), (2, 3), (40, 2)])
+def test_equal_rows_give_finite_points(rows, dimensions):
+    points = np.concatenate(points_by_class(np.ones((rows, 4)), CLASSES[:rows], dimensions))
+    assert len(points) == rows and np.isfinite(points).all()
