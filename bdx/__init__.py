@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bdx.api.searches import search, tune
     from bdx.api.simulation import simulate
     from bdx.condition.inspection import inspect
+    from bdx.condition.monitoring.job import monitor
     from bdx.condition.screening import screen
     from bdx.core.errors import BdxError
     from bdx.core.recording import Recording
@@ -39,6 +40,7 @@ __all__ = [
     "export",
     "inspect",
     "load",
+    "monitor",
     "read",
     "reproduce",
     "screen",
@@ -62,6 +64,7 @@ _HOMES = {
     "export": "bdx.diagnosis.onnx.export",
     "inspect": "bdx.condition.inspection",
     "load": "bdx.diagnosis.model",
+    "monitor": "bdx.condition.monitoring.job",
     "read": "bdx.readers",
     "reproduce": "bdx.api.reproduction",
     "screen": "bdx.condition.screening",

@@ -24,6 +24,7 @@ _DEFINE: dict[type, Any] = {
     float: flags.DEFINE_float,
     str: flags.DEFINE_string,
     tuple: flags.DEFINE_list,
+    list: flags.DEFINE_multi_string,  # a flag that may be repeated
 }
 
 

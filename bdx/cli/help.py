@@ -12,6 +12,7 @@ Commands:
   diagnose    Give a model's verdict on new recordings
   evaluate    Score a model on labelled recordings
   screen      Name a machine's faults, with no training
+  monitor     Watch machines over time, and say what to repair first
   export      Write a model as an ONNX file
   search      Tune and train a network with a particle swarm
   reproduce   Run the experiment of a published method
@@ -107,6 +108,24 @@ Name the faults of a machine from its speed alone, with no training, and say how
 The true speed is sought from 5% below --rpm to 2% above, and followed if it varies.
 Without a bearing, a fault is placed by its pattern.
 A bad file does not stop the others. It makes the exit status 2.""",
+    "monitor": f"""\
+Watch machines over time: which is getting worse, what is wrong, how bad it is, and what to do.
+
+  bdx monitor plant/ --report=plant.html      # a folder for each machine, or a manifest CSV
+  bdx monitor pump/ --rpm=1750 --bearing=6205 --signal_unit=g
+
+  --report=FILE.html    a page with the ranking, and each machine's trends and spectra
+  --csv=FILE.csv        the ranking as a table
+  --machines=CSV        a row of facts for each machine (default: the plant's machines.csv), with
+                        the column machine and any named like the flags below
+  --repaired=MACHINE@TIME      end its alarms there, and start new baselines; may be repeated
+  --date_order=dmy|mdy|ymd     for dates that could be read in two ways
+  --fail_on=alert|danger       exit with 3 if the worst alarm is an alert, and with 4 for danger
+{_MACHINE}
+{_GIVEN}
+
+A recording's time comes from the manifest, the file or its name. A second run reads only new and
+changed files. A bad file is listed, and stops nothing.""",
     "export": """\
 Write a model as one ONNX file, from raw windows to a verdict. Needs the onnx extra.
 
@@ -164,6 +183,7 @@ Write simulated recordings of a gearbox, healthy and with five faults, one sub-f
 
   bdx simulate recordings
 
+  --plant               write a plant for monitor instead: three machines, of which one fails
   --seed=N              another seed gives other runs of the same machine
   --json                print the files as JSON""",
 }

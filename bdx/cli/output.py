@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 # Exit statuses
@@ -78,6 +78,16 @@ class Complaints:
 def show(*lines: str) -> None:
     """Print lines of a result."""
     print(*map(printable, lines), sep="\n", flush=True)
+
+
+def show_notes(names_by_note: Mapping[str, Sequence[str]]) -> None:
+    """Print each note once, however many files or machines it is about."""
+    lines = []
+    for note, names in names_by_note.items():
+        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        lines.append(f"Note on {names[0]}{others}: {note}")
+    if lines:
+        show("", *lines)
 
 
 def show_json(value: object) -> None:

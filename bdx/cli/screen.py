@@ -51,7 +51,7 @@ def run(arguments: Sequence[str], started: float) -> int:
     elif is_single:
         _show(found, machine_class=values["machine_class"] or STRICTEST_CLASS)
     else:
-        _show_notes(told)
+        output.show_notes(told)
     return complaints.exit_status
 
 
@@ -93,16 +93,6 @@ def _show_briefly(result: Screening) -> None:
     output.show(
         f"{result.file}: {result.verdict} ({', '.join(figures)})", *_findings(result), *gears
     )
-
-
-def _show_notes(files_by_note: Mapping[str, Sequence[str]]) -> None:
-    """Print each note once, however many files it is about."""
-    lines = []
-    for note, files in files_by_note.items():
-        others = f" and {len(files) - 1} more" if len(files) > 1 else ""
-        lines.append(f"Note on {files[0]}{others}: {note}")
-    if lines:
-        output.show("", *lines)
 
 
 def _findings(result: Screening) -> list[str]:

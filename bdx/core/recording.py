@@ -83,6 +83,7 @@ class Recording:
         sample_rate_precision: The share by which the true rate may differ, since the file rounds.
         start_time: When the first sample was taken, with a time zone only if the file has one.
             It is a time of day where the file has no date, or one that could be read in two ways.
+        possible_starts: For such a date, the start in each order that fits: "dmy" and "mdy".
         speed: The shaft's speed over time, in rpm.
         tachometer: The shaft's pulses.
         aliases: Other names that the file gives a channel, each with that channel's name.
@@ -120,6 +121,7 @@ class Recording:
     bearing: str | None = None
     geometry: tuple[float, ...] | None = None
     orders: tuple[float, ...] | None = None
+    possible_starts: Mapping[str, datetime] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sample_rate_hz", plain(self.sample_rate_hz))

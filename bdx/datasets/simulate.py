@@ -77,11 +77,7 @@ def simulate(fault: str, samples: int, *, seed: int, rig: Rig = Rig()) -> Record
         strikes = _impacts(turns, rng, order=1.0, slip=0.0)
         signal += 5 * np.outer(_ring(strikes, _TOOTH_RESONANCE_HZ, rig), tooth_gains)
     elif fault in ORDERS:
-        # A defect hits hardest in the load zone, through which the shaft or the cage carries it.
-        carrier_order = {"inner": 1.0, "ball": ORDERS["cage"], "outer": 0.0}[fault]
-        load = 0.6 + 0.4 * np.cos(2 * np.pi * carrier_order * turns)
-        strikes = load * _impacts(turns, rng, order=ORDERS[fault], slip=rig.slip)
-        signal += 4 * np.outer(_ring(strikes, _BEARING_RESONANCE_HZ, rig), bearing_gains)
+        signal += 4 * np.outer(impacts_of(fault, turns, rng, rig), bearing_gains)
     signal += rig.noise * rng.normal(size=signal.shape)
     return Recording(
         signal=signal.astype(np.float32),
@@ -96,6 +92,15 @@ def one_run_each(faults: Sequence[str], *, seed: int) -> Iterator[Recording]:
     """Yield the data set called `simulated`: 51 s of the default rig with each of these faults."""
     for fault in faults:
         yield simulate(fault, _RUN_SAMPLES, seed=seed)
+
+
+def impacts_of(fault: str, turns: np.ndarray, rng: np.random.Generator, rig: Rig) -> np.ndarray:
+    """Return the ringing `[time]` of a bearing's defect, at the shaft's angles `turns [time]`."""
+    # A defect hits hardest in the load zone, through which the shaft or the cage carries it.
+    carrier_order = {"inner": 1.0, "ball": ORDERS["cage"], "outer": 0.0}[fault]
+    load = 0.6 + 0.4 * np.cos(2 * np.pi * carrier_order * turns)
+    strikes = load * _impacts(turns, rng, order=ORDERS[fault], slip=rig.slip)
+    return _ring(strikes, _BEARING_RESONANCE_HZ, rig)
 
 
 def _turns(samples: int, rig: Rig, rng: np.random.Generator) -> np.ndarray:

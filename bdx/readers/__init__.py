@@ -166,8 +166,7 @@ def supply(
         >>> filled.sample_rate_hz, filled.rpm, filled.units
         (12000, 1750, ('g',))
     """
-    for flag, given in (("--sample_rate_hz", sample_rate_hz), ("--rpm", rpm)):
-        require(given is None or 0 < given < math.inf, flag, given, "positive")
+    require_facts(sample_rate_hz, rpm, signal_unit)
     if sample_rate_hz and yields_to(recording, sample_rate_hz):
         recording = with_rate(recording, sample_rate_hz, "the user (--sample_rate_hz)")
     for flag, given, stated, unit in (
@@ -210,6 +209,16 @@ def with_rate(recording: Recording, hz: float, source: str) -> Recording:
     )
 
 
+def require_facts(sample_rate_hz: float | None, rpm: float | None, signal_unit: str | None) -> None:
+    """Refuse a rate, a speed or a unit that the user gives, unless it is possible.
+
+    >>> require_facts(12_000, None, "g")
+    """
+    for flag, given in (("--sample_rate_hz", sample_rate_hz), ("--rpm", rpm)):
+        require(given is None or 0 < given < math.inf, flag, given, "positive")
+    require_unit("--signal_unit", signal_unit)
+
+
 def require_unit(name: str, unit: str | None) -> None:
     """Refuse the setting `name` unless it is blank or a unit that is known.
 
@@ -220,7 +229,6 @@ def require_unit(name: str, unit: str | None) -> None:
 
 
 def _with_unit(recording: Recording, unit: str) -> Recording:
-    require_unit("--signal_unit", unit)
     stated = recording.units or ("",) * len(recording.channels)
     filled = tuple(known if units.parse(known) else unit for known in stated)
     if units.parse(unit) not in map(units.parse, filled):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time
+from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import TypeVar
 
@@ -294,7 +294,7 @@ def _nearest(array: Variable, facts: Sequence[tuple[Variable, Fact]]) -> list[Fa
     return [fact for (_, fact), rank in zip(facts, ranks, strict=True) if rank == best]
 
 
-def _moment(variable: Variable) -> datetime | time | None:
+def _moment(variable: Variable) -> dates.Start:
     if variable.texts:
         return dates.parse(variable.texts[0])
     if variable.values.dtype.kind != "M":

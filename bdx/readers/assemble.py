@@ -10,6 +10,7 @@ from bdx.core.errors import BdxError
 from bdx.core.recording import FileColumn, Recording, Role, Track, listed
 from bdx.readers import axes, choice, rates, roles, statements, takes
 from bdx.readers.columns import MEASURED, Column, FileContents
+from bdx.readers.dates import Unsure
 from bdx.readers.limits import MAX_CHANNELS
 
 _SETPOINT = re.compile(r"set|soll|ref|target|command|cmd|demand|nominal", re.I)
@@ -27,6 +28,7 @@ def to_recording(contents: FileContents, channels: Sequence[str], source: str) -
     chosen = choice.choose(columns, left_out, channels, source)
     _require_alike(chosen, source)
     axis = chosen[0].axis
+    start = axis.start
     beside = _beside(chosen[0], columns)
     speed = _speed(beside)
     samples = len(chosen[0].values)
@@ -48,7 +50,8 @@ def to_recording(contents: FileContents, channels: Sequence[str], source: str) -
         sample_rate_precision=axis.rate.precision if axis.rate else 0.0,
         rpm=_mean_rpm(speed) or contents.rpm,
         pauses=axis.pauses,
-        start_time=axis.start,
+        start_time=start.clock if isinstance(start, Unsure) else start,
+        possible_starts=start.moments if isinstance(start, Unsure) else {},
         speed=speed,
         tachometer=_tachometer(beside),
         aliases=choice.aliases_of(chosen),

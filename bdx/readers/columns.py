@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, time
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from bdx.core import units
 from bdx.core.errors import BdxError
 from bdx.core.recording import Role
+from bdx.readers.dates import Start
 from bdx.readers.limits import MAX_CHANNELS
 from bdx.readers.rates import Rate
 
 TIME, FREQUENCY, ORDER, ANGLE, SPEED = "time", "frequency", "order", "angle", "shaft speed"
 # The roles of series that lie along an axis.
 MEASURED = (Role.SIGNAL, Role.SPEED, Role.TACHOMETER)
+LAST_ROW_IS_CUT = "It is cut short: its last row stops midway, and is left out."
 CUT_SHORT = "the file is cut short. Copy it again, or export it once it is closed."
 
 _HEAD = 2**15  # samples, which tell a column's role however long it is
@@ -47,7 +49,7 @@ class Axis:
 
     domain: str = ""
     rate: Rate | None = None
-    start: datetime | time | None = None
+    start: Start = None
     offset_s: float | None = None
     pauses: tuple[int, ...] = ()
     conflict: str = ""

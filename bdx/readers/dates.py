@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
 DATE = (
@@ -14,49 +16,77 @@ _CLOCK = re.compile(
     r"(?![\d/])\s*(?P<half>[AP]M)?\s*(?P<zone>Z\b|UTC|[+-]\d\d:?\d\d)?",
     re.I,
 )
-_DAY_FIRST = ("%Y-%m-%d", "%d-%m-%Y", "%d-%m-%y")
-_MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
-_MONTH_IN_WORDS = ("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+ORDERS = ("ymd", "dmy", "mdy")  # of a date's year, month and day
+_PLAIN = ("%Y-%m-%d", "%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+_PATTERNS = {
+    "ymd": ("%y-%m-%d",),
+    "dmy": ("%d-%m-%Y", "%d-%m-%y"),
+    "mdy": ("%m-%d-%Y", "%m-%d-%y"),
+}
 _FIRST_YEAR = 1971  # A clock that was never set shows 1904 or 1970.
 _EPOCH_S = (1e9, 4e9)  # from 2001 to 2096
 _SPREADSHEET_DAYS = (20_000, 80_000)
 _MATLAB_DAYS_BEFORE = 693_960  # a spreadsheet's first day
 
 
-def parse(text: str) -> datetime | time | None:
-    """Return the date and time in `text`; only the time if the date is missing or in doubt.
+@dataclass(frozen=True)
+class Unsure:
+    """A start whose date could be read in two ways: its day in each of `ORDERS` that fits."""
+
+    days: dict[str, date]
+    clock: time | None
+
+    @property
+    def moments(self) -> dict[str, datetime]:
+        """The start in each of those orders."""
+        clock = self.clock or time()
+        return {order: datetime.combine(day, clock) for order, day in self.days.items()}
+
+
+Start = datetime | time | Unsure | None
+
+
+def parse(text: str) -> Start:
+    """Return the date and time in `text`; only the time if the date is missing.
 
     >>> print(parse("Start: 14.03.2024 10:15"))
     2024-03-14 10:15:00
-    >>> print(parse("05/06/2024 10:15"))
-    10:15:00
+    >>> print(parse("05/06/2024 10:15").moments["mdy"])
+    2024-05-06 10:15:00
     """
-    text = text[:200]
-    day = _day(text)
-    clock = _clock(_DATE.sub(" ", text))
-    if day is None:
+    days = days_in(text)
+    clock = clock_in(text)
+    if not days:
         return clock
-    return if_set(datetime.combine(day, clock or time()))
+    if len(set(days.values())) > 1:
+        return Unsure(days, clock)
+    return if_set(datetime.combine(next(iter(days.values())), clock or time()))
 
 
-def completed(
-    first_stamp: datetime | time | None, stated: datetime | time | None
-) -> datetime | time | None:
+def completed(first_stamp: Start, stated: Start) -> Start:
     """Return the start, from the first sample's own stamp and from what a header states."""
-    if isinstance(first_stamp, time) and isinstance(stated, datetime):
-        if first_stamp.hour == 0 and stated.hour > 0:  # The stamps count from the start.
-            return stated
-        return datetime.combine(stated.date(), first_stamp)
-    return first_stamp or stated
+    if isinstance(first_stamp, Unsure) and isinstance(stated, datetime):
+        first_stamp = first_stamp.clock
+    if not isinstance(first_stamp, time):
+        return first_stamp or stated
+    if isinstance(stated, Unsure):
+        counts_from_start = first_stamp.hour == 0 and stated.clock and stated.clock.hour > 0
+        return stated if counts_from_start else Unsure(stated.days, first_stamp)
+    if isinstance(stated, datetime):
+        counts_from_start = first_stamp.hour == 0 and stated.hour > 0
+        return stated if counts_from_start else datetime.combine(stated.date(), first_stamp)
+    return first_stamp
 
 
-def merged(
-    earlier: datetime | time | None, later: datetime | time | None
-) -> datetime | time | None:
+def merged(earlier: Start, later: Start) -> Start:
     """Return the start from two statements, of which one may be the date and one the time."""
     for day, clock in ((earlier, later), (later, earlier)):
         if isinstance(day, datetime) and day.time() == time() and isinstance(clock, time):
             return datetime.combine(day.date(), clock)
+        if isinstance(day, Unsure) and day.clock is None and isinstance(clock, time):
+            return Unsure(day.days, clock)
+    if isinstance(earlier, Unsure) and isinstance(later, datetime):
+        return later
     return earlier or later
 
 
@@ -93,22 +123,41 @@ def from_spreadsheet(days: float) -> datetime | None:
     return None
 
 
-def _day(text: str) -> date | None:
-    found = _DATE.search(text)
+def days_in(text: str, orders: Sequence[str] = ("dmy", "mdy")) -> dict[str, date]:
+    """Return the date in `text` in each of these orders that fits. A plain date fits all `ORDERS`.
+
+    >>> list(days_in("13/06/2024")), list(days_in("2024-06-05"))
+    (['dmy'], ['ymd', 'dmy', 'mdy'])
+    """
+    found = _DATE.search(text[:200])
     if not found:
-        return None
-    patterns = [*_DAY_FIRST, *_MONTH_IN_WORDS]
-    if "." not in found[0]:  # With points, the day always comes before the month.
-        patterns += _MONTH_FIRST
-    days = set()
+        return {}
+    written = re.sub(r"[\s/.,-]+", "-", found[0])
+    if day := _day(written, _PLAIN):
+        return dict.fromkeys(ORDERS, day)
+    days = {}
+    for order in orders:
+        if order == "mdy" and "." in found[0]:  # With points, the day always comes first.
+            continue
+        if day := _day(written, _PATTERNS[order]):
+            days[order] = day
+    return days
+
+
+def _day(written: str, patterns: Sequence[str]) -> date | None:
     for pattern in patterns:
         with contextlib.suppress(ValueError):
-            days.add(datetime.strptime(re.sub(r"[\s/.,-]+", "-", found[0]), pattern).date())
-    return days.pop() if len(days) == 1 else None
+            return datetime.strptime(written, pattern).date()
+    return None
 
 
-def _clock(text: str) -> time | None:
-    found = _CLOCK.search(text)
+def clock_in(text: str) -> time | None:
+    """Return the time of day in `text`, with its zone if it has one.
+
+    >>> print(clock_in("5/6/2024 3:15 PM"))
+    15:15:00
+    """
+    found = _CLOCK.search(_DATE.sub(" ", text[:200]))
     if not found:
         return None
     hour = int(found["hour"])

@@ -50,19 +50,25 @@ _SLOW_HZ = 20
 _log = logging.getLogger(__name__)
 
 
-def recordings_in(folder: Path, *, labelled: bool) -> list[Path]:
+class NoRecordingsError(BdxError):
+    """A folder holds no recording."""
+
+
+def recordings_in(folder: Path, *, labelled: bool, besides: Sequence[Path] = ()) -> list[Path]:
     """Return the recordings at any depth, each once and in natural order. Report the other files.
 
-    If `labelled`, only those within a sub-folder count.
+    If `labelled`, only those within a sub-folder count. `besides` are files and folders that the
+    caller knows of, which are passed over in silence.
     """
-    present = files.walk(folder, skip=_is_hidden_or_output)
+    known = set(besides)
+    present = files.walk(folder, skip=lambda path: path in known or is_hidden_or_output(path))
     placed = [path for path in present if not labelled or path.parent != folder]
     unique = files.distinct(placed)
     found = _without_slow_logs(_without_notes(unique))
     if not found:
         where = "sub-folder" if labelled else "folder"
         cure = "Make one sub-folder per label" if labelled else "Check the path"
-        raise BdxError(
+        raise NoRecordingsError(
             f"no {where} in it holds a recording as {formats.TITLES}. {cure}, or give a manifest "
             "CSV."
         )
@@ -84,7 +90,8 @@ def _report(paths: Sequence[Path], *, kept: Sequence[Path], why: str) -> None:
     _log.warning("Left out, as %s: %s.", why, listed)
 
 
-def _is_hidden_or_output(path: Path) -> bool:
+def is_hidden_or_output(path: Path) -> bool:
+    """Tell whether a file or folder is the system's, or one that bdx wrote."""
     if path.name.startswith(_HIDDEN):
         return True
     return any(

@@ -4,7 +4,6 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, time
 
 from bdx.core import units
 from bdx.readers import cells, dates, numbers, rates, statements
@@ -197,7 +196,7 @@ def _unit(found: re.Match[str]) -> str:
     return found["bracketed"] or found["before"] or found["after"]
 
 
-def _start(rows: Rows) -> datetime | time | None:
+def _start(rows: Rows) -> dates.Start:
     """Return the start from the last lines that give a date and a time: those are the channels'."""
     day = clock = ""
     unix_time = None

@@ -19,7 +19,7 @@ from bdx.readers.lines import open_text, plain, split_line, with_whole_cells
 Described = TypeVar("Described", "Entry", Recording)
 OnError = Callable[[BdxError], None]
 
-_MANIFEST = "manifest.csv"
+MANIFEST = "manifest.csv"
 _ATTRIBUTE = "attr_"
 _MAX_BYTES = 2**25
 _TITLE_LINES = 50  # within which the header lies
@@ -63,7 +63,7 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Entry:
-    """One recording, as the user describes it.
+    """One recording, as the user describes it. `cells` is its whole row of a manifest.
 
     Example:
         >>> import tempfile
@@ -88,6 +88,7 @@ class Entry:
     bearing: str | None = None
     geometry: tuple[float, ...] | None = None
     orders: tuple[float, ...] | None = None
+    cells: dict[str, str] = field(default_factory=dict, compare=False)
 
     def read(self, channels: Sequence[str] = (), signal_unit: str | None = None) -> Recording:
         """Read the file and add the entry's facts, which outrank `channels` and `signal_unit`."""
@@ -136,8 +137,8 @@ def entries(data: Path, *, labelled: bool = True) -> list[Entry]:
     """
     if not data.exists():
         raise BdxError(f"{data} does not exist. Give a manifest or a folder of recordings.")
-    if (data / _MANIFEST).is_file():
-        data /= _MANIFEST
+    if (data / MANIFEST).is_file():
+        data /= MANIFEST
         _log.info("Reading the recordings that %s lists.", data)
     try:
         if data.is_dir():
@@ -234,7 +235,7 @@ def classes(path: Path) -> dict[str, dict[str, str]]:
     """
     found: dict[str, dict[str, str]] = {}
     try:
-        for number, row in _rows(path, ("label",)):
+        for number, row in rows_of(path, ("label",)):
             if found.setdefault(row["label"], _attributes(row)) != _attributes(row):
                 raise BdxError(f"line {number} describes {row['label']!r} anew. Keep one row.")
     except (BdxError, OSError) as error:
@@ -278,16 +279,17 @@ class _Spellings:
 
 
 def _parse(manifest: Path, *, labelled: bool) -> Iterator[Entry]:
-    rows = _rows(manifest, ("path", "label") if labelled else ("path",))
+    rows = rows_of(manifest, ("path", "label") if labelled else ("path",))
     _require_machines([row["unit"] for _, row in rows if row.get("unit")])
     for line, row in rows:
         try:
-            yield _entry(manifest.parent, row)
+            yield entry_of(manifest.parent, row)
         except BdxError as error:
             raise BdxError(f"line {line}: {error}") from None
 
 
-def _entry(folder: Path, row: dict[str, str]) -> Entry:
+def entry_of(folder: Path, row: dict[str, str]) -> Entry:
+    """Return what one of the `rows_of` a manifest in `folder` says."""
     sample_rate_hz = _number(row, "sample_rate_hz", "hz")
     if sample_rate_hz == 0:
         raise BdxError("the sample_rate_hz is 0. Give it in Hz.")
@@ -303,13 +305,23 @@ def _entry(folder: Path, row: dict[str, str]) -> Entry:
         unit=row.get("unit") or None,
         attributes=_attributes(row),
         signal_unit=signal_unit or None,
-        bearing=None if row.get("bearing", "").lower() in _UNKNOWN else row["bearing"],
-        geometry=_numbers(row, "geometry"),
-        orders=_numbers(row, "orders"),
+        bearing=row["bearing"] if is_filled(row.get("bearing", "")) else None,
+        geometry=numbers_in(row, "geometry"),
+        orders=numbers_in(row, "orders"),
+        cells=row,
     )
 
 
-def _numbers(row: dict[str, str], column: str) -> tuple[float, ...] | None:
+def is_filled(cell: str) -> bool:
+    """Tell whether a cell says anything.
+
+    >>> is_filled("6205"), is_filled("N/A")
+    (True, False)
+    """
+    return cell.lower() not in _UNKNOWN
+
+
+def numbers_in(row: dict[str, str], column: str) -> tuple[float, ...] | None:
     """Return a cell's list of numbers. Between semicolons or bars, they may have decimal commas."""
     cell = plain(row.get(column, ""))
     if cell.lower() in _UNKNOWN:
@@ -349,7 +361,7 @@ def _attributes(row: dict[str, str]) -> dict[str, str]:
     return {name.removeprefix(_ATTRIBUTE): row[name] for name in names}
 
 
-def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+def rows_of(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     """Return each filled row with its line's number. Names that differ only in case are one."""
     limits.require_size(path.stat().st_size, _MAX_BYTES)
     with open_text(path) as stream:

@@ -24,7 +24,7 @@ from bdx.readers import (
     segments,
 )
 from bdx.readers import layout as layouts
-from bdx.readers.columns import Axis, Column, FileContents, from_vector
+from bdx.readers.columns import LAST_ROW_IS_CUT, Axis, Column, FileContents, from_vector
 from bdx.readers.header import Rows
 from bdx.readers.headings import Headings
 from bdx.readers.layout import Layout
@@ -133,7 +133,7 @@ def _drop_cut_row(body: Body, tail: str, layout: Layout) -> tuple[str, ...]:
     if layout.is_plain(kinds):  # Otherwise it has been dropped as a footer.
         for place, values in body.values.items():
             body.values[place] = values[:-1]
-    return ("It is cut short: its last row stops midway, and is left out.",)
+    return (LAST_ROW_IS_CUT,)
 
 
 def _lacking_rows(part: _Part, beside: Rows) -> tuple[str, ...]:

@@ -38,6 +38,21 @@ class Link(NamedTuple):
     anchor: str
 
 
+class Prose(NamedTuple):
+    """A table's cell that may take several lines. A long one gets more of the width."""
+
+    text: str
+    is_long: bool = False
+
+
+class Download(NamedTuple):
+    """A link that saves a CSV file which the page holds."""
+
+    text: str
+    file_name: str
+    content: bytes
+
+
 class Table(NamedTuple):
     """Rows of text, badges and links under a heading.
 
@@ -77,7 +92,7 @@ class Part(NamedTuple):
     sections: Sequence["Section"]
 
 
-Section: TypeAlias = Picture | Table | Statement | Facts | Viewer | Part
+Section: TypeAlias = Picture | Table | Statement | Facts | Download | Viewer | Part
 
 
 def render(
@@ -107,6 +122,7 @@ def render(
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["image"] = _data_uri
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["packed"] = packing.pack
     environment.filters["kind"] = lambda value: type(value).__name__
     is_interactive = any(isinstance(section, Viewer | Part) for section in sections)

@@ -21,7 +21,7 @@ _ENVELOPE = "Envelope spectrum"
 _SHOWN_HARMONICS = 4.5  # of a bearing's fault, with the sidebands of the fourth
 _SHOWN_ROTOR_ORDERS = 10.5
 _SHOWN_MESH_HARMONICS = 3.3
-_NAMES = {
+FAULT_NAMES = {
     "inner": "Inner race",
     "outer": "Outer race",
     "ball": "Ball",
@@ -36,7 +36,7 @@ _VERDICTS = {
     "cage": "The signal points to a defect in the bearing's cage.",
     "bearing": "The signal points to a defect in a bearing, but does not tell in which part.",
 }
-_ZONE_LEVELS: dict[str, Level] = {"A": "good", "B": "good", "C": "warning", "D": "danger"}
+ZONE_LEVELS: dict[str, Level] = {"A": "good", "B": "good", "C": "warning", "D": "danger"}
 
 
 def render(results: Sequence["Screening"], errors: Sequence[str] = ()) -> str:
@@ -117,7 +117,7 @@ def _row(found: "Screening") -> tuple[object, ...]:
         "" if found.stopped else f"{max(found.scores.values()):.2f}",
         ", ".join(others),
         "" if found.velocity_mm_s is None else f"{found.velocity_mm_s:.3g}",
-        Badge(found.zone, _ZONE_LEVELS[found.zone]) if found.zone and not found.stopped else "",
+        Badge(found.zone, ZONE_LEVELS[found.zone]) if found.zone and not found.stopped else "",
         f"{found.rpm:.0f}",
     )
 
@@ -153,19 +153,19 @@ def _verdict(found: "Screening") -> Statement:
 def _finding(found: "Screening", finding: "Finding") -> Statement:
     view = _place_of(found, finding.channel)
     hz = finding.frequency_hz
-    if finding.fault in _NAMES:
+    if finding.fault in FAULT_NAMES:
         chart = _envelope_title(found, finding.fault)
         focus = Focus(view, chart, (0, _SHOWN_HARMONICS * hz), cursor=hz, combs=[finding.fault])
     else:
         x_range = (0, _SHOWN_ROTOR_ORDERS * found.rpm / 60)
         focus = Focus(view, _SPECTRUM, x_range, cursor=hz, combs=[combs.SHAFT])
-    name = _NAMES.get(finding.fault, finding.fault.capitalize())
+    name = FAULT_NAMES.get(finding.fault, finding.fault.capitalize())
     return Statement(f"{name}, score {finding.score:.2f}.", finding.evidence, "warning", focus)
 
 
 def _severity(found: "Screening") -> Statement:
     assert found.zone is not None
-    level = _ZONE_LEVELS[found.zone]
+    level = ZONE_LEVELS[found.zone]
     meaning = ZONE_MEANINGS[found.zone]
     channel = max(found.velocities_mm_s, key=found.velocities_mm_s.__getitem__)
     text = (
@@ -211,7 +211,7 @@ def _tables(found: "Screening") -> list[Table]:
         for fault in sorted(found.scores, key=found.scores.__getitem__, reverse=True):
             hz = found.frequencies_hz.get(fault)
             expected = (f"{hz:.2f}", f"{60 * hz / found.rpm:.3f}") if hz else ("", "")
-            rows.append((_NAMES[fault], f"{found.scores[fault]:.2f}", *expected))
+            rows.append((FAULT_NAMES[fault], f"{found.scores[fault]:.2f}", *expected))
         header = ("Fault", "Score", "Frequency (Hz)", "Order")
         tables.append(Table("Scores", header, rows, "A score of 1 is enough for a finding."))
     if len(found.velocities_mm_s) > 1:
@@ -225,7 +225,7 @@ def _viewer(found: "Screening", points: int) -> Viewer:
     for channel in found.spectra:
         charts = [_envelope_chart(_ENVELOPE, channel.envelope)]
         for finding in found.findings:
-            if finding.channel == channel.channel and finding.fault in _NAMES:
+            if finding.channel == channel.channel and finding.fault in FAULT_NAMES:
                 title = _envelope_title(found, finding.fault)
                 if title != _ENVELOPE:
                     charts.append(_envelope_chart(title, found.envelopes[finding.fault][1]))

@@ -27,9 +27,10 @@ LOWEST_HZ = 10.0
 HIGHEST_HZ = 1000.0
 _LOWEST_HZ_IF_SLOW = 2.0  # for a shaft whose own line the band would otherwise leave out
 _DERIVATIVES = {"acceleration": -1, "velocity": 0, "displacement": 1}  # that lead to velocity
-_SEGMENT_S = 2.0
+SEGMENT_S = 2.0
 _MAIN_LOBE = 2  # lines on either side of a tone
 _NOISE_BANDWIDTH = 1.5  # lines, of a Hann taper
+POWER_OVER_SQUARES = 2 * _NOISE_BANDWIDTH * PADDING  # the sum of `segment_power` over a variance
 
 
 class Velocity(NamedTuple):
@@ -68,22 +69,60 @@ def velocity_of(
         >>> velocity_of(tone, rate_hz=5000, unit="V") is None
         True
     """
-    quantity, size_si = units.parse(unit) or ("", 0.0)
-    if quantity not in _DERIVATIVES:
+    if not is_motion(unit):
         return None
-    size = fast_length(max(2, min(len(values), _SEGMENT_S * rate_hz)), at_most=True)
-    count = 1 + round(2 * (len(values) / size - 1))
-    power = segment_power(values, size=size, count=count).mean(0, dtype=float)
-    line_hz = rate_hz / size
-    hz = np.arange(len(power)) * line_hz / PADDING
+    power, line_hz = mean_squares(values, rate_hz=rate_hz)
+    return velocity_in(power, line_hz=line_hz, unit=unit, shaft_hz=shaft_hz)
 
+
+def mean_squares(
+    values: np.ndarray, *, rate_hz: float, segment_s: float = SEGMENT_S
+) -> tuple[np.ndarray, float]:
+    """Return a spectrum `[..., cell]` of `[..., time]` that adds up to its variance.
+
+    Also return its resolution in Hz, which is `PADDING` cells.
+
+    Example:
+        >>> tone = 2 * np.sin(2 * np.pi * 50 * np.arange(1000) / 1000)
+        >>> squares, line_hz = mean_squares(tone, rate_hz=1000)
+        >>> round(float(squares.sum()), 3), line_hz
+        (2.0, 1.0)
+    """
+    samples = values.shape[-1]
+    size = fast_length(max(2, min(samples, segment_s * rate_hz)), at_most=True)
+    count = 1 + round(2 * (samples / size - 1))
+    power = segment_power(values, size=size, count=count).mean(-2, dtype=float)
+    return power / POWER_OVER_SQUARES, rate_hz / size
+
+
+def velocity_in(
+    squares: np.ndarray, *, line_hz: float, unit: str, shaft_hz: float | None = None
+) -> Velocity | None:
+    """Return what `velocity_of` does, from one channel's `mean_squares`."""
+    if not is_motion(unit):
+        return None
     lowest_hz = _LOWEST_HZ_IF_SLOW if shaft_hz and shaft_hz < LOWEST_HZ else LOWEST_HZ
     # The taper spreads a tone at the band's edge over both sides of it.
     spread_hz = min(_MAIN_LOBE * line_hz, lowest_hz / 5)
+    hz = np.arange(len(squares)) * line_hz / PADDING
     in_band = (hz >= lowest_hz - spread_hz) & (hz <= HIGHEST_HZ + spread_hz)
-    mm_s = 1000 * size_si * (2 * np.pi * hz[in_band]) ** _DERIVATIVES[quantity]
-    squares = power[in_band] * mm_s**2 / (2 * _NOISE_BANDWIDTH * PADDING)
-    return Velocity(hz[in_band], squares, line_hz)
+    return Velocity(hz[in_band], squares[in_band] * to_mm_s(unit, hz[in_band]) ** 2, line_hz)
+
+
+def is_motion(unit: str) -> bool:
+    """Tell whether a unit is that of an acceleration, a velocity or a displacement."""
+    return units.quantity_of(unit) in _DERIVATIVES
+
+
+def to_mm_s(unit: str, hz: np.ndarray) -> np.ndarray:
+    """Return the factors that turn amplitudes at these frequencies into velocities in mm/s.
+
+    Example:
+        >>> to_mm_s("g", np.array([50.0])).round(1).tolist()
+        [31.2]
+    """
+    quantity, size_si = units.parse(unit) or ("", 0.0)
+    return 1000 * size_si * (2 * np.pi * hz) ** _DERIVATIVES[quantity]
 
 
 def zone_of(velocity_mm_s: float, machine_class: str = STRICTEST_CLASS) -> str:

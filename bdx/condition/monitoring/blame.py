@@ -1,0 +1,131 @@
+"""Joining the alarms of a machine's sensors into faults, each at the sensor where it began."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bdx.condition.monitoring.indicators import ORDERS
+from bdx.condition.monitoring.sensor import BEARING_FAULTS, Alarm
+from bdx.condition.rotor import rotor_fault
+
+_ROTOR = "rotor"
+_ROTOR_FAULTS = ("unbalance", "misalignment", "looseness")
+_WEAKER = 0.5  # of another sensor's strength,
+_BEHIND_DB = 3.0  # and this far behind its rise, a sensor only hears that one's fault
+
+
+class Blamed(NamedTuple):
+    """One fault of a machine."""
+
+    fault: str | None  # None if the vibration has risen in no pattern that is known
+    source: str  # the sensor
+    neighbours: Sequence[str]  # the others that it has reached
+    since: int  # the place of the recording at which its alert began
+    danger_since: int | None
+
+
+def faults_of(alarms: Mapping[str, Alarm]) -> list[Blamed]:
+    """Return the faults that explain the alarms of these sensors, the worst first."""
+    causes = {sensor: _cause(alarm) for sensor, alarm in alarms.items()}
+    bearings = [alarms[sensor].since for sensor in alarms if causes[sensor] in BEARING_FAULTS]
+    groups = defaultdict[str | None, list[str]](list)
+    for sensor, cause in causes.items():
+        # A broken bearing shakes the rotor and the gears too.
+        is_consequence = cause not in BEARING_FAULTS and alarms[sensor].since >= min(
+            bearings, default=math.inf
+        )
+        groups[None if is_consequence else cause].append(sensor)
+    if "bearing" in groups and (
+        placed := [fault for fault in BEARING_FAULTS[:-1] if fault in groups]
+    ):
+        groups[placed[0]] += groups.pop("bearing")
+
+    named = {cause: _source(cause, group, alarms) for cause, group in groups.items() if cause}
+    unexplained = []
+    for sensor in groups.pop(None, []):
+        near = [
+            cause
+            for cause, source in named.items()
+            if not _overshadows(alarms[sensor], alarms[source]) or cause == _ROTOR
+        ]
+        if near:
+            groups[min(near, key=lambda cause: alarms[named[cause]].since)].append(sensor)
+        else:
+            unexplained.append(sensor)
+    if unexplained:
+        groups[None] = unexplained
+
+    faults = [
+        _blamed(cause, group, alarms, source=named.get(cause or ""))
+        for cause, group in groups.items()
+    ]
+    first = _source(None, [fault.source for fault in faults], alarms)
+    return sorted(
+        faults, key=lambda fault: (fault.danger_since is None, fault.source != first, fault.since)
+    )
+
+
+def _cause(alarm: Alarm) -> str | None:
+    """Return the bearing's part, "gear", the rotor, or None, by the sensor's own evidence."""
+
+    def highest_db(*kinds: str) -> float:
+        rises = [rise.decibels for item, rise in alarm.rises.items() if item.kind in kinds]
+        return max(rises, default=-math.inf)
+
+    do_orders_lead = highest_db("order") > highest_db("overall", "band") - _BEHIND_DB
+    fault = alarm.bearing_fault
+    # A rotor that shakes hard makes lines in the envelope too, so both signs are needed then.
+    if fault and (not do_orders_lead or (alarm.votes[fault] and fault in alarm.risen_parts)):
+        return fault
+    if highest_db("sidebands") > 0:
+        return "gear"
+    if do_orders_lead or any(alarm.votes[name] for name in _ROTOR_FAULTS):
+        return _ROTOR
+    return None
+
+
+def _overshadows(alarm: Alarm, other: Alarm) -> bool:
+    """Tell whether a sensor hears a fault so much better than another that it must be nearer."""
+    is_comparable = alarm.baseline.setting.unit == other.baseline.setting.unit
+    is_stronger = not is_comparable or other.strength < _WEAKER * alarm.strength
+    return is_stronger and other.growth_db < alarm.growth_db - _BEHIND_DB
+
+
+def _source(cause: str | None, sensors: Sequence[str], alarms: Mapping[str, Alarm]) -> str:
+    """Return the sensor at which a fault began. A rotor's is where its orders rose most."""
+    if cause == _ROTOR:
+        return max(
+            sensors, key=lambda sensor: (max(_added(alarms[sensor])), alarms[sensor].zone_mm_s)
+        )
+    near = [
+        sensor
+        for sensor in sensors
+        if not any(_overshadows(alarms[other], alarms[sensor]) for other in sensors)
+    ]
+    return min(near, key=lambda sensor: (alarms[sensor].since, -alarms[sensor].strength))
+
+
+def _added(alarm: Alarm) -> list[float]:
+    """Return the velocity that each of the `ORDERS` has gained."""
+    return [alarm.rises[order].added if order in alarm.rises else 0.0 for order in ORDERS]
+
+
+def _blamed(
+    cause: str | None, sensors: Sequence[str], alarms: Mapping[str, Alarm], *, source: str | None
+) -> Blamed:
+    source = source or _source(cause, sensors, alarms)
+    fault = cause
+    if cause == _ROTOR:
+        first, second, further = _added(alarms[source])
+        fault = max(_ROTOR_FAULTS, key=alarms[source].votes.__getitem__)
+        if first or second or further:
+            fault = rotor_fault(first=first, second=second, further=further)
+    dangers = [alarms[sensor].danger_since for sensor in sensors]
+    return Blamed(
+        fault=fault,
+        source=source,
+        neighbours=[sensor for sensor in sensors if sensor != source],
+        since=min(alarms[sensor].since for sensor in sensors),
+        danger_since=min((place for place in dangers if place is not None), default=None),
+    )
