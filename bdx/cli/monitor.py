@@ -67,14 +67,13 @@ def _progress(started: float) -> Callable[[int, int], None]:
 def _show(conditions: Sequence[Condition]) -> None:
     rows = []
     for condition in conditions:
-        has_hidden_alarm = condition.alarm and condition.alarm != condition.state
         row = (
             condition.machine,
-            f"{condition.state}, in {condition.alarm}" if has_hidden_alarm else condition.state,
+            condition.state_in_words,
             (condition.since or "-").replace("T", " "),
             condition.fault or ("unknown" if condition.alarm else "-"),
             condition.channel or "-",
-            f"{condition.velocity_mm_s:.2g} ({condition.zone})" if condition.zone else "-",
+            f"{condition.velocity_mm_s:.1f} ({condition.zone})" if condition.zone else "-",
         )
         rows.append(row)
     output.show_table(("machine", "state", "since", "fault", "sensor", "mm/s (zone)"), rows)

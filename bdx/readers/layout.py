@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -133,7 +135,8 @@ def find(lines: list[str]) -> Layout:
     for separator in _SEPARATORS:
         if separator == "\t" or any(separator in line for line in sample):
             rows = [split_row(line, separator) for line in sample]
-            layouts += [found for mark in ".," if (found := _locate(rows, separator, mark))]
+            marks = ".," if any("," in cell for row in rows for cell in row) else "."
+            layouts += [found for mark in marks if (found := _locate(rows, separator, mark))]
     layout = _choose(layouts)
     limits.require_columns(layout.width)
     _refuse_disguised(layout)
@@ -162,9 +165,12 @@ def _locate(rows: list[list[str]], separator: str, mark: str) -> Layout | None:
     layout = Layout(separator, mark, rows, usual)
     if layout.stamps:
         every = [layout.kinds(row) for row in rows]
-    is_plain = {
-        row: layout.is_plain(kinds) for row, kinds in enumerate(every) if set(kinds) - NO_VALUE
-    }
+    is_plain = {}
+    for kinds, alike in groupby(
+        enumerate(every), key=itemgetter(1)
+    ):  # Most rows are like the last.
+        if set(kinds) - NO_VALUE:
+            is_plain |= dict.fromkeys((row for row, _ in alike), layout.is_plain(kinds))
     start = _first_run(is_plain)
     if start is None:
         return None

@@ -6,7 +6,7 @@ stamps of its series, or the user, may then leave only one.
 
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
 from pathlib import PurePath
 from typing import NamedTuple
@@ -69,7 +69,7 @@ def in_path(path: PurePath) -> Named:
     has_ending = bool(re.fullmatch(r"\.[a-z]\w*", path.suffix, re.I))
     text = (path.with_suffix("") if has_ending else path).as_posix()
     for patterns in (_WITH_CENTURY, _WITHOUT_CENTURY):
-        matches = [found for pattern in patterns for found in pattern.finditer(text)]
+        matches = [found for pattern in patterns for found in _overlapping(pattern, text)]
         # The numbers before a date may pass for another one, which then ends earlier.
         for found in sorted(matches, key=lambda found: (-found.end(), found.start())):
             if stamp := _stamp_of(found):
@@ -78,6 +78,14 @@ def in_path(path: PurePath) -> Named:
         if moment := dates.from_epoch(int(found[0])):
             return Named(certain(moment), text[: found.start()] + text[found.end() :])
     return Named({}, text)
+
+
+def _overlapping(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """Yield every match, since one date's time of day may be the next date's year."""
+    place = 0
+    while found := pattern.search(text, place):
+        yield found
+        place = found.start() + 1
 
 
 def _stamp_of(found: re.Match[str]) -> Stamp:

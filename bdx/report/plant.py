@@ -30,7 +30,7 @@ _LEVELS: dict[str, Level] = {
     "learning": "plain",
     "stopped": "plain",
 }
-_HEADER = ("Machine", "State", "Since", "Likely fault", "mm/s", "Evidence", "Next step")
+_HEADER = ("Machine", "State", "Since", "Likely fault", "Velocity", "Evidence", "Next step")
 _MOST_LEFT_OUT = 20  # that a machine's part lists
 
 
@@ -51,8 +51,8 @@ def render(
         anchor = f"machine-{rank}"
         rows.append((Link(condition.machine, anchor), *_row(condition)))
         parts.append(Part(anchor, condition.machine, _sections(condition, viewer)))
-    counts = Counter(condition.state for condition in conditions)
-    headlines = {state: str(counts[state]) for state in _LEVELS if counts[state]}
+    counts = Counter(condition.state_in_words for condition in conditions)
+    headlines = {state: str(count) for state, count in counts.items()}
     if left_out := sum(len(condition.left_out) for condition in conditions):
         headlines["file left out" if left_out == 1 else "files left out"] = str(left_out)
     caption = "The worst come first. An alarm stands until the repair is marked."
@@ -77,11 +77,11 @@ def _row(condition: "Condition") -> tuple[object, ...]:
     velocity: object = ""
     if condition.zone:
         velocity = Badge(
-            f"{condition.velocity_mm_s:.2g} {condition.zone}", ZONE_LEVELS[condition.zone]
+            f"{condition.velocity_mm_s:.1f} mm/s, {condition.zone}", ZONE_LEVELS[condition.zone]
         )
     faults = [_fault(fault.fault, fault.channel) for fault in condition.faults]
     return (
-        Badge(condition.state, _LEVELS[condition.alarm or condition.state]),
+        Badge(condition.state_in_words, _LEVELS[condition.alarm or condition.state]),
         _when(condition.since),
         Prose("; ".join(faults)),
         velocity,

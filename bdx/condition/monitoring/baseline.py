@@ -1,5 +1,6 @@
 """What is normal for one sensor at one speed. Levels are in dB."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,6 @@ _SAME_RATE = 0.02
 _SAME_LENGTH = 2.0
 _QUIET_DB = 10.0  # the fall at which a sensor without tones is silent,
 _SILENT_DB = 16.0  # and one with tones, which may be a neighbouring machine's
-_WAKES_DB = 20.0
 _BANDS = slice(PLACES[BANDS[0]], PLACES[BANDS[-1]] + 1)
 _OVERALL = PLACES[OVERALL]
 
@@ -119,8 +119,8 @@ class Baseline:
 
         The median of the bands decides, since a broken cable may hum louder than the machine did.
         """
-        falls = (self.centre[_BANDS] - sample.levels[_BANDS]).tolist()
-        falls = sorted(fall for fall in falls if fall == fall)
+        differences = self.centre[_BANDS] - sample.levels[_BANDS]
+        falls = sorted(filter(math.isfinite, differences.tolist()))
         if not falls:
             return False
         fall = falls[len(falls) // 2]
@@ -132,4 +132,4 @@ class Baseline:
     def was_at_rest_before(self, sample: Sample) -> bool:
         """Tell whether it has learnt mere noise, and the machine or sensor now comes to life."""
         rise = sample.levels[_OVERALL] - self.centre[_OVERALL]
-        return not self._had_tones and sample.has_tones and bool(rise >= _WAKES_DB)
+        return not self._had_tones and sample.has_tones and bool(rise >= _SILENT_DB)

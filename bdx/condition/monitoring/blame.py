@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bdx.condition.monitoring.indicators import ORDERS
+from bdx.condition.monitoring.indicators import BANDS, ORDERS, Indicator
 from bdx.condition.monitoring.sensor import BEARING_FAULTS, Alarm
 from bdx.condition.rotor import rotor_fault
 
@@ -69,16 +69,17 @@ def faults_of(alarms: Mapping[str, Alarm]) -> list[Blamed]:
 def _cause(alarm: Alarm) -> str | None:
     """Return the bearing's part, "gear", the rotor, or None, by the sensor's own evidence."""
 
-    def highest_db(*kinds: str) -> float:
-        rises = [rise.decibels for item, rise in alarm.rises.items() if item.kind in kinds]
+    def highest_db(indicators: Sequence[Indicator]) -> float:
+        rises = [rise.decibels for item, rise in alarm.rises.items() if item in indicators]
         return max(rises, default=-math.inf)
 
-    do_orders_lead = highest_db("order") > highest_db("overall", "band") - _BEHIND_DB
+    # The lowest band holds the orders themselves.
+    do_orders_lead = highest_db(ORDERS) > highest_db(BANDS[1:]) + _BEHIND_DB
     fault = alarm.bearing_fault
     # A rotor that shakes hard makes lines in the envelope too, so both signs are needed then.
     if fault and (not do_orders_lead or (alarm.votes[fault] and fault in alarm.risen_parts)):
         return fault
-    if highest_db("sidebands") > 0:
+    if any(indicator.kind == "sidebands" for indicator in alarm.rises):
         return "gear"
     if do_orders_lead or any(alarm.votes[name] for name in _ROTOR_FAULTS):
         return _ROTOR
@@ -125,7 +126,7 @@ def _blamed(
     return Blamed(
         fault=fault,
         source=source,
-        neighbours=[sensor for sensor in sensors if sensor != source],
+        neighbours=[sensor for sensor in alarms if sensor in sensors and sensor != source],
         since=min(alarms[sensor].since for sensor in sensors),
         danger_since=min((place for place in dangers if place is not None), default=None),
     )

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bdx.condition.explanation import UNPLACED
 from bdx.condition.monitoring import reading, wording
 from bdx.condition.monitoring.baseline import LEARNING, Sample
-from bdx.condition.monitoring.indicators import VIEWS, Indicator, indicators_of
+from bdx.condition.monitoring.indicators import KURTOSIS, VIEWS, Indicator, indicators_of
 from bdx.condition.monitoring.measurement import CELLS
 from bdx.condition.monitoring.memory import Memory
 from bdx.condition.monitoring.sensor import Course, Rise
@@ -121,7 +122,7 @@ def _viewer(followed: Followed, shown: Sequence[_Shown], memory: Memory, *, poin
 
 
 def _trends(followed: Followed, shown: _Shown, seconds: np.ndarray) -> list[Chart]:
-    """Return a chart for each kind of indicator that was measured. Those that rose come first."""
+    """Return a chart for each kind of indicator that was measured. The largest rise comes first."""
     course, machine = shown.course, followed.machine.facts.machine
     values = 10 ** (np.array([sample.levels for sample in course.samples]) / 20)
     times = seconds[[sample.event for sample in course.samples]]
@@ -136,11 +137,16 @@ def _trends(followed: Followed, shown: _Shown, seconds: np.ndarray) -> list[Char
         title: max((shown.rises[item].decibels for item in group if item in shown.rises), default=0)
         for title, group in groups.items()
     }
+    for title in (_TITLES["line"], _LEVELLED):
+        # The strongest line would hide that of the bearing's part which it is.
+        placed = {line: place for line, place in groups[title].items() if line.fault != UNPLACED}
+        if placed and (not growth[title] or placed.keys() & shown.rises.keys()):
+            groups[title] = placed
     if growth[_LEVELLED] <= growth[_TITLES["line"]]:
         del groups[_LEVELLED]
 
     charts = []
-    for title in sorted(filter(groups.get, groups), key=lambda title: not growth[title]):
+    for title in sorted(filter(groups.get, groups), key=lambda title: -growth[title]):
         group = groups[title]
         # The cursor reads the first trace, and the limit is its own.
         ranked = sorted(group, key=lambda item: -shown.rises.get(item, Rise(0, 0)).decibels)
@@ -161,10 +167,9 @@ def _trends(followed: Followed, shown: _Shown, seconds: np.ndarray) -> list[Char
             zones = zip("CD", ZONE_LIMITS[machine.machine_class][1:], strict=True)
             highest = np.nanmax(traces[0].values)
             limits += [Mark(mm_s, f"zone {zone}") for zone, mm_s in zones if mm_s < _NEAR * highest]
+        y_axis = Axis("kurtosis") if ranked[0] == KURTOSIS else Axis(unit, "amplitude")
         caption = _CAPTIONS.get(ranked[0].kind, "")
-        charts.append(
-            Chart(title, _DATE, Axis(unit, "amplitude"), traces, caption=caption, limits=limits)
-        )
+        charts.append(Chart(title, _DATE, y_axis, traces, caption=caption, limits=limits))
     return charts
 
 

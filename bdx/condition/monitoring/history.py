@@ -61,6 +61,7 @@ class Watch:
         self._indicators = indicators_of(machine)
         self._screener = screener
         self._first_looks: list[tuple[tuple[str, ...], Setting, _FirstLook]] = []
+        self._sets: list[set[str]] = []  # of the sensors that share a file
         self._at_rest_db: dict[str, float] = {}
 
     def take(self, event: Event) -> None:
@@ -68,7 +69,8 @@ class Watch:
         place = len(self.steps)
         faults = self.steps[-1].faults if self.steps else ()
         if event.is_after_repair:
-            self.sensors, self._first_looks, self.repaired_at, faults = {}, [], place, ()
+            self._start_anew(place)
+            faults = ()
         samples = _samples(event, place)
         for name in samples:
             if name not in self.sensors:
@@ -82,7 +84,11 @@ class Watch:
             self.steps.append(Step(STOPPED, faults))
             return
 
-        for name in samples:
+        # A reader leaves out a channel that has no values.
+        together = [names for names in self._sets if names >= samples.keys()]
+        if not together:
+            self._sets.append(set(samples))
+        for name in set(samples).union(*together):
             sensor = self.sensors[name]
             if name in heard:
                 sensor.silent_since = None
@@ -100,6 +106,12 @@ class Watch:
         else:
             state = NORMAL
         self.steps.append(Step(state, faults))
+
+    def _start_anew(self, place: int) -> None:
+        self.repaired_at = place
+        self.sensors.clear()
+        self._sets.clear()
+        self._first_looks.clear()
 
     def _judge(self, event: Event, name: str, sample: Sample) -> Course:
         channel = event.measured.measurement.channels[sample.channel]
@@ -129,6 +141,8 @@ class Watch:
     def _look_first(self, event: Event, courses: dict[str, Course]) -> None:
         """Raise an alarm for a bearing's fault that `screen` finds twice at the start."""
         look = self._first_look_at(event, next(iter(courses.values())).samples[-1])
+        if any(len(course.samples) == 1 for course in courses.values()):  # It has come to life.
+            look.count, look.is_over = 0, False
         if look.is_over:
             return
         seen = self._screener(event.measured, "")

@@ -71,12 +71,17 @@ def monitor(
         BdxError: If no recording at all can be used, or a manifest or a fact is wrong.
 
     Example:
-        >>> import tempfile, bdx
+        >>> import tempfile
+        >>> import numpy as np
+        >>> from bdx.datasets.simulate import Rig, simulate
+        >>> rig = Rig(channels=1, noise=0.3)
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     _ = bdx.simulate(folder, plant=True)
-        ...     worst = monitor(folder)[0]
-        >>> worst.machine, worst.state, worst.channel, worst.fault
-        ('pump 2', 'danger', 'drive end', 'outer')
+        ...     for day in range(1, 15):
+        ...         recording = simulate("healthy" if day < 13 else "outer", 5120, seed=day, rig=rig)
+        ...         np.save(f"{folder}/2025-03-{day:02}.npy", recording.signal)
+        ...     [pump] = monitor(folder, sample_rate_hz=5120, rpm=1800, bearing="6205")
+        >>> pump.state, pump.since, pump.fault
+        ('alert', '2025-03-14T00:00:00', 'outer')
     """
     plant = Path(plant)
     page = files.page_path(report)
@@ -103,8 +108,10 @@ def monitor(
     with closing(Memory(plant)) as memory:
         outcomes = reading.measure_all(watched, memory, on_progress)
         pairs = zip(watched, outcomes, strict=True)
-        followed = on_all_cores(lambda pair: follow(*pair, memory=memory), pairs)
-        ranked = [(one, summary.condition_of(one)) for one in followed]
+        followed = on_all_cores(lambda pair: _follow(*pair, memory=memory), pairs)
+        ends_s = [timeline.seconds_of(one.events[-1].moment) for one in followed if one.events]
+        now_s = max(ends_s, default=0)
+        ranked = [(one, summary.condition_of(one, now_s=now_s)) for one in followed]
         ranked.sort(key=lambda pair: summary.urgency(*pair), reverse=True)
         conditions = [condition for _, condition in ranked]
         _require_a_recording(conditions)
@@ -115,7 +122,9 @@ def monitor(
     return conditions
 
 
-def follow(machine: Watched, outcomes: Sequence[Measured | Skipped], *, memory: Memory) -> Followed:
+def _follow(
+    machine: Watched, outcomes: Sequence[Measured | Skipped], *, memory: Memory
+) -> Followed:
     """Walk through a machine's recordings in order of time."""
     events, skipped = timeline.arrange(machine, outcomes)
     screener = partial(reading.screened, facts=machine.facts, memory=memory)

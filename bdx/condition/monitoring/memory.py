@@ -8,10 +8,11 @@ import functools
 import hashlib
 import json
 import logging
+import os
 import sqlite3
 import threading
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def key_of(path: Path, facts: str) -> str:
     status = path.stat()
     # Copying can restore a file's time of modification, but not that of its last change.
     signature = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return _digest(ascii((_code(), str(path.absolute()), signature, facts)))
+    return _digest(ascii((_code(), os.path.normpath(path.absolute()), signature, facts)))
 
 
 @functools.cache
@@ -70,20 +71,24 @@ class Memory:
                 self._path.unlink()
         self._database = _opened("")
 
-    def _run(
-        self, statement: str, rows: Iterable[Sequence[Any]] | None = None, *values: Any
-    ) -> Any:
-        """Run a statement for each of `rows` in one transaction, or else a query with `values`."""
+    def _query(self, statement: str, *values: str) -> list[Any]:
+        with self._in_transaction():
+            return self._database.execute(statement, values).fetchall()
+        return []
+
+    def _change(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self._in_transaction():
+            self._database.executemany(statement, rows)
+
+    @contextmanager
+    def _in_transaction(self) -> Iterator[None]:
         with self._lock:
             try:
                 with self._database:
-                    if rows is None:
-                        return self._database.execute(statement, values).fetchall()
-                    self._database.executemany(statement, rows)
+                    yield
             except sqlite3.Error as error:
                 self._database.close()
                 self._give_up(error)
-        return []
 
     def close(self) -> None:
         """Release the file."""
@@ -91,7 +96,7 @@ class Memory:
 
     def measurements(self) -> dict[str, Measurement]:
         """Return all measurements by their keys."""
-        rows = self._run("SELECT * FROM measurements")
+        rows = self._query("SELECT * FROM measurements")
         return {key: _unpacked(*columns) for key, *columns in rows}
 
     def keep(self, measured: Sequence[tuple[str, Measurement, Curves]]) -> None:
@@ -99,18 +104,18 @@ class Memory:
         curves = [
             (key, found.steps_hz.tobytes(), found.decibels.tobytes()) for key, _, found in measured
         ]
-        self._run("INSERT OR REPLACE INTO curves VALUES (?, ?, ?)", curves)
+        self._change("INSERT OR REPLACE INTO curves VALUES (?, ?, ?)", curves)
         packed = [(key, *_packed(measurement)) for key, measurement, _ in measured]
-        self._run("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?)", packed)
+        self._change("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?)", packed)
 
     def forget(self, keys: Collection[str]) -> None:
         """Delete what is known under these keys."""
         for table in ("measurements", "curves", "screenings") if keys else ():
-            self._run(f"DELETE FROM {table} WHERE key = ?", [(key,) for key in keys])
+            self._change(f"DELETE FROM {table} WHERE key = ?", [(key,) for key in keys])
 
     def curves(self, key: str) -> Curves | None:
         """Return a recording's spectra, if they are known."""
-        for _, steps, decibels in self._run("SELECT * FROM curves WHERE key = ?", None, key):
+        for _, steps, decibels in self._query("SELECT * FROM curves WHERE key = ?", key):
             steps_hz = np.frombuffer(steps)
             shape = (len(steps_hz), -1, CELLS)
             return Curves(steps_hz, np.frombuffer(decibels, np.float16).reshape(shape))
@@ -119,13 +124,13 @@ class Memory:
     def screening(self, key: str, channel: str) -> Any:
         """Return what `keep_screening` was given, or None."""
         query = "SELECT seen FROM screenings WHERE key = ? AND channel = ?"
-        rows = self._run(query, None, key, ascii(channel))
+        rows = self._query(query, key, ascii(channel))
         return json.loads(rows[0][0]) if rows else None
 
     def keep_screening(self, key: str, channel: str, seen: Any) -> None:
         """Store a JSON value about one channel of a recording, or about all under ""."""
         row = (key, ascii(channel), json.dumps(seen))
-        self._run("INSERT OR REPLACE INTO screenings VALUES (?, ?, ?)", [row])
+        self._change("INSERT OR REPLACE INTO screenings VALUES (?, ?, ?)", [row])
 
 
 def _opened(path: str) -> sqlite3.Connection:

@@ -96,7 +96,7 @@ def machines_of(
         found = _in_folders(plant, facts, besides=besides)
     machines = {machine.name.casefold(): machine for machine in found}
     if table:
-        machines |= _with_table(machines, table)
+        machines |= _with_table(machines, table, facts)
     for repair in repaired:
         machine = _with_repair(machines, repair)
         machines[machine.name.casefold()] = machine
@@ -190,15 +190,17 @@ def _is_date(folder: Path) -> bool:
     return all(moment.year == int(found[1]) for moment in moments)
 
 
-def _with_table(machines: Mapping[str, Watched], table: Path) -> dict[str, Watched]:
+def _with_table(machines: Mapping[str, Watched], table: Path, usual: Facts) -> dict[str, Watched]:
     """Return the machines that a table of facts describes. Several rows may list their repairs."""
-    described = {}
+    described: dict[str, Watched] = {}
     try:
         for line, row in manifest.rows_of(table, ("machine",)):
             key = row["machine"].casefold()
+            machine = described.get(key) or machines.get(key)
+            if machine is None:
+                problem = f"{table}: line {line}: {_no_such_machine(machines, row['machine'])}"
+                machine = Watched(row["machine"], usual, [], problems=[problem])
             try:
-                _require_machine(machines, row["machine"])
-                machine = described.get(key) or machines[key]
                 facts = _with_row(machine.facts, row)
                 cells = filter(
                     manifest.is_filled, map(str.strip, row.get("repaired", "").split("|"))
@@ -212,13 +214,9 @@ def _with_table(machines: Mapping[str, Watched], table: Path) -> dict[str, Watch
     return described
 
 
-def _require_machine(machines: Mapping[str, Watched], name: str) -> None:
-    if name.casefold() not in machines:
-        names = [machine.name for machine in machines.values()]
-        raise BdxError(
-            f"there are no recordings of a machine {name!r}. Correct or remove that name."
-            f"{nearest(name, names)}"
-        )
+def _no_such_machine(machines: Mapping[str, Watched], name: str) -> str:
+    hint = nearest(name, [machine.name for machine in machines.values()])
+    return f"there are no recordings of a machine {name!r}. Check that name.{hint}"
 
 
 def _with_row(facts: Facts, row: Mapping[str, str]) -> Facts:
@@ -275,7 +273,8 @@ def _with_repair(machines: Mapping[str, Watched], repair: str) -> Watched:
         if not name and len(machines) > 1:
             raise BdxError(f"say which machine it was, as in MACHINE@{cell}.")
         name = name.strip() or next(iter(machines))
-        _require_machine(machines, name)
+        if name.casefold() not in machines:
+            raise BdxError(_no_such_machine(machines, name))
         machine = machines[name.casefold()]
         return machine._replace(repairs=[*machine.repairs, _repair(cell.strip(), machine.facts)])
     except BdxError as error:

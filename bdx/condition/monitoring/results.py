@@ -90,3 +90,10 @@ class Condition(Result):
     notes: list[str]
     left_out: list[LeftOut]
     history: list[Moment]
+
+    @property
+    def state_in_words(self) -> str:
+        """The state, and the alarm that stands on a stopped machine."""
+        if self.alarm and self.alarm != self.state:
+            return f"{self.state}, in {self.alarm}"
+        return self.state

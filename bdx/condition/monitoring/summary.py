@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from bdx.condition.monitoring import time_left, wording
@@ -12,8 +13,10 @@ from bdx.condition.monitoring.plant import Watched
 from bdx.condition.monitoring.reading import Skipped
 from bdx.condition.monitoring.results import Condition, Fault, LeftOut, Moment
 from bdx.condition.monitoring.sensor import Course
-from bdx.condition.monitoring.timeline import Event
+from bdx.condition.monitoring.timeline import Event, seconds_of
 from bdx.signal.velocity import zone_of
+
+_OVERDUE = 3  # times its longest pause so far
 
 
 class Followed(NamedTuple):
@@ -25,8 +28,8 @@ class Followed(NamedTuple):
     watch: Watch
 
 
-def condition_of(followed: Followed) -> Condition:
-    """Return what is said of a machine."""
+def condition_of(followed: Followed, *, now_s: float) -> Condition:
+    """Return what is said of a machine. `now_s` is the `seconds_of` the plant's last recording."""
     machine, events, skipped, watch = followed
     last = watch.steps[-1] if events else Step(LEARNING, ())
     faults = _faults(followed, last)
@@ -56,7 +59,7 @@ def condition_of(followed: Followed) -> Condition:
         evidence=evidence,
         next_step=next_step,
         faults=faults,
-        notes=_notes(followed, has_velocity=velocity_mm_s is not None),
+        notes=_overdue(events, now_s) + _notes(followed, has_velocity=velocity_mm_s is not None),
         left_out=left_out,
         history=list(map(_moment, events, watch.steps)),
     )
@@ -134,7 +137,7 @@ def _last_running(watch: Watch) -> list[Sample]:
 def _without_fault(followed: Followed, state: str) -> tuple[str, str]:
     """Return the evidence and the next step of a machine that has no alarm."""
     if not followed.events:
-        return wording.NOTHING_READ, "Mend what the list of files says."
+        return wording.NOTHING_READ, "See why its files were left out."
     sensors = followed.watch.sensors
     silent = [name for name, sensor in sensors.items() if sensor.silent_since is not None]
     next_step = f"Check the sensor {silent[0]} and its cable." if silent else "Keep recording."
@@ -146,6 +149,15 @@ def _without_fault(followed: Followed, state: str) -> tuple[str, str]:
     if state == NORMAL:
         return "No trend stays above its limit.", next_step
     return wording.learning(min(len(course.baseline.learnt) for course in courses)), next_step
+
+
+def _overdue(events: Sequence[Event], now_s: float) -> list[str]:
+    """Return a note if a machine's recordings have ceased, while the plant's go on."""
+    seconds = [seconds_of(event.moment) for event in events]
+    longest_gap = max((later - earlier for earlier, later in pairwise(seconds)), default=0)
+    if not longest_gap or now_s - seconds[-1] <= _OVERDUE * longest_gap:
+        return []
+    return [f"It has had no recording since {wording.when(events[-1].moment)}."]
 
 
 def _notes(followed: Followed, *, has_velocity: bool) -> list[str]:

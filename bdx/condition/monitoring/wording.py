@@ -19,7 +19,7 @@ NOT_SCREENED = (
     "bad from the start would pass for normal. Record at least 16 turns, and better 100."
 )
 MIXED_ZONES = "Some times have a time zone and some have none. Those without count as UTC."
-NOTHING_READ = "None of its files could be used."
+NOTHING_READ = "It has no recording that can be used."
 _ACTIONS = {
     "gear": "inspect the gears' teeth, and have the oil analysed",
     "unbalance": "clean and inspect the rotor, and balance it",
@@ -81,8 +81,9 @@ def _telling(blamed: Blamed, alarm: Alarm) -> list[Indicator]:
 def _rose(indicator: Indicator, rise: Rise, unit: str) -> str:
     factor, shown_unit = shown_as(indicator, unit)
     before, after = (_rounded(factor * 10 ** (level / 20)) for level in (rise.centre, rise.level))
-    suffix = shown_unit if shown_unit in ("", "%") else f" {shown_unit}"
-    return f"the {indicator.name} rose from {before} to {after}{suffix}"
+    if shown_unit == "%":
+        return f"the {indicator.name} rose from {before}% to {after}%"
+    return f"the {indicator.name} rose from {before} to {after} {shown_unit}".rstrip()
 
 
 def _rounded(number: float) -> str:
