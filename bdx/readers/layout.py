@@ -165,7 +165,7 @@ def _locate(rows: list[list[str]], separator: str, mark: str) -> Layout | None:
     layout = Layout(separator, mark, rows, usual)
     if layout.stamps:
         every = [layout.kinds(row) for row in rows]
-    is_plain = {}
+    is_plain: dict[int, bool] = {}
     for kinds, alike in groupby(
         enumerate(every), key=itemgetter(1)
     ):  # Most rows are like the last.

@@ -10,9 +10,10 @@ from bdx.condition.monitoring.summary import Followed
 from bdx.core import files
 from bdx.core.errors import BdxError, require
 
-COLUMNS = ("rank", "machine", "state", "since", "alarm", "fault", "channel")
-COLUMNS += ("velocity_mm_s", "zone", "hours_left_from", "hours_left_to", "last_recording")
-COLUMNS += ("evidence", "next_step", "notes")
+COLUMNS = (
+    *("rank", "machine", "state", "since", "alarm", "fault", "channel", "velocity_mm_s", "zone"),
+    *("hours_left_from", "hours_left_to", "last_recording", "evidence", "next_step", "notes"),
+)
 _ENCODING = "utf-8-sig"  # by whose mark a spreadsheet knows UTF-8
 
 

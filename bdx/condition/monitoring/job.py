@@ -77,7 +77,8 @@ def monitor(
         >>> rig = Rig(channels=1, noise=0.3)
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     for day in range(1, 15):
-        ...         recording = simulate("healthy" if day < 13 else "outer", 5120, seed=day, rig=rig)
+        ...         fault = "healthy" if day < 13 else "outer"
+        ...         recording = simulate(fault, 5120, seed=day, rig=rig)
         ...         np.save(f"{folder}/2025-03-{day:02}.npy", recording.signal)
         ...     [pump] = monitor(folder, sample_rate_hz=5120, rpm=1800, bearing="6205")
         >>> pump.state, pump.since, pump.fault

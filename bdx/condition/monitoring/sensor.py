@@ -205,7 +205,7 @@ class Sensor:
 
         alarm = self.raise_alarm(course)
         had_lines = bool(alarm.risen_parts)
-        for place in np.flatnonzero(counts):
+        for place in np.flatnonzero(counts).tolist():
             indicator = self._indicators[place]
             rise = Rise(float(held[place]), float(baseline.centre[place]))
             if rise.decibels > alarm.rises.get(indicator, Rise(0, 0)).decibels:
