@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bdx import datasets
     from bdx import sklearn as sklearn
+    from bdx.api.benchmarking import benchmark
     from bdx.api.models import diagnose, evaluate, train
     from bdx.api.reproduction import reproduce
     from bdx.api.searches import search, tune
@@ -34,6 +35,7 @@ __all__ = [
     "Real",
     "Recording",
     "Whole",
+    "benchmark",
     "datasets",
     "diagnose",
     "evaluate",
@@ -59,6 +61,7 @@ _HOMES = {
     "Log": "bdx.swarm.variables",
     "Real": "bdx.swarm.variables",
     "Whole": "bdx.swarm.variables",
+    "benchmark": "bdx.api.benchmarking",
     "diagnose": "bdx.api.models",
     "evaluate": "bdx.api.models",
     "export": "bdx.diagnosis.onnx.export",

@@ -15,6 +15,7 @@ Commands:
   monitor     Watch machines over time, and say what to repair first
   export      Write a model as an ONNX file
   search      Tune and train a network with a particle swarm
+  benchmark   Compare methods over tasks and seeds, your own among them
   reproduce   Run the experiment of a published method
   datasets    List the public data sets, with their licences and traps
   simulate    Write sample recordings to try these on
@@ -155,6 +156,30 @@ Tune a model with a particle swarm. Leaves model/, report.html, history.csv and 
   --config.max_parameters=N     --config.ensemble=N             --config.choices.views=A,B
 
 --helpfull lists every setting of a preset. Ctrl-C ends with the best model so far.""",
+    "benchmark": f"""\
+Compare methods over tasks and seeds. Leaves report.html, result.json and tables/.
+
+  python -m launch.benchmark --dataset=cwru --methods=auto,gcnn --tasks=condition --seeds=5
+  bdx benchmark --data=recordings/manifest.csv --methods=gcnn,nets.py:MyNet,sklearn.svm:SVC
+
+  --dataset=NAME        a set that `bdx datasets` lists; --subset and --conditions choose a part
+  --data=PATH           or your own recordings: a manifest CSV, or one folder per label
+  --methods=A,B         auto, gcnn, ckam, dscnn, sadbn, mlzsl (default: these six), wdcnn,
+                        minirocket, or a Flax module or scikit-learn estimator as FILE.py:NAME or
+                        MODULE:NAME. ROW=METHOD gives the row another name
+  --tasks=A,B           blocks, condition, unit, noise, few_shot, adapt (default: all that fit)
+  --seeds=N             how many, from --seed on (default 3)
+  --adaptation=A,B      for adapt: match (a network's default), adabn, coral, mmd, dann, none
+  --window=N            samples per window for every row (default: each method's own)
+  --healthy=LABEL       for the false alarms (default: a label such as healthy or Normal)
+  --logdir=DIR          write the scores for TensorBoard; needs the logs extra
+{_JOB}
+{_GIVEN}
+
+  --config.conditions=pairs|left_out    --config.snr_db=-4,0    --config.shots=1,5
+  --config.ROW.window=N                 --config.gcnn.training.epochs=N
+
+Methods, tasks and seeds that are added later join the same tables. --helpfull lists all flags.""",
     "reproduce": f"""\
 Run the experiment of a published method. Leaves report.html, result.json and tables/.
 
@@ -166,6 +191,7 @@ Run the experiment of a published method. Leaves report.html, result.json and ta
   --config.protocol=blocked|paper   split in time (default), or shuffle windows, which leaks
   --config.baselines    add the paper's comparison models and ablations
   --data=PATH           your own recordings, with a manifest's condition in place of the load
+  --logdir=DIR          write the scores for TensorBoard; needs the logs extra
 {_JOB}
 {_GIVEN}
 

@@ -15,7 +15,7 @@ from bdx.cli.help import COMMANDS, USAGE
 from bdx.core.errors import BdxError, is_out_of_memory, nearest
 from bdx.training import runtime
 
-_RESUMABLE = ("search", "reproduce")
+_RESUMABLE = ("search", "reproduce", "benchmark")
 _HELP_FLAGS = ("--help", "-h")
 
 
