@@ -176,7 +176,7 @@ def parameters(name, classes):
     return sum(p.numel() for p in TWINS[name](classes).parameters())
 
 
-def _build(case, setup, threads):
+def build(case, setup, threads):
     torch.set_num_threads(threads)
     layout = torch.channels_last if setup["channels_last"] else torch.contiguous_format
     twin = TWINS[case.name](case.classes).to(memory_format=layout)
@@ -200,7 +200,7 @@ def _fastest(job, repeats=2):
 
 def step_seconds(case, setup, threads):
     """Return the time of one Adam step, warm."""
-    twin, prepare, precision = _build(case, setup, threads)
+    twin, prepare, precision = build(case, setup, threads)
     x, labels = prepare(torch.rand(case.examples, *case.shape)), torch.zeros(case.examples).long()
     batches = torch.randint(case.examples, (case.steps, case.batch))
     optimizer = torch.optim.Adam(twin.parameters(), 1e-3, fused=True)
@@ -225,7 +225,7 @@ def step_seconds(case, setup, threads):
 @torch.no_grad()
 def window_seconds(case, setup, threads):
     """Return the time from a window to its probabilities, with batch norm folded away."""
-    twin, in_float32, _ = _build(case, setup, threads)
+    twin, in_float32, _ = build(case, setup, threads)
     windows, best = torch.rand(case.windows, *case.shape), []
     dtype = torch.bfloat16 if setup["bfloat16"] else torch.float32
 
