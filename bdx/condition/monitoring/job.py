@@ -11,7 +11,6 @@ from bdx.condition.monitoring import handover, reading, summary, timeline
 from bdx.condition.monitoring.history import Watch
 from bdx.condition.monitoring.memory import Memory
 from bdx.condition.monitoring.plant import Facts, Watched, machines_of
-from bdx.condition.monitoring.reading import Measured, Skipped
 from bdx.condition.monitoring.results import Condition
 from bdx.condition.monitoring.summary import Followed
 from bdx.condition.shaft import Tach
@@ -107,9 +106,7 @@ def monitor(
         outputs=[path for path in (page, table) if path],
     )
     with closing(Memory(plant)) as memory:
-        outcomes = reading.measure_all(watched, memory, on_progress)
-        pairs = zip(watched, outcomes, strict=True)
-        followed = on_all_cores(lambda pair: _follow(*pair, memory=memory), pairs)
+        followed = _follow_all(watched, memory, on_progress)
         ends_s = [timeline.seconds_of(one.events[-1].moment) for one in followed if one.events]
         now_s = max(ends_s, default=0)
         ranked = [(one, summary.condition_of(one, now_s=now_s)) for one in followed]
@@ -123,16 +120,24 @@ def monitor(
     return conditions
 
 
-def _follow(
-    machine: Watched, outcomes: Sequence[Measured | Skipped], *, memory: Memory
-) -> Followed:
-    """Walk through a machine's recordings in order of time."""
-    events, skipped = timeline.arrange(machine, outcomes)
-    screener = partial(reading.screened, facts=machine.facts, memory=memory)
-    watch = Watch(machine.facts.machine, screener)
-    for event in events:
-        watch.take(event)
-    return Followed(machine, events, skipped, watch)
+def _follow_all(
+    machines: Sequence[Watched], memory: Memory, on_progress: Callable[[int, int], None]
+) -> list[Followed]:
+    outcomes = reading.measure_all(machines, memory, on_progress)
+    followed = []
+    for machine, own in zip(machines, outcomes, strict=True):
+        events, skipped = timeline.arrange(machine, own)
+        screener = partial(reading.screened, facts=machine.facts, memory=memory)
+        followed.append(Followed(machine, events, skipped, Watch(machine.facts.machine, screener)))
+    firsts = [(one.events[0].measured, one.machine.facts) for one in followed if one.events]
+    reading.screen_all(firsts, memory)
+
+    def walk(one: Followed) -> None:
+        for event in one.events:
+            one.watch.take(event)
+
+    on_all_cores(walk, followed)
+    return followed
 
 
 def _require_a_recording(conditions: Sequence[Condition]) -> None:

@@ -1,6 +1,5 @@
 """Getting measurements, screenings and spectra from the memory, or else from the files."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,9 +9,11 @@ from bdx.condition.monitoring.measurement import Curves, Measurement
 from bdx.condition.monitoring.memory import Memory, key_of
 from bdx.condition.monitoring.plant import Facts, Listed, Watched
 from bdx.core.errors import BdxError
-from bdx.core.threads import ahead
+from bdx.core.processes import in_processes
 from bdx.readers.manifest import Entry
 
+_FILES_A_PROCESS = 75
+_SCREENINGS_A_PROCESS = 8
 _BATCH = 100  # files in one transaction, which is the most that a kill loses
 
 
@@ -66,17 +67,18 @@ def measure_all(
     missing = [item for key, item in wanted.items() if key not in known]
 
     reasons = {}
-    outcomes = zip(missing, ahead(_measure, missing), strict=True)
-    for done in range(0, len(missing), _BATCH):
-        measured = []
-        for count, (item, outcome) in enumerate(itertools.islice(outcomes, _BATCH), done + 1):
-            if isinstance(outcome, str):
-                reasons[item.key] = outcome
-            else:
-                measured.append((item.key, *outcome))
-                known[item.key] = outcome[0]
-            on_progress(count, len(missing))
-        memory.keep(measured)
+    measured = []
+    outcomes = in_processes(_measure, missing, fewest_each=_FILES_A_PROCESS)
+    for count, (item, outcome) in enumerate(zip(missing, outcomes, strict=True), 1):
+        if isinstance(outcome, str):
+            reasons[item.key] = outcome
+        else:
+            measured.append((item.key, *outcome))
+            known[item.key] = outcome[0]
+        if len(measured) == _BATCH or count == len(missing):
+            memory.keep(measured)
+            measured.clear()
+        on_progress(count, len(missing))
 
     def outcome_of(item: _Wanted | Skipped) -> Measured | Skipped:
         if isinstance(item, Skipped):
@@ -124,24 +126,41 @@ def screened(measured: Measured, channel: str, *, facts: Facts, memory: Memory) 
     if known := memory.screening(measured.key, channel):
         seen = Seen(*known)
         return seen._replace(sightings=[Sighting(*sighting) for sighting in seen.sightings])
+    found = _screen((measured.listed.entry, facts, channel))
+    if found is not None:
+        memory.keep_screening(measured.key, channel, found)
+    return found or Seen()
+
+
+def screen_all(wanted: Sequence[tuple[Measured, Facts]], memory: Memory) -> None:
+    """Screen all channels of many recordings side by side, so that `screened` need not."""
+    missing = [pair for pair in wanted if not memory.screening(pair[0].key, "")]
+    jobs = [(measured.listed.entry, facts, "") for measured, facts in missing]
+    outcomes = in_processes(_screen, jobs, fewest_each=_SCREENINGS_A_PROCESS)
+    for (measured, _), seen in zip(missing, outcomes, strict=True):
+        if seen is not None:
+            memory.keep_screening(measured.key, "", seen)
+
+
+def _screen(job: tuple[Entry, Facts, str]) -> Seen | None:
+    """Return what `screen` finds, or None if the file has gone. The next run then lists it."""
+    entry, facts, channel = job
     try:
-        recording = measurement.read(measured.listed.entry, facts)
-    except (BdxError, OSError):  # It was read a moment ago. The next run lists it.
-        return Seen()
-    seen = Seen(is_refused=True)
+        recording = measurement.read(entry, facts)
+    except (BdxError, OSError):
+        return None
     try:
         live, _ = measurement.live_part(recording.select([channel] if channel else ()))
-        if live is not None:
-            found = assess(live, facts.machine, tach=facts.tach)
-            sightings = [
-                Sighting(finding.fault, finding.score, finding.channel, finding.evidence)
-                for finding in found.findings
-            ]
-            seen = Seen(found.stopped, max(found.scores.values()), sightings)
+        if live is None:
+            return Seen(is_refused=True)
+        found = assess(live, facts.machine, tach=facts.tach)
     except BdxError:
-        pass
-    memory.keep_screening(measured.key, channel, seen)
-    return seen
+        return Seen(is_refused=True)
+    sightings = [
+        Sighting(finding.fault, finding.score, finding.channel, finding.evidence)
+        for finding in found.findings
+    ]
+    return Seen(found.stopped, max(found.scores.values()), sightings)
 
 
 def curves_of(measured: Measured, *, facts: Facts, memory: Memory) -> Curves | None:

@@ -27,7 +27,8 @@ _RUNNING_IF_CLEAR = 2  # or this many, if the rise is large or is that of a line
 _DOUBLED_DB = 6.0
 _SAME_LINE_DB = 0.5
 _STEADY_DB = 3.0
-_SURE = 3.0  # the sum of `screen`'s scores, from which a fault is looked at only as it grows
+_SURE = 3.0  # the sum of `screen`'s scores, from which a fault's name stands
+_SCREENED = {1, *(2 * 4**power for power in range(12))}  # the samples of an alarm
 _OVERALL = PLACES[OVERALL]
 _VELOCITY = PLACES[VELOCITY]
 
@@ -204,7 +205,7 @@ class Sensor:
             return
 
         alarm = self.raise_alarm(course)
-        had_lines = bool(alarm.risen_parts)
+        lines_before = len(alarm.risen_parts)
         for place in np.flatnonzero(counts).tolist():
             indicator = self._indicators[place]
             rise = Rise(float(held[place]), float(baseline.centre[place]))
@@ -216,7 +217,7 @@ class Sensor:
                 alarm.is_line_first |= not course.running[_OVERALL]
         if is_in_zone_c:
             alarm.zone_mm_s = max(alarm.zone_mm_s, 10 ** (float(held[_VELOCITY]) / 20))
-        _name(alarm, screen, is_news=bool(alarm.risen_parts) and not had_lines)
+        _name(alarm, screen, has_new_line=len(alarm.risen_parts) > lines_before)
         is_new = alarm.since == sample.event
         if alarm.danger_since is None and not is_new and self._is_dangerous(course, alarm):
             alarm.danger_since = sample.event
@@ -253,10 +254,11 @@ def _strength(indicator: Indicator, rise: Rise, levels: np.ndarray) -> float:
     return 0.0
 
 
-def _name(alarm: Alarm, screen: Screen, *, is_news: bool) -> None:
-    """Ask `screen`, which is slow: ever more seldom until it is sure, and as the fault grows."""
+def _name(alarm: Alarm, screen: Screen, *, has_new_line: bool) -> None:
+    """Ask `screen`, which is slow: ever more seldom and as the fault grows, until it is sure."""
     alarm.samples += 1
-    is_due = alarm.samples.bit_count() == 1 and max(alarm.votes.values(), default=0) < _SURE
-    if is_due or is_news or alarm.growth_db >= alarm.screened_at_db + _DOUBLED_DB:
+    is_sure = max(alarm.votes.values(), default=0) >= _SURE
+    is_due = alarm.samples in _SCREENED or alarm.growth_db >= alarm.screened_at_db + LARGE_DB
+    if has_new_line or (is_due and not is_sure):
         alarm.screened_at_db = alarm.growth_db
         alarm.add(screen().sightings)
