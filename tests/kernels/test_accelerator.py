@@ -16,9 +16,7 @@ from bdx.nets.dscnn import DualScaleCNN
 from bdx.nets.gcnn import GlobalPoolCNN
 from bdx.nets.rdscnn import SeparableResNet
 
-
-def draw(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
+from .plain_forms import draw, plain_conv_1d, plain_conv_2d, plain_norm, plain_pool_2d
 
 
 def with_gradients(function, *inputs):
@@ -42,55 +40,35 @@ def assert_same(fast, plain, *inputs, compute_type=precision.FLOAT32, in_axes=No
         np.testing.assert_allclose(one, other, atol=share * np.abs(other).max())
 
 
-def plain_1d(x, kernel, *, stride, padding):
-    layout = ("NWC", "WIO", "NWC")
-    return jax.lax.conv_general_dilated(x, kernel, [stride], [padding], dimension_numbers=layout)
-
-
-def plain_2d(x, kernel, *, stride=1, groups=1):
-    return jax.lax.conv_general_dilated(
-        x,
-        kernel,
-        window_strides=(stride, stride),
-        padding=[(size // 2, size // 2) for size in kernel.shape[:2]],
-        dimension_numbers=("HWNC", "HWIO", "HWNC"),
-        feature_group_count=groups,
-    )
-
-
-def plain_pool_2d(x, size=2):
-    return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (size, size, 1, 1), (2, 2, 1, 1), "SAME")
-
-
 # The kernel, its plain form, and the shapes of the input and the weights.
 CONVOLUTIONS = {
     "along time": (
         partial(conv1d.convolve, stride=2),
-        partial(plain_1d, stride=2, padding=(3, 3)),
+        partial(plain_conv_1d, stride=2, padding=(3, 3)),
         [(2, 12, 3), (7, 3, 5)],
     ),
     "wide, past the end": (
         partial(conv1d.wide_convolve, stride=3, length=7),
-        partial(plain_1d, stride=3, padding=(0, 2)),
+        partial(plain_conv_1d, stride=3, padding=(0, 2)),
         [(2, 24, 2), (8, 2, 3)],
     ),
     "wide, short of the end": (
         partial(conv1d.wide_convolve, stride=4, length=3),
-        lambda x, kernel: plain_1d(x, kernel, stride=4, padding=(0, 0))[:, :3],
+        lambda x, kernel: plain_conv_1d(x, kernel, stride=4, padding=(0, 0))[:, :3],
         [(2, 30, 1), (8, 1, 8)],
     ),
-    "square": (conv2d.convolve, plain_2d, [(4, 6, 2, 9), (3, 3, 9, 5)]),
+    "square": (conv2d.convolve, plain_conv_2d, [(4, 6, 2, 9), (3, 3, 9, 5)]),
     "pointwise": (
         partial(conv2d.pointwise, stride=2),
-        lambda x, kernel: plain_2d(x, kernel[None, None], stride=2),
+        lambda x, kernel: plain_conv_2d(x, kernel[None, None], stride=2),
         [(4, 6, 2, 3), (3, 5)],
     ),
     "halving": (
         lambda x, kernel: conv2d.halving(x, [kernel, kernel[..., :2]]),
-        lambda x, kernel: [plain_2d(x, one, stride=2) for one in (kernel, kernel[..., :2])],
+        lambda x, kernel: [plain_conv_2d(x, one, stride=2) for one in (kernel, kernel[..., :2])],
         [(4, 6, 2, 3), (3, 3, 3, 5)],
     ),
-    "depthwise": (depthwise, partial(plain_2d, groups=4), [(4, 6, 2, 4), (3, 3, 1, 4)]),
+    "depthwise": (depthwise, partial(plain_conv_2d, groups=4), [(4, 6, 2, 4), (3, 3, 1, 4)]),
 }
 
 
@@ -141,16 +119,11 @@ def test_convolution_norm_relu_and_pooling(train):
         return conv_unit.apply(x, units, train=train)
 
     def plain(x, kernels, norm):
-        layer = nn.BatchNorm(use_running_average=not train, momentum=0.9)
-        variables = {
-            "params": {"scale": norm.scale, "bias": norm.bias},
-            "batch_stats": {"mean": norm.mean, "var": norm.var},
-        }
         results = []
         for kernel, pool in zip(kernels, pools, strict=True):
-            output, changed = layer.apply(variables, plain_2d(x, kernel), mutable="batch_stats")
+            output, updated = plain_norm(plain_conv_2d(x, kernel), norm, train)
             output = plain_pool_2d(nn.relu(output)) if pool else nn.relu(output)
-            results.append((output, norm._replace(**changed["batch_stats"])))
+            results.append((output, updated))
         return results
 
     norm = Norm(np.float32([1.2, -0.7]), draw(2), mean=draw(2, seed=1), var=np.float32([1, 3]))

@@ -22,9 +22,7 @@ from bdx.kernels import (
 from bdx.kernels.depthwise import depthwise
 from bdx.kernels.norm import Norm, batch_norm
 
-
-def draw(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
+from .plain_forms import draw, plain_conv_1d, plain_conv_2d, plain_norm, plain_pool_2d
 
 
 def assert_same(fast, plain, *inputs, tolerance=1e-5, compute_type=precision.FLOAT32):
@@ -41,41 +39,12 @@ def assert_same(fast, plain, *inputs, tolerance=1e-5, compute_type=precision.FLO
     with precision.computing_in(compute_type):
         found = jax.jit(partial(results, fast))(*inputs)
     wanted = jax.jit(partial(results, plain))(*inputs)
-    pairs = zip(found, wanted, strict=True)
+    # As JAX's arrays, each new shape would compile every operation of the comparison.
+    pairs = zip(*jax.device_get((found, wanted)), strict=True)
     errors = [abs(one - other).max() / max(1, abs(other).max()) for one, other in pairs]
     assert [one.shape for one in found] == [other.shape for other in wanted]
     assert np.max(errors) <= tolerance
     return np.max(errors)
-
-
-def plain_conv_1d(x, kernel, stride, padding):
-    layout = ("NWC", "WIO", "NWC")
-    return jax.lax.conv_general_dilated(x, kernel, [stride], [padding], dimension_numbers=layout)
-
-
-def plain_conv_2d(x, kernel, stride=1, groups=1):
-    return jax.lax.conv_general_dilated(
-        x,
-        kernel,
-        window_strides=(stride, stride),
-        padding=[(size // 2, size // 2) for size in kernel.shape[:2]],
-        dimension_numbers=("HWNC", "HWIO", "HWNC"),
-        feature_group_count=groups,
-    )
-
-
-def plain_pool_2d(x, size=2):
-    return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (size, size, 1, 1), (2, 2, 1, 1), "SAME")
-
-
-def plain_norm(x, norm, train):
-    variables = {
-        "params": {"scale": norm.scale, "bias": norm.bias},
-        "batch_stats": {"mean": norm.mean, "var": norm.var},
-    }
-    layer = nn.BatchNorm(use_running_average=not train, momentum=0.9)
-    output, changed = layer.apply(variables, x, mutable="batch_stats")
-    return output, norm._replace(**changed["batch_stats"])
 
 
 def some_norm(seed=0):
