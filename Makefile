@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
-PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 # Tests start many interpreters, and each would otherwise compile bdx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint wheel
+.PHONY: demo test test-slow test-all lint wheel
 
 demo: .venv/.product
 	@$(BIN)/python -m launch.pso_search --config=demo
@@ -16,6 +16,9 @@ test: .venv/.tools
 
 test-slow: .venv/.tools
 	$(PYTEST) -m slow
+
+test-all: .venv/.tools
+	$(PYTEST)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

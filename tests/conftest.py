@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -14,6 +15,27 @@ from bdx.datasets.simulate import Rig, simulate
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 jax.config.update("jax_num_cpu_devices", 2)  # so that `vmap` placement shards its members
+
+
+def pytest_collection_modifyitems(items):
+    """Begin with the files that have slow tests, so that no worker ends long after the other."""
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow_files)
+
+
+def pytest_collection_finish():
+    """Make the garbage collector's full passes rare, and spare them the imported modules."""
+    gc.freeze()
+    gc.set_threshold(700, 10, 300)  # Python 3.11 has 700, 10 and 10.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_programs():
+    """Each compiled program holds memory maps, of which Linux allows a process 65,530."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 30_000:
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +82,9 @@ def start(manifest, small):
     def start(workdir, *flags):
         command = [sys.executable, "-m", "launch.pso_search", "--json", "--config=own"]
         command += [f"--data={manifest}", f"--workdir={workdir}"]
-        for name, value in small.items():
+        # With the stored workdirs' shapes and type, it shares its programs with test_faults.py.
+        command += ["--channels=1", "--config.placement.compute_type=float32"]
+        for name, value in (small | {"data.windows_per_class": 60}).items():
             text = ",".join(map(str, value)) if isinstance(value, tuple) else value
             command.append(f"--config.{name}={text}")
         process = subprocess.Popen(

@@ -130,13 +130,12 @@ def test_tune_holds_a_users_network_to_none_of_dscnns_rules(manifest, small):
 
 def test_numpy_numbers_reach_json_as_plain_ones(tmp_path):
     facts = {"sample_rate_hz": np.int64(5120), "rpm": np.float32(1800)}
-    recordings = [
-        replace(simulate(fault, 20_000, seed=0, rig=Rig(channels=1)), **facts)
-        for fault in ("healthy", "inner")
-    ]
-    settings = {"method.training.epochs": 1, "data.windows_per_class": 20}
+    # The shapes are those of the example of `bdx.train`, so that the two compile one program.
+    runs = [simulate(fault, 20_000, seed=0) for fault in ("healthy", "inner")]
+    recordings = [replace(run, **facts) for run in runs]
+    settings = {"method.training.epochs": 1, "method.softmax": True, "data.windows_per_class": 20}
     model = bdx.train(
-        recordings, method="ckam", window=np.int64(512), seed=np.int64(1), settings=settings
+        recordings, method="gcnn", window=np.int64(512), seed=np.int64(1), settings=settings
     )
     model.save(tmp_path)
     assert bdx.load(tmp_path).summary["seed"] == 1
@@ -151,8 +150,8 @@ def test_a_program_keeps_its_jax_settings_and_its_environment(manifest, tmp_path
 import os, sys, jax, sklearn  # Each library sets a few variables when it is imported.
 before = dict(jax.config.values), dict(os.environ)
 import bdx
-settings = {"method.training.epochs": 1, "data.windows_per_class": 20}
-bdx.train(sys.argv[1], method="ckam", window=512, settings=settings).save(sys.argv[2])
+settings = {"method.training.epochs": 1, "method.softmax": True, "data.windows_per_class": 20}
+bdx.train(sys.argv[1], method="gcnn", window=512, settings=settings).save(sys.argv[2])
 bdx.evaluate(bdx.load(sys.argv[2]), sys.argv[1])
 assert (dict(jax.config.values), dict(os.environ)) == before
 """

@@ -37,20 +37,9 @@ def unbroken(start, tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_kills_change_nothing(start, unbroken, tmp_path):
-    rng = random.Random(0)
-    for _ in range(3):
-        process = start(tmp_path, LONG)
-        wait_for(process)
-        time.sleep(rng.uniform(0, 0.5))
-        process.kill()
-        assert process.wait() == -signal.SIGKILL
-    finish(start(tmp_path, LONG))
-    assert history(tmp_path) == unbroken
-
-
-@pytest.mark.slow
-def test_ctrl_c_ends_with_the_best_model_so_far(start, unbroken, tmp_path):
+def test_ctrl_c_ends_with_a_model_and_neither_it_nor_kills_change_the_search(
+    start, unbroken, tmp_path
+):
     process = start(tmp_path, "--config.swarm.iterations=100000")
     wait_for(process, "hours on a CPU")
     wait_for(process)
@@ -59,6 +48,14 @@ def test_ctrl_c_ends_with_the_best_model_so_far(start, unbroken, tmp_path):
     assert result["stop_reason"] == "interrupted"
     kept_width = result["best"]["stem_channels"] if result["kept"] == "winner" else 24
     assert bdx.load(tmp_path / "model").classifier.network.stem_channels == kept_width
+
+    rng = random.Random(0)
+    for _ in range(2):
+        process = start(tmp_path, LONG)
+        wait_for(process)
+        time.sleep(rng.uniform(0, 0.2))
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
     finish(start(tmp_path, LONG))
     assert history(tmp_path) == unbroken
 

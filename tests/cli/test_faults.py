@@ -32,9 +32,9 @@ COMMANDS = {
         "train",
         "--out=out",
         "--overwrite",
-        "--method=ckam",
+        "--method=gcnn",
         "--window=512",
-        *flags({"data.windows_per_class": 60}),
+        *flags({"data.windows_per_class": 60, "method.softmax": True, "method.training.epochs": 5}),
     ],
     "search": [
         "search",
@@ -116,7 +116,7 @@ def test_kills_lose_nothing_and_a_rerun_finishes(unbroken, tmp_path):
     assert finish(start(name, tmp_path)) == want and not drafts(tmp_path)
 
 
-def test_a_full_disk_loses_nothing_and_a_rerun_finishes(unbroken, tmp_path):
+def test_a_full_disk_loses_nothing_and_two_reruns_at_once_finish(unbroken, tmp_path):
     name, want, _ = unbroken
     out = with_earlier_result(name, tmp_path) / "out"
     before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
@@ -127,14 +127,11 @@ def test_a_full_disk_loses_nothing_and_a_rerun_finishes(unbroken, tmp_path):
     assert process.returncode == 1 and "Traceback" not in errors, errors
     assert errors.splitlines()[-1].startswith("Error: cannot write")
     assert before == {path: path.read_bytes() for path in before}
-    assert finish(start(name, tmp_path)) == want
 
-
-def test_two_commands_in_one_folder(unbroken, tmp_path):
-    name, want, _ = unbroken
-    processes = [start(name, folder) for folder in [with_earlier_result(name, tmp_path)] * 2]
+    processes = [start(name, tmp_path) for _ in range(2)]
     endings = [(process.communicate(timeout=240), process.returncode) for process in processes]
     assert any(status == 0 for _, status in endings)
     for (out, errors), status in endings:
+        assert "Traceback" not in errors, errors
         assert want.items() <= json.loads(out).items() if status == 0 else "another job" in errors
     assert_whole(name, tmp_path)

@@ -41,8 +41,9 @@ def model(recordings):
 
 
 @pytest.mark.parametrize("method", ["auto", "gcnn", "ckam", "dscnn", "sadbn"])
-def test_each_method_learns_and_survives_its_folder(method, recordings, tmp_path):
-    model = bdx.train(recordings, method=method, window=1024, settings=SMALL | QUICK[method])
+def test_each_method_learns_and_survives_its_folder(method, model, recordings, tmp_path):
+    if method != "auto":  # The fixture is that one.
+        model = bdx.train(recordings, method=method, window=1024, settings=SMALL | QUICK[method])
     assert model.summary["split"] == "recordings" and model.summary["accuracy"] > 0.8
     model.save(tmp_path / "model")
     loaded = bdx.load(tmp_path / "model")
@@ -226,10 +227,18 @@ def test_a_model_is_replaced_only_when_asked(model, tmp_path):
     assert bdx.load(tmp_path).labels == ("a", "b", "c")
 
 
-@pytest.mark.parametrize("method", ["gcnn", "sadbn"])
+# Widths that share one compiled program with the untuned network.
+ONE_BUCKET = {
+    "gcnn": {"space.first_channels": (9, 16), "space.second_channels": (33, 64)},
+    "sadbn": {"space.width": (33, 40)},
+}
+
+
+@pytest.mark.parametrize("method", ONE_BUCKET)
 @pytest.mark.slow
 def test_the_swarm_tunes_other_networks_and_holds_out_recordings(method, recordings, tmp_path):
-    settings = SMALL | {"swarm.size": 2, "swarm.iterations": 1, "train.final_steps": 400}
+    settings = SMALL | ONE_BUCKET[method]
+    settings |= {"swarm.size": 2, "swarm.iterations": 1, "train.final_steps": 400}
     settings |= {"train.steps": 40, "space.learning_rate": (3e-3, 1e-2)}
     result = bdx.search(
         recordings, config="own", method=method, settings=settings, workdir=tmp_path

@@ -1,5 +1,7 @@
 """The comparison networks, against known figures."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from bdx.nets import extractors
 from bdx.nets.comparison import MultilayerPerceptron, NarrowKernelCNN, Recurrent, WideKernelCNN
 from bdx.nets.dbn import RBM
 from bdx.training import boltzmann, padding
+from bdx.training.programs import UNOPTIMISED
 from bdx.training.schedule import Schedule
 
 
@@ -39,11 +42,9 @@ def test_the_networks_on_2048_samples_have_their_known_sizes(network, known):
 
 @pytest.mark.parametrize(("size", "stride", "side"), [(7, 2, 12), (3, 1, 8), (3, 1, 4), (1, 2, 6)])
 def test_the_extractors_convolution_is_xlas(size, stride, side):
-    x, layer = (
-        jax.random.normal(jax.random.key(0), (side, side, 2, 3)),
-        extractors.Conv(5, size, stride, False),
-    )
-    found, variables = layer.init_with_output(jax.random.key(1), x, train=False)
+    x = np.random.default_rng(0).normal(size=(side, side, 2, 3)).astype("f")
+    run = partial(extractors.Conv(5, size, stride, False).init_with_output, train=False)
+    found, variables = jax.jit(run, compiler_options=UNOPTIMISED)(jax.random.key(1), x)
     options = (stride,) * 2, [(size // 2,) * 2] * 2
     want = jax.lax.conv_general_dilated(
         x, variables["params"]["kernel"], *options, dimension_numbers=("HWNC", "HWIO", "HWNC")

@@ -1,3 +1,5 @@
+from functools import partial
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -5,6 +7,7 @@ import numpy as np
 import pytest
 
 from bdx.nets.dscnn import DualScaleCNN
+from bdx.training.programs import UNOPTIMISED
 
 
 def normal(*shape, seed=0):
@@ -12,7 +15,7 @@ def normal(*shape, seed=0):
 
 
 def value_and_gradients(function, *arguments):
-    @jax.jit
+    @partial(jax.jit, compiler_options=UNOPTIMISED)  # It runs only once.
     def run(*arguments):
         value, back = jax.vjp(function, *arguments)
         return value, back(normal(*value.shape, seed=9))

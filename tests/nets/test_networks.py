@@ -15,6 +15,7 @@ from bdx.pipeline.front_ends import VisibleUnits
 from bdx.signal import images
 from bdx.training import padding, trainer
 from bdx.training.padding import Member
+from bdx.training.programs import UNOPTIMISED
 
 
 def draw(*shape):
@@ -50,11 +51,13 @@ def test_contrastive_divergence_approaches_the_exact_gradient():
             many, rngs = np.tile(data, (20_000, 1)), {"dropout": jax.random.key(0)}
             return RBM(4, 3, steps).apply(variables, many, train=True, rngs=rngs).mean()
 
-        return np.concatenate([g.ravel() for g in jax.tree.leaves(jax.grad(loss)(params))])
+        return gradient(loss)
 
-    exact = np.concatenate(
-        [g.ravel() for g in jax.tree.leaves(jax.grad(negative_log_likelihood)(params))]
-    )
+    def gradient(loss):
+        leaves = jax.tree.leaves(jax.jit(jax.grad(loss))(params))
+        return np.concatenate([np.ravel(leaf) for leaf in leaves])
+
+    exact = gradient(negative_log_likelihood)
     np.testing.assert_allclose(estimate(30), exact, atol=0.01)
     one_step = estimate(1)
     assert one_step @ exact / np.linalg.norm(one_step) / np.linalg.norm(exact) > 0.8  # biased
@@ -103,7 +106,7 @@ def test_padding_changes_no_output_of_any_search_space(name):
     narrower, window = Member(1, dict.fromkeys(widths, 5)), (method.min_window, 2)
     windows = family.front_end(draw(4, *window))
     narrow, padded = (
-        jax.jit(net.apply)(
+        jax.jit(net.apply, compiler_options=UNOPTIMISED)(
             trainer.init(family, narrower, family.setup(net), window).variables, windows
         )
         for net in (family.narrow(narrower), family.widest)

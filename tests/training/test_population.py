@@ -12,6 +12,7 @@ from bdx.training import padding, placement, stacks, trainer
 from bdx.training.objectives import Objective
 from bdx.training.padding import Family, Member, Setup
 from bdx.training.placement import PlacementConfig, Population
+from bdx.training.programs import UNOPTIMISED
 from bdx.training.schedule import Schedule
 from bdx.training.trainer import DIVERGED, Examples, Task
 
@@ -46,7 +47,8 @@ def assert_close(a, b, tolerance):
 
 
 def test_a_member_starts_as_its_narrow_network_would():
-    narrow = jax.jit(DualScaleCNN(3, 5, 7).init)(jax.random.key(0), np.zeros((1, 8, 8, 2), "f"))
+    init = jax.jit(DualScaleCNN(3, 5, 7).init, compiler_options=UNOPTIMISED)
+    narrow = init(jax.random.key(0), np.zeros((1, 8, 8, 2), "f"))
     cut = padding.initial_variables(FAMILY, member(5, 7), WINDOW)
     assert_close(cut, narrow, 1e-6)
     assert np.abs(cut["params"]["fine"]["kernel"]).max() == pytest.approx(45**-0.5, rel=0.02)
@@ -127,7 +129,8 @@ PLAIN = Family(Plain(), {"hidden": 8})
 def test_a_step_is_adams():
     data, narrower = examples(16, 0), Member(0.01, {"hidden": 3})
     state = trainer.init(PLAIN, narrower, Setup(Plain()), WINDOW)
-    after = trainer.step(Setup(Plain()), state, data, 0.5, 0).variables["params"]
+    step = jax.jit(trainer.step, static_argnums=0, compiler_options=UNOPTIMISED)
+    after = step(Setup(Plain()), state, data, 0.5, 0).variables["params"]
     # Adam's first step moves each weight by the learning rate, and padding must not move at all.
     moved = np.abs(after["Dense_0"]["kernel"] - state.variables["params"]["Dense_0"]["kernel"])
     np.testing.assert_allclose(moved[:3], 0.005, rtol=1e-3)

@@ -261,7 +261,9 @@ def test_a_nonsense_setting_is_named(name, value):
 @pytest.mark.slow
 def test_the_cwru_preset_learns_the_real_recordings(real_data, tmp_path):
     settings = {"swarm.size": 2, "swarm.iterations": 1, "space.learning_rate": (2e-3, 8e-3)}
-    settings |= {"space.stem_channels": (8, 16), "space.block_channels": (33, 64)}
+    # These widths share one compiled program with the untuned network.
+    settings |= {"space.stem_channels": (17, 24), "space.block_channels": (33, 46)}
+    settings |= {"train.steps": 100}
     settings |= {"train.final_steps": 900}
     summary = bdx.search(
         config="cwru", settings=settings, data_dir=real_data, workdir=tmp_path
