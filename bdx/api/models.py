@@ -79,7 +79,8 @@ def train(
         >>> from bdx.datasets.simulate import simulate
         >>> recordings = [simulate(fault, 20_000, seed=0) for fault in ("healthy", "outer")]
         >>> quick = {"method.training.epochs": 1, "data.windows_per_class": 20}
-        >>> bdx.train(recordings, method="ckam", window=512, settings=quick).labels
+        >>> quick["method.softmax"] = True
+        >>> bdx.train(recordings, method="gcnn", window=512, settings=quick).labels
         ('healthy', 'outer')
     """
     # These import JAX, which a model of one label does not need in order to diagnose.

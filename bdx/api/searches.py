@@ -69,7 +69,7 @@ def search(
         >>> quick = {"swarm.size": 1, "swarm.iterations": 1}
         >>> quick |= {"data.window": 256, "data.windows_per_class": 20}
         >>> quick |= {"train.steps": 5, "train.final_steps": 5}
-        >>> quick |= {"space.stem_channels": (4, 8), "space.block_channels": (5, 12)}
+        >>> quick |= {"space.stem_channels": (17, 24), "space.block_channels": (33, 46)}
         >>> with tempfile.TemporaryDirectory() as workdir:
         ...     result = bdx.search(config="demo", settings=quick, workdir=workdir)
         >>> result.summary.candidates, list(result.summary.best)

@@ -42,7 +42,8 @@ def cache_compilations() -> None:
             _keep_traces(Path(chosen, "bdx_traced").absolute())
         return
     _keep_traces(cache_dir() / "traced")
-    folder = cache_dir() / "compiled"
+    # The path is part of each program's key, so two links to one folder would share nothing.
+    folder = (cache_dir() / "compiled").resolve()
     settings = {
         "jax_compilation_cache_dir": str(folder),
         "jax_persistent_cache_min_compile_time_secs": 0,
