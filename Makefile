@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# h5py and onnxruntime have no build for a later Python than this file names.
+PYTHON ?= $(or $(shell command -v python$(shell cat .python-version)),python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
@@ -30,7 +31,7 @@ wheel:
 	PYTHON=$(PYTHON) .ci/installed wheel
 
 $(BIN)/pip:
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'bdx needs Python 3.11 or later: make PYTHON=python3.11')"
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 14) and 'bdx needs Python 3.14: make PYTHON=/path/to/python3.14')"
 	$(PYTHON) -m venv .venv
 
 # bdx alone, without its extras and the tools for working on it.
