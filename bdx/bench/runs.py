@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,6 @@ from bdx.training.progress import Observer, Update
 from bdx.training.trainer import Examples, Task
 from bdx.tuning.workdir import digest
 
-Item = TypeVar("Item")
 _POPULATION_VALUES = 2**27  # of all its training windows, unless that would leave a core idle
 
 
@@ -231,5 +230,5 @@ def _each(row: Row, score: Callable[[_Test], Run], tests: Sequence[_Test]) -> li
     return threads.on_all_cores(score, tests)
 
 
-def _in_batches(items: Sequence[Item], *, size: int) -> list[Sequence[Item]]:
+def _in_batches[Item](items: Sequence[Item], *, size: int) -> list[Sequence[Item]]:
     return [items[first : first + size] for first in range(0, len(items), size)]

@@ -10,13 +10,12 @@ import logging
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from bdx.bench.result import RowDetails, Run
 from bdx.core import archives, files
 from bdx.core.errors import BdxError
 
-Content = TypeVar("Content")
 _log = logging.getLogger(__name__)
 
 
@@ -53,7 +52,7 @@ def keep(journal: Path, runs: Sequence[Run]) -> None:
     shutil.rmtree(journal, ignore_errors=True)
 
 
-def _read(path: Path, parse: Callable[[Any], Content]) -> Content:
+def _read[Content](path: Path, parse: Callable[[Any], Content]) -> Content:
     try:
         return parse(json.loads(path.read_bytes()))
     except archives.READ_ERRORS as error:

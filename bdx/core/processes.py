@@ -6,20 +6,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from logging.handlers import BufferingHandler
-from typing import TypeVar
 
 import numpy as np
 
 from bdx.core import threads
 
-Item = TypeVar("Item")
-Output = TypeVar("Output")
-
 _IDLE_S = 5  # after which a worker ends
 _KEPT_BYTES = 30 * 2**20
 
 
-def in_processes(
+def in_processes[Item, Output](
     function: Callable[[Item], Output], items: Sequence[Item], *, fewest_each: int
 ) -> Iterator[Output]:
     """Yield the function's output for each item, in order. What it logs is logged here.
@@ -66,7 +62,9 @@ def _prepare(parent: int) -> None:
     np.empty(_KEPT_BYTES, np.uint8)
 
 
-def _logged(function: Callable[[Item], Output], item: Item) -> tuple[Output, list[tuple[int, str]]]:
+def _logged[Item, Output](
+    function: Callable[[Item], Output], item: Item
+) -> tuple[Output, list[tuple[int, str]]]:
     handler = BufferingHandler(capacity=1000)
     logging.getLogger("bdx").addHandler(handler)
     try:

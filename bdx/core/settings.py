@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import field, fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from bdx.core.errors import BdxError, nearest, plain, require
 
-Config = TypeVar("Config")
 _PREFIX = "prefix"
 
 
@@ -44,7 +43,7 @@ def flatten(config: Any) -> dict[str, Any]:
     return flat
 
 
-def override(config: Config, settings: Mapping[str, Any]) -> Config:
+def override[Config](config: Config, settings: Mapping[str, Any]) -> Config:
     """Return a config with some settings replaced.
 
     Args:

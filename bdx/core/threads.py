@@ -4,10 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
 
 def cores() -> int:
@@ -17,7 +13,9 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def on_all_cores(function: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
+def on_all_cores[Item, Output](
+    function: Callable[[Item], Output], items: Iterable[Item]
+) -> list[Output]:
     """Return the function's output for each item, in order.
 
     The threads gain time only if the function releases the interpreter's lock, as NumPy does.
@@ -36,7 +34,9 @@ def on_all_cores(function: Callable[[Item], Output], items: Iterable[Item]) -> l
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def ahead(function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+def ahead[Item, Output](
+    function: Callable[[Item], Output], items: Iterable[Item]
+) -> Iterator[Output]:
     """Map as `on_all_cores` does, but only a few items ahead of the caller, to bound memory.
 
     Example:

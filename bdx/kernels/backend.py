@@ -8,12 +8,9 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, cast
 
 import jax
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _RESERVING = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
@@ -37,18 +34,18 @@ def forms(*, accelerator: bool) -> AbstractContextManager[Any]:
     return _forced(accelerator)
 
 
-def on_accelerator(
+def on_accelerator[Kernel: Callable[..., Any]](
     accelerator_form: Callable[..., Any],
-) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+) -> Callable[[Kernel], Kernel]:
     """Decorate a kernel, so that on an accelerator another function takes its arguments."""
 
-    def decorate(cpu_form: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    def decorate(cpu_form: Kernel) -> Kernel:
         @wraps(cpu_form)
-        def kernel(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        def kernel(*arguments: Any, **keywords: Any) -> Any:
             form = accelerator_form if is_accelerator() else cpu_form
             return form(*arguments, **keywords)
 
-        return kernel
+        return cast(Kernel, kernel)
 
     return decorate
 

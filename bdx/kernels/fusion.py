@@ -4,16 +4,12 @@ On a CPU, XLA fuses a short loop over channels with the reshapes around it, and 
 vectorise it. A barrier changes no value. It makes XLA store its operand, which ends the loop.
 """
 
-from typing import TypeVar
-
 import jax
 
 from bdx.kernels.backend import is_accelerator
 
-Arrays = TypeVar("Arrays")
 
-
-def barrier(arrays: Arrays) -> Arrays:
+def barrier[Arrays](arrays: Arrays) -> Arrays:
     """Return the arrays, stored on a CPU. On an accelerator that would only add traffic."""
     return arrays if is_accelerator() else jax.lax.optimization_barrier(arrays)
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from bdx.papers.rivals.contest import Contest, Rival
 from bdx.report import tables
 from bdx.report.page import Table
 from bdx.report.tables import Mean
-
-Counts = TypeVar("Counts")  # what a protocol counts of one model's fits
 
 _METRIC_NAMES = {
     "cross_load_mean": "across loads, mean",
@@ -90,7 +88,7 @@ def _probabilities(fit: Fit, windows: np.ndarray) -> np.ndarray:
     return fit.classifier.probabilities(windows)
 
 
-def run(
+def run[Counts](
     contest: Contest,
     name: str,
     rivals: Mapping[str, Rival],

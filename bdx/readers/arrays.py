@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from bdx.core.recording import Role
 from bdx.readers import dates, limits, numbers, rates, statements
 from bdx.readers.columns import Axis, Column, FileContents, from_array
 from bdx.readers.statements import Setting
-
-Fact = TypeVar("Fact")
 
 _NAMES = re.compile(r"(channel|column|signal)s?([\s_]?(name|label)s?)?|names|legend", re.I)
 _PLAIN_NAME = re.compile(r"data|values?|y|ydata|signal|samples", re.I)
@@ -280,7 +277,7 @@ def _is_named_after(array: Variable, fact: Variable, owner: str = "") -> bool:
     return bool(owner) and owner in (name, *re.findall(r"[^\W\d_]+|\d+", name))
 
 
-def _nearest(array: Variable, facts: Sequence[tuple[Variable, Fact]]) -> list[Fact]:
+def _nearest[Fact](array: Variable, facts: Sequence[tuple[Variable, Fact]]) -> list[Fact]:
     """Return the facts that share the most of an array's path, and of those the least nested."""
     path = array.path.split("/")
     ranks = []

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from bdx import readers
 from bdx.core import units
@@ -16,7 +16,6 @@ from bdx.core.recording import Recording
 from bdx.readers import folders, formats, limits, numbers, rates
 from bdx.readers.lines import open_text, plain, split_line, with_whole_cells
 
-Described = TypeVar("Described", "Entry", Recording)
 OnError = Callable[[BdxError], None]
 
 MANIFEST = "manifest.csv"
@@ -250,7 +249,7 @@ def _walk(folder: Path, *, labelled: bool) -> list[Entry]:
     return _spelt_alike([Entry(path, path.relative_to(folder).parts[0]) for path in paths])
 
 
-def _spelt_alike(items: Sequence[Described]) -> list[Described]:
+def _spelt_alike[Described: (Entry, Recording)](items: Sequence[Described]) -> list[Described]:
     """Give labels, conditions and units that differ only in case the first one's spelling."""
     spellings = _Spellings()
     return [

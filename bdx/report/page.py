@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import jinja2
 
@@ -92,7 +92,7 @@ class Part(NamedTuple):
     sections: Sequence["Section"]
 
 
-Section: TypeAlias = Picture | Table | Statement | Facts | Download | Viewer | Part
+type Section = Picture | Table | Statement | Facts | Download | Viewer | Part
 
 
 def render(

@@ -70,7 +70,7 @@ def _when(time: str | None) -> str:
 
 def _fault(fault: str | None, channel: str) -> str:
     name = FAULT_NAMES.get(fault, fault.capitalize()) if fault else "Unknown cause"
-    return f"{name}, at {channel}"
+    return f"{name}, at sensor {channel}" if channel.isdecimal() else f"{name}, at {channel}"
 
 
 def _row(condition: "Condition") -> tuple[object, ...]:

@@ -3,12 +3,10 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import TypeVar
 
 from bdx.core import threads
 from bdx.training.padding import Family, Member
 
-Result = TypeVar("Result")
 # Members that train in lockstep, by their index in the population.
 Cohort = dict[int, Member]
 # Says from a member's index and its held-out errors so far whether its training ends here.
@@ -28,7 +26,7 @@ def cohorts(family: Family, members: Sequence[Member]) -> list[Cohort]:
     return grouped
 
 
-def run(
+def run[Result](
     train: Callable[[Cohort, Prune], Iterator[Result]],
     family: Family,
     members: Sequence[Member],

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -26,8 +26,6 @@ from bdx.tuning import interrupts, snapshots, workdir
 # The first two may change between the runs of one job, and its workdir settles the third.
 _MAY_CHANGE = ("swarm.iterations", "time_limit_s", "placement.compute_type")
 _log = logging.getLogger(__name__)
-
-AnySearch = TypeVar("AnySearch", bound=Searching)
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Circumstances:
         return replace(self, folder=self.folder or default)
 
 
-class Swarmed(NamedTuple, Generic[AnySearch]):
+class Swarmed[AnySearch: Searching](NamedTuple):
     """A search whose swarm has ended."""
 
     search: AnySearch
@@ -68,7 +66,7 @@ def identity_of(config: Any, *, seed: int, data: str) -> dict[str, Any]:
 
 
 @contextmanager
-def swarmed(
+def swarmed[AnySearch: Searching](
     build: Callable[[Observer, PlacementConfig], AnySearch],
     identity: dict[str, Any],
     circumstances: Circumstances,

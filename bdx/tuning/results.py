@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -124,9 +124,6 @@ class SearchSummary(Result):
     seconds: float
 
 
-AnySummary = TypeVar("AnySummary", bound=SearchSummary)
-
-
 class SearchResult(NamedTuple):
     """The kept model, the contents of result.json and history.csv, and their folder."""
 
@@ -182,7 +179,7 @@ def settings_of(search: Search, trial: Trial) -> dict[str, float]:
     return {**member.widths, "learning_rate": member.learning_rate}
 
 
-def publish(
+def publish[AnySummary: SearchSummary](
     folder: Path,
     model: Model,
     history: Sequence[Result],

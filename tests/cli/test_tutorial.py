@@ -44,6 +44,13 @@ def test_the_tutorial_ends_with_right_verdicts_and_its_pages(folder):
         assert re.search('<img|class="wide viewer"', (folder / page).read_text())
 
 
+def test_the_tutorials_plant_has_one_failing_bearing(folder):
+    pump, *others = json.loads(shell("bdx monitor plant --json", folder).stdout)
+    assert (pump["machine"], pump["channel"], pump["fault"]) == ("pump 2", "drive end", "outer")
+    assert pump["faults"][0]["since"] > "2025-03-25"
+    assert [other["alarm"] for other in others] == [None, None]
+
+
 @pytest.mark.parametrize("page", ["tutorial.md", "export.md"])
 def test_the_manuals_python_runs(page, folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)

@@ -213,3 +213,29 @@ def test_a_trend_a_baseline_and_a_waterfall(tab, tmp_path):
     expect(tab.locator(".legendtext")).to_have_text([MARKUP, "baseline"])
     assert ChartOnPage(tab, "Waterfall").reading_at(20) == "20 Hz · 1970-01-06 00:00:00 · 22 dB"
     expect(tab.get_by_label("Orders")).to_be_disabled()
+
+
+def test_a_click_on_a_machine_opens_its_trends_and_the_table_can_be_saved(
+    tab, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("BDX_CACHE_DIR", str(tmp_path / "cache"))
+    rig = Rig(channels=1, noise=0.3)
+    rows = ["path,machine,time"]
+    for day in range(1, 7):
+        for machine, fault in (("fan", "healthy"), (MARKUP.replace('"', ""), "outer")):
+            np.save(tmp_path / f"{fault}{day}.npy", simulate(fault, 5120, seed=day, rig=rig).signal)
+            rows.append(f"{fault}{day}.npy,{machine},2025-03-0{day} 08:00")
+    (tmp_path / "plant.csv").write_text("\n".join(rows))
+    outputs = {"report": tmp_path / "page.html", "csv": tmp_path / "table.csv"}
+    bdx.monitor(tmp_path / "plant.csv", sample_rate_hz=5120, rpm=1800, bearing="6205", **outputs)
+    tab.goto(outputs["report"].as_uri())
+    expect(tab.locator(".part:visible")).to_contain_text("Outer race, at sensor 1")
+
+    tab.get_by_role("link", name="fan").click()
+    expect(tab.locator(".part:visible > h2")).to_have_text("fan")
+    days = [time[:16] for time in ChartOnPage(tab, "Overall level").drawn("trace")]
+    assert days == [f"2025-03-0{day}T08:00" for day in range(1, 7)]
+    assert ChartOnPage(tab, "Waterfall").range("y")[1].startswith("2025-03-06")
+    with tab.expect_download() as saved:
+        tab.get_by_role("link", name="Save this table").click()
+    assert saved.value.path().read_bytes() == outputs["csv"].read_bytes()

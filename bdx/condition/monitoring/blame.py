@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from bdx.condition.explanation import UNPLACED
+from bdx.condition.monitoring.alarm import BEARING_FAULTS, Alarm
 from bdx.condition.monitoring.indicators import BANDS, ORDERS, Indicator
-from bdx.condition.monitoring.sensor import BEARING_FAULTS, Alarm
 from bdx.condition.rotor import rotor_fault
+from bdx.condition.wording import PARTS
 
 _ROTOR = "rotor"
 _ROTOR_FAULTS = ("unbalance", "misalignment", "looseness")
@@ -27,43 +29,41 @@ class Blamed(NamedTuple):
 
 def faults_of(alarms: Mapping[str, Alarm]) -> list[Blamed]:
     """Return the faults that explain the alarms of these sensors, the worst first."""
-    causes = {sensor: _cause(alarm) for sensor, alarm in alarms.items()}
-    bearings = [alarms[sensor].since for sensor in alarms if causes[sensor] in BEARING_FAULTS]
-    groups = defaultdict[str | None, list[str]](list)
-    for sensor, cause in causes.items():
-        # A broken bearing shakes the rotor and the gears too.
-        is_consequence = cause not in BEARING_FAULTS and alarms[sensor].since >= min(
-            bearings, default=math.inf
-        )
-        groups[None if is_consequence else cause].append(sensor)
-    if "bearing" in groups and (
-        placed := [fault for fault in BEARING_FAULTS[:-1] if fault in groups]
-    ):
-        groups[placed[0]] += groups.pop("bearing")
-
-    named = {cause: _source(cause, group, alarms) for cause, group in groups.items() if cause}
-    unexplained = []
-    for sensor in groups.pop(None, []):
-        near = [
+    groups = _by_cause(alarms)
+    unnamed = groups.pop(None, [])
+    sources = {cause: _source(cause, sensors, alarms) for cause, sensors in groups.items()}
+    earliest_first = sorted(sources, key=lambda cause: alarms[sources[cause]].since)
+    for sensor in unnamed:
+        explaining = [
             cause
-            for cause, source in named.items()
-            if not _overshadows(alarms[sensor], alarms[source]) or cause == _ROTOR
+            for cause in earliest_first
+            if cause == _ROTOR or not _overshadows(alarms[sensor], alarms[sources[cause]])
         ]
-        if near:
-            groups[min(near, key=lambda cause: alarms[named[cause]].since)].append(sensor)
-        else:
-            unexplained.append(sensor)
-    if unexplained:
-        groups[None] = unexplained
+        groups[explaining[0] if explaining else None].append(sensor)
+    if None in groups:
+        sources[None] = _source(None, groups[None], alarms)
 
-    faults = [
-        _blamed(cause, group, alarms, source=named.get(cause or ""))
-        for cause, group in groups.items()
-    ]
-    first = _source(None, [fault.source for fault in faults], alarms)
+    faults = [_blamed(cause, groups[cause], alarms, source=sources[cause]) for cause in groups]
+    first = _source(None, list(sources.values()), alarms)
     return sorted(
         faults, key=lambda fault: (fault.danger_since is None, fault.source != first, fault.since)
     )
+
+
+def _by_cause(alarms: Mapping[str, Alarm]) -> defaultdict[str | None, list[str]]:
+    """Group the sensors by what their alarms point to."""
+    causes = {sensor: _cause(alarm) for sensor, alarm in alarms.items()}
+    on_bearings = [sensor for sensor, cause in causes.items() if cause in BEARING_FAULTS]
+    first_on_bearing = min((alarms[sensor].since for sensor in on_bearings), default=math.inf)
+    parts = [part for part in PARTS if part in causes.values()]
+    groups = defaultdict[str | None, list[str]](list)
+    for sensor, cause in causes.items():
+        if cause == UNPLACED and parts:
+            cause = parts[0]
+        elif sensor not in on_bearings and alarms[sensor].since >= first_on_bearing:
+            cause = None  # A broken bearing shakes the rotor and the gears too.
+        groups[cause].append(sensor)
+    return groups
 
 
 def _cause(alarm: Alarm) -> str | None:
@@ -113,9 +113,8 @@ def _added(alarm: Alarm) -> list[float]:
 
 
 def _blamed(
-    cause: str | None, sensors: Sequence[str], alarms: Mapping[str, Alarm], *, source: str | None
+    cause: str | None, sensors: Sequence[str], alarms: Mapping[str, Alarm], *, source: str
 ) -> Blamed:
-    source = source or _source(cause, sensors, alarms)
     fault = cause
     if cause == _ROTOR:
         first, second, further = _added(alarms[source])

@@ -8,11 +8,12 @@ import numpy as np
 
 from bdx.condition.explanation import UNPLACED
 from bdx.condition.monitoring import reading, wording
+from bdx.condition.monitoring.alarm import Rise
 from bdx.condition.monitoring.baseline import LEARNING, Sample
 from bdx.condition.monitoring.indicators import KURTOSIS, VIEWS, Indicator, indicators_of
 from bdx.condition.monitoring.measurement import CELLS
 from bdx.condition.monitoring.memory import Memory
-from bdx.condition.monitoring.sensor import Course, Rise
+from bdx.condition.monitoring.sensor import Course
 from bdx.condition.monitoring.summary import Followed
 from bdx.condition.monitoring.timeline import seconds_of
 from bdx.report import combs

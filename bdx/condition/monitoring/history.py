@@ -8,11 +8,12 @@ import numpy as np
 
 from bdx.condition.machine import Machine
 from bdx.condition.monitoring import blame
+from bdx.condition.monitoring.alarm import BEARING_FAULTS
 from bdx.condition.monitoring.baseline import Sample, Setting
 from bdx.condition.monitoring.blame import Blamed
 from bdx.condition.monitoring.indicators import OVERALL, PLACES, indicators_of
 from bdx.condition.monitoring.reading import Measured, Seen, Sighting
-from bdx.condition.monitoring.sensor import BEARING_FAULTS, Course, Sensor
+from bdx.condition.monitoring.sensor import Course, Sensor
 from bdx.condition.monitoring.timeline import Event
 
 LEARNING, NORMAL, ALERT, DANGER, STOPPED = "learning", "normal", "alert", "danger", "stopped"
@@ -62,6 +63,8 @@ class Watch:
         self._screener = screener
         self._first_looks: list[tuple[tuple[str, ...], Setting, _FirstLook]] = []
         self._sets: list[set[str]] = []  # of the sensors that share a file
+        # The first and the last of the silent recordings in a row, by their sensors.
+        self._unheard: dict[tuple[str, ...], tuple[int, int]] = {}
         self._at_rest_db: dict[str, float] = {}
 
     def take(self, event: Event) -> None:
@@ -81,9 +84,10 @@ class Watch:
             if not self.sensors[name].is_silent(sample)
         }
         if event.measured.measurement.rpm == 0 or not heard or self._is_at_rest(event, heard):
-            self.steps.append(Step(STOPPED, faults))
+            self.steps.append(self._without_a_sound(event, faults))
             return
 
+        self._unheard.pop(event.sensors, None)
         # A reader leaves out a channel that has no values.
         together = [names for names in self._sets if names >= samples.keys()]
         if not together:
@@ -100,6 +104,8 @@ class Watch:
         alarms = {name: sensor.alarm for name, sensor in self.sensors.items() if sensor.alarm}
         if alarms:
             faults = blame.faults_of(alarms)
+            for name, alarm in alarms.items():
+                alarm.is_blamed = any(fault.source == name for fault in faults)
             state = ALERT if faults[0].danger_since is None else DANGER
         elif all(course.baseline.is_learning for course in courses.values()):
             state = LEARNING
@@ -107,10 +113,22 @@ class Watch:
             state = NORMAL
         self.steps.append(Step(state, faults))
 
+    def _without_a_sound(self, event: Event, faults: Sequence[Blamed]) -> Step:
+        """Return a stop, unless other files show that only this file's sensors hear nothing."""
+        first, last = self._unheard.get(event.sensors, (len(self.steps),) * 2)
+        self._unheard[event.sensors] = (first, len(self.steps))
+        running = [step for step in self.steps[last + 1 :] if step.state != STOPPED]
+        if not running:
+            return Step(STOPPED, faults)
+        for name in event.sensors:
+            self.sensors[name].silent_since = first
+        return running[-1]
+
     def _start_anew(self, place: int) -> None:
         self.repaired_at = place
         self.sensors.clear()
         self._sets.clear()
+        self._unheard.clear()
         self._first_looks.clear()
 
     def _judge(self, event: Event, name: str, sample: Sample) -> Course:

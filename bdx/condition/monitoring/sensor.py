@@ -1,13 +1,12 @@
-"""One sensor through time: when it raises an alarm, and what that alarm rests on."""
+"""One sensor through time: when it raises an alarm, and when that becomes danger."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
+from bdx.condition.monitoring.alarm import Alarm, Rise
 from bdx.condition.monitoring.baseline import LARGE_DB, Baseline, Sample
 from bdx.condition.monitoring.indicators import (
     OVERALL,
@@ -16,11 +15,9 @@ from bdx.condition.monitoring.indicators import (
     Indicator,
     strongest_beside,
 )
-from bdx.condition.monitoring.reading import Seen, Sighting
-from bdx.condition.wording import PARTS
+from bdx.condition.monitoring.reading import Seen
 from bdx.signal.velocity import ZONE_LIMITS
 
-BEARING_FAULTS = (*PARTS, "bearing")
 _TRENDED_PARTS = ("inner", "outer", "ball")  # Any other fault raises the cage's line too.
 _RUNNING = 3  # recordings in a row over a limit make an alarm,
 _RUNNING_IF_CLEAR = 2  # or this many, if the rise is large or is that of a line
@@ -28,83 +25,10 @@ _DOUBLED_DB = 6.0
 _SAME_LINE_DB = 0.5
 _STEADY_DB = 3.0
 _SURE = 3.0  # the sum of `screen`'s scores, from which a fault's name stands
-_SCREENED = {1, *(2 * 4**power for power in range(12))}  # the samples of an alarm
 _OVERALL = PLACES[OVERALL]
 _VELOCITY = PLACES[VELOCITY]
 
 Screen = Callable[[], Seen]  # of the sample that is being judged
-
-
-class Rise(NamedTuple):
-    """The highest level that an indicator has held over its limit, and its baseline, in dB."""
-
-    level: float
-    centre: float
-
-    @property
-    def decibels(self) -> float:
-        """How far it rose."""
-        return self.level - self.centre
-
-    @property
-    def added(self) -> float:
-        """The RMS of what was added to the baseline."""
-        return math.sqrt(max(10 ** (self.level / 10) - 10 ** (self.centre / 10), 0))
-
-
-@dataclass
-class Alarm:
-    """All that has spoken against a sensor since its alert. Nothing is ever taken back.
-
-    Attributes:
-        since, danger_since: The places of the recordings at which each state began.
-        baseline: That of the speed at which it began.
-        rises: By indicator.
-        risen_parts: The races and balls whose own line has risen.
-        is_line_first: Whether that was before the overall level rose.
-        strength: The RMS that the fault has added, in the sensor's unit.
-        zone_mm_s: The highest velocity that it has held in zone C or D, or 0.
-        votes: The sum of `screen`'s scores for each fault.
-        sightings: The clearest one of each fault.
-    """
-
-    since: int
-    baseline: Baseline
-    danger_since: int | None = None
-    rises: dict[Indicator, Rise] = field(default_factory=dict)
-    risen_parts: set[str] = field(default_factory=set)
-    is_line_first: bool = False
-    strength: float = 0.0
-    zone_mm_s: float = 0.0
-    votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    sightings: dict[str, Sighting] = field(default_factory=dict)
-    samples: int = 0  # since it began
-    screened_at_db: float = 0.0
-
-    @property
-    def growth_db(self) -> float:
-        """The largest rise."""
-        return max((rise.decibels for rise in self.rises.values()), default=0.0)
-
-    @property
-    def bearing_fault(self) -> str | None:
-        """The part that `screen` has named most, or else the one whose line rose before all else.
-
-        A baseline shows a young fault sooner than `screen` can. A loud one that `screen` cannot
-        place has lines everywhere.
-        """
-        if placed := [fault for fault in PARTS if self.votes[fault]]:
-            return max(placed, key=self.votes.__getitem__)
-        if len(self.risen_parts) == 1 and self.is_line_first:
-            return next(iter(self.risen_parts))
-        return "bearing" if self.votes["bearing"] else None
-
-    def add(self, sightings: Sequence[Sighting]) -> None:
-        """Count what `screen` has found."""
-        for sighting in sightings:
-            self.votes[sighting.fault] += sighting.score
-            if sighting.score >= self.sightings.get(sighting.fault, sighting).score:
-                self.sightings[sighting.fault] = sighting
 
 
 @dataclass
@@ -258,7 +182,11 @@ def _name(alarm: Alarm, screen: Screen, *, has_new_line: bool) -> None:
     """Ask `screen`, which is slow: ever more seldom and as the fault grows, until it is sure."""
     alarm.samples += 1
     is_sure = max(alarm.votes.values(), default=0) >= _SURE
-    is_due = alarm.samples in _SCREENED or alarm.growth_db >= alarm.screened_at_db + LARGE_DB
+    if alarm.is_blamed:
+        is_due = alarm.samples == 2 or math.isqrt(alarm.samples) ** 2 == alarm.samples
+    else:  # It matters only if it has a fault of its own.
+        is_due = alarm.samples == 1 or math.log2(alarm.samples) % 2 == 1
+    is_due |= alarm.growth_db >= alarm.screened_at_db + LARGE_DB
     if has_new_line or (is_due and not is_sure):
         alarm.screened_at_db = alarm.growth_db
         alarm.add(screen().sightings)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bdx.condition.monitoring.alarm import BEARING_FAULTS
 from bdx.condition.monitoring.history import STOPPED, Watch
 from bdx.condition.monitoring.indicators import OVERALL, PLACES
-from bdx.condition.monitoring.sensor import BEARING_FAULTS
 from bdx.condition.monitoring.timeline import Event, seconds_of
 
 # The true time over the extrapolated one lay between these, four times in five, in the lives that

@@ -4,7 +4,8 @@ const INK = "#1c2430";
 const CURSOR_COLOUR = "#c2185b";
 const REFERENCE_COLOUR = "#9aa3b0";
 const TRACE_COLOURS = ["#27476e", "#e07b00", "#2a9d5c", "#8e44ad", "#00939c", "#8c564b", "#d4419b", "#7a7a00"];
-const MARGIN = { l: 66, r: 14, t: 4, b: 36 }; // in pixels, as the next five are
+const MARGIN = { l: 66, r: 14, t: 4, b: 36 }; // in pixels, as the next six are
+const DATE_MARGIN = 90;
 const ROW_HEIGHT = 14; // of a label
 const CHARACTER_WIDTH = 6.4;
 const COLOUR_BAR_WIDTH = 62;
@@ -74,6 +75,7 @@ class Sheet {
     this.y = scaleOf(chart.y, state);
     this.range = range;
     this.margin = { ...MARGIN, r: chart.image ? COLOUR_BAR_WIDTH : MARGIN.r };
+    if (chart.y.kind === "date") this.margin.l = DATE_MARGIN;
     if (chart.traces.some(({ name }) => name)) this.margin.t += ROW_HEIGHT + 8;
     this.size = { width, height };
     this.width = width - this.margin.l - this.margin.r;

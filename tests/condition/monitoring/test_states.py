@@ -208,6 +208,16 @@ def test_sensors_in_files_of_their_own_are_kept_apart(bench):
     assert "s" not in bench.states(found)
 
 
+def test_a_dead_sensor_in_a_file_of_its_own_is_no_stop(bench):
+    bench.write(bench.healthy(15), prefix="a ")
+    bench.write([*bench.healthy(11), *(bench.at_rest() for _ in range(4))], prefix="b ")
+    [found] = bench.monitor()
+    assert (found.state, found.next_step) == ("normal", "Check the sensor b 1 and its cable.")
+    for prefix in ("a ", "b "):
+        bench.write([bench.at_rest(), bench.at_rest()], prefix=prefix, first_hour=15)
+    assert bench.states(bench.monitor()[0]).endswith("nssss")
+
+
 def test_the_ims_bearing_is_found_sooner_than_by_its_level(bench, real_data):
     def time_of(index):
         return (datetime(2004, 2, 12, 10, 32, 39) + timedelta(minutes=10 * index)).isoformat()
