@@ -35,6 +35,8 @@ def train(
     method: methods.AnyMethod = methods.DEFAULT,
     window: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    adapt_to: AnyPath | Recording | Sequence[AnyPath | Recording] | None = None,
+    adaptation: str | None = None,
     out: AnyPath | None = None,
     overwrite: bool = False,
     sample_rate_hz: float | None = None,
@@ -59,6 +61,9 @@ def train(
             `bdx.tune` describes it; `functools.partial` sets its fields.
         window: Samples per window; by default the method chooses.
         settings: Changes by dotted name, such as `{"method.steps": 8000}`.
+        adapt_to: Recordings of a new operating condition, as `diagnose` takes them. The model
+            adapts to them. They need no labels, and any that they have are never read.
+        adaptation: How: match (the default), or for a network adabn, coral, mmd or dann.
         out: A folder to save the model in. It is checked before the training starts.
         overwrite: Replace a model that is already in `out`.
         sample_rate_hz: For recordings that do not state their rate.
@@ -91,16 +96,21 @@ def train(
     changes = dict(settings or {})
     if window is not None:
         changes.setdefault("data.window", window)
+    if adaptation is not None:
+        changes.setdefault("adaptation.technique", adaptation)
     config = override(training.preset(method), changes)
+    if adapt_to is None and config.adaptation != training.preset(method).adaptation:
+        raise BdxError("--adaptation needs recordings of the new condition. Add --adapt_to=DATA.")
     if out is not None:
         store.require_free(Path(out), overwrite=overwrite)
     given = Given(sample_rate_hz, rpm, channels, signal_unit)
     reader = Reader(given, bearing=bearing, geometry=geometry, orders=orders, tach=tach)
     with events.logged(observer, logdir) as observer:
         recordings = manifest.load([reader.read(item) for item in _labelled(data)])
+        new = [] if adapt_to is None else _unlabelled(adapt_to, reader)
         journal = Journal(observer=observer)
         model = training.run(
-            method, config, recordings, seed=seed, journal=journal, started=started
+            method, config, recordings, seed=seed, journal=journal, started=started, adapt_to=new
         )
     if out is not None:
         model.save(out, overwrite=overwrite)
@@ -251,6 +261,18 @@ class _BadFiles:
 def _labelled(data: Data) -> Sequence[Entry | Recording]:
     source = as_data(data)
     return manifest.entries(source) if isinstance(source, Path) else source
+
+
+def _unlabelled(source: Any, reader: Reader) -> list[Recording]:
+    """Read what a model is to adapt to. The first bad file ends that."""
+    try:
+        items = manifest.listed([source], on_error=_BadFiles(on_error=None).add)
+        recordings = [reader.read(item) for item in items]
+    except BdxError as error:
+        raise BdxError(f"--adapt_to: {error}") from None
+    if not recordings:
+        raise BdxError("--adapt_to holds no recording. Give some, or leave it out.")
+    return recordings
 
 
 def _listed(

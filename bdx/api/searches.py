@@ -114,7 +114,8 @@ def tune(
             gain_copies and noise_copies belong to the training. The learning rate is always tuned.
         config: The preset that gives the budget, and without `data` the recordings: own, demo,
             cwru or seu.
-        workdir: Keeps the history and the result. A second call resumes. By default there is none.
+        workdir: Keeps the history, the result and the model. A second call resumes. By default
+            there is none.
         data, settings, data_dir, sample_rate_hz, channels, signal_unit, seed: As for `search`.
         observer, logdir: As for `search`, too.
 

@@ -19,6 +19,8 @@ _FLAGS = {
     "overwrite": bool,
     "helpfull": bool,
     "window": int,
+    "adapt_to": str,
+    "adaptation": str,
     "logdir": str,
     **flags.GIVEN,
     **flags.BEARING,
@@ -48,6 +50,8 @@ def run(arguments: Sequence[str], started: float) -> None:
             inputs.data,
             method=method,
             settings=settings,
+            adapt_to=flags.path(values["adapt_to"]),
+            adaptation=values["adaptation"],
             out=out,
             overwrite=bool(values["overwrite"]),
             **inputs.given._asdict(),
@@ -68,10 +72,19 @@ def _show(model: Model, folder: Path) -> None:
     summary = model.summary
     low, high = summary.accuracy_interval
     figure = "Accuracy" if len(model.labels) > 1 else "Not flagged"
+    adapted = []
+    if summary.adaptation:
+        count = summary.adaptation["recordings"]
+        matched = count - summary.adaptation["unmatched"]
+        adapted.append(
+            f"Adapted to {count} new recordings, of which {matched} were matched with a label. "
+            "The accuracy above is not theirs."
+        )
     output.show(
         f"Labels: {', '.join(model.labels)}",
         f"{figure} on held-out {summary.split}: {summary.accuracy:.2%} "
         f"(95% interval: {low:.1%} to {high:.1%})",
+        *adapted,
         f"Model: {folder}",
         f"Report: {folder / store.REPORT}",
     )

@@ -20,6 +20,9 @@ class TrainingSummary(Result):
         false_alarm_rate: For one label, the share of held-out recordings that were flagged.
         split: What the folds held out: rigs, units, conditions, recordings or blocks.
         confusion: Counts of windows, with a row for each true class in the order of `labels`.
+        adaptation: For an adapted model, the `technique`, the number of new `recordings`, how many
+            of those were `matched` with each label, and how many stayed `unmatched`. No accuracy is
+            theirs, since their labels are not known.
         chosen: The settings that the method chose by itself.
         config: Every setting, by its dotted name.
 
@@ -41,6 +44,7 @@ class TrainingSummary(Result):
     confusion: list[list[int]] = optional_key()
     per_class: dict[str, Any] = optional_key()
     split: str = optional_key()
+    adaptation: dict[str, Any] = optional_key()
     chosen: dict[str, float] = optional_key()
     notes: list[str] = optional_key()
     method: str = optional_key()

@@ -141,9 +141,8 @@ class Judge:
         if self.codes is not None:
             return model.classifier.match(windows, self.codes)
         speeds = np.full(len(windows), speed_of(recording))
-        probabilities = model.classifier.probabilities(windows, speeds)
         temperature = model.temperature if recording.rpm else model.temperature_without_rpm
-        return calibration.with_temperature(probabilities, temperature)
+        return model.probabilities(windows, speeds, temperature)
 
     def _weigh(self, signal: np.ndarray, by_window: np.ndarray) -> tuple[Evidence, Assessment]:
         detector = self.model.detector

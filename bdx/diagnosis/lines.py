@@ -197,15 +197,36 @@ def _levels(power: Array, full: int) -> Array:
 def fit(recordings: Sequence[Recording], classes: np.ndarray, groups: np.ndarray) -> Masks:
     """Learn aligned recordings. Those of one group, such as one file's pieces, count as one."""
     full = views.stretch_for("lines", recordings)
+    return _joined(_fit_labels(recordings, classes, groups, full))
+
+
+def extended(masks: Masks, alike: Sequence[Sequence[Recording]], classes: Sequence[int]) -> Masks:
+    """Return the masks, and those of some sets of like recordings, each of one of the `classes`."""
+    parts = [masks]
+    for recordings, label in zip(alike, classes, strict=True):
+        count = len(recordings)
+        parts += _fit_labels(
+            recordings, np.full(count, label), np.arange(count), int(masks.stretch)
+        )
+    return _joined(parts)
+
+
+def _fit_labels(
+    recordings: Sequence[Recording], classes: np.ndarray, groups: np.ndarray, full: int
+) -> list[Masks]:
     parts = []
     long_enough = np.array([len(recording.signal) >= full for recording in recordings])
     for label in np.unique(classes[long_enough]):
         rows = np.flatnonzero((classes == label) & long_enough)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_REFERENCES)).astype(int)]
         parts.append(_fit_label([recordings[i] for i in rows], groups[rows], label, full))
+    return parts
+
+
+def _joined(parts: Sequence[Masks]) -> Masks:
     # Every field but the first, `stretch`, has a row for each reference.
     by_field = zip(*(part[1:] for part in parts), strict=True)
-    return Masks(np.array(full), *map(np.concatenate, by_field))
+    return Masks(parts[0].stretch, *map(np.concatenate, by_field))
 
 
 def _fit_label(recordings: Sequence[Recording], groups: np.ndarray, label: int, full: int) -> Masks:

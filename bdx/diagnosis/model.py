@@ -21,7 +21,7 @@ from bdx.diagnosis.figures import TrainingSummary
 from bdx.diagnosis.lines import Masks
 from bdx.diagnosis.novelty import Detector, View
 from bdx.diagnosis.result import Diagnosis
-from bdx.heads import attributes
+from bdx.heads import attributes, calibration
 from bdx.heads.attributes import Classes
 from bdx.pipeline.preprocessing import Preprocessing
 from bdx.readers import manifest
@@ -30,6 +30,7 @@ from bdx.readers import manifest
 if TYPE_CHECKING:
     from bdx.heads.classifier import Classifier
     from bdx.heads.ensemble import Ensemble
+    from bdx.heads.landmarks import Landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,7 @@ class Model:
         report: The page that shows them.
         bearing_head: What it has learnt from the bearing's lines, by which it judges other rigs.
         follows_speed: Whether it also tries a recording in angle, if the speed varies.
+        landmarks: What its classes sound like at the conditions that it was adapted to.
 
     Example:
         >>> import bdx
@@ -76,6 +78,7 @@ class Model:
     report: str = field(default="", repr=False)
     bearing_head: BearingHead | None = field(default=None, repr=False)
     follows_speed: bool = field(default=False, repr=False)
+    landmarks: Landmarks | None = field(default=None, repr=False)
 
     @property
     def steps(self) -> Preprocessing:
@@ -98,7 +101,24 @@ class Model:
         """Whether a recording's rpm changes its probabilities."""
         if self.classifier is None:
             return self.bearing_head is not None
+        if self.landmarks is not None and self.landmarks.uses_speed:
+            return True
         return self.classifier.uses_speed
+
+    def probabilities(self, windows: Any, speeds: Any, temperature: Any) -> Any:
+        """Return calibrated `[window, label]`, in NumPy or in JAX.
+
+        Args:
+            windows: `[window, time, channel]`, standardised.
+            speeds: `[window]`, the shaft's turns per sample. An unknown speed is 0 or NaN.
+            temperature: The one of the model's two that suits the speeds.
+        """
+        assert self.classifier is not None
+        raw = self.classifier.probabilities(windows, speeds)
+        calibrated = calibration.with_temperature(raw, temperature)
+        if self.landmarks is None:
+            return calibrated
+        return self.landmarks.applied(calibrated, windows, speeds)
 
     def candidates(
         self, classes: Classes | str | PathLike[str] | None = None
@@ -196,12 +216,14 @@ class Model:
             "preprocessing": vars(self.preprocessing) if self.preprocessing else None,
             **entries,
         }
-        views = {name: view._asdict() for name, view in self.detector.views.items()}
+        views = {name: view.stored() for name, view in self.detector.views.items()}
         arrays = {**weights, "novelty": views}
         if self.detector.masks is not None:
             arrays["masks"] = self.detector.masks._asdict()
         if self.bearing_head is not None:
             description["bearing_head"], arrays["bearing_head"] = self.bearing_head.stored()
+        if self.landmarks is not None:
+            arrays["landmarks"] = self.landmarks._asdict()
         if self.follows_speed:
             description["follows_speed"] = True
         content = store.Content(description, arrays, self.report)
@@ -286,6 +308,12 @@ def _restore(content: store.Content, network: Callable[..., Any] | None) -> Mode
         )
     elif len(labels) > 1:
         raise ValueError("it has several labels, and no network")
+    if "landmarks" in arrays:
+        from bdx.heads.landmarks import Landmarks
+
+        landmarks = Landmarks(**arrays["landmarks"])
+        landmarks.check(channels=len(preprocessing.channels), classes=len(labels))
+        model = replace(model, landmarks=landmarks)
     views = {name: View(**fields) for name, fields in arrays["novelty"].items()}
     masks = Masks(**arrays["masks"]) if "masks" in arrays else None
     detector = Detector(views, masks)

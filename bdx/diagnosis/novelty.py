@@ -36,6 +36,9 @@ class View(NamedTuple):
     axes: np.ndarray  # [channel, feature, axis]
     variances: np.ndarray  # [channel, axis]
     limit: np.ndarray  # [], the distance that makes a novelty of 1
+    # In an adapted model, where some classes lie at the new conditions.
+    new_centres: np.ndarray | None = None  # [group, channel, axis]
+    new_classes: np.ndarray | None = None  # [group]
 
     def rotated(self, features: Array) -> Array:
         """Map `[row, channel, feature]` to `[row, channel, axis]`."""
@@ -47,8 +50,17 @@ class View(NamedTuple):
 
     def distances(self, rotated: Array) -> Array:
         """Return each rotated row's distance from each class, `[row, class]`."""
+        xp = rotated.__array_namespace__()
         by_class = [self.distance(rotated, centre)[:, None] for centre in self.centres]
-        return rotated.__array_namespace__().concat(by_class, axis=1)
+        if self.new_centres is not None and self.new_classes is not None:
+            for label, centre in zip(self.new_classes.tolist(), self.new_centres, strict=True):
+                distance = self.distance(rotated, centre)[:, None]
+                by_class[label] = xp.minimum(by_class[label], distance)
+        return xp.concat(by_class, axis=1)
+
+    def stored(self) -> dict[str, np.ndarray]:
+        """Return the arrays that it has, by name."""
+        return {name: array for name, array in self._asdict().items() if array is not None}
 
 
 class Detector(NamedTuple):
@@ -100,6 +112,27 @@ def fit(recordings: Sequence[Recording], groups: np.ndarray | None = None) -> De
     classes = np.unique([str(recording.label) for recording in recordings], return_inverse=True)[1]
     fitted = {name: _fit_view(name, recordings, classes, groups) for name in _FLOORS}
     return Detector(fitted, lines.fit(recordings, classes, groups))
+
+
+def extended(
+    detector: Detector, groups: Sequence[Sequence[Recording]], classes: Sequence[int]
+) -> Detector:
+    """Return a detector that also knows groups of like recordings, each as one of its `classes`.
+
+    The spread and the limits stay. Fitted anew, they would widen to span all the conditions.
+    """
+    moved = {}
+    for name, view in detector.views.items():
+        centres = []
+        for group in groups:
+            seen = [views.look(name, recording.signal, int(view.stretch)) for recording in group]
+            features = np.concatenate([_typical(one, _FLOORS[name]) for one in seen])
+            centres.append(view.rotated(features).mean(0))
+        moved[name] = view._replace(
+            new_centres=np.array(centres, np.float32), new_classes=np.array(classes)
+        )
+    assert detector.masks is not None
+    return Detector(moved, lines.extended(detector.masks, groups, classes))
 
 
 def _fit_view(

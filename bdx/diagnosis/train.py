@@ -9,12 +9,13 @@ from bdx import methods
 from bdx.core.errors import BdxError, require, require_choice, require_seed
 from bdx.core.recording import Recording
 from bdx.core.settings import flatten
-from bdx.diagnosis import notes, one_label, validation
+from bdx.diagnosis import adapting, notes, one_label, validation
 from bdx.diagnosis.bearings import models as bearing_models
 from bdx.diagnosis.model import Model
 from bdx.heads import attributes
 from bdx.methods import AnyMethod
-from bdx.methods.recipe import Fit, Job
+from bdx.methods.adaptation import AdaptationConfig
+from bdx.methods.recipe import Fit, Job, Method
 from bdx.pipeline import align, windows
 from bdx.pipeline.preprocessing import SCALINGS
 from bdx.training.journal import Journal
@@ -50,6 +51,7 @@ class TrainConfig:
             "only" it trains no network.
         follow_speed: Whether the model also tries a recording in angle, if its speed varies. With
             "auto" it does if the method is `auto`, and it learns from such lines.
+        adaptation: How it adapts to unlabelled recordings, if it is given any.
     """
 
     method: Any
@@ -57,6 +59,7 @@ class TrainConfig:
     placement: PlacementConfig = PlacementConfig()
     bearing_lines: str = "auto"
     follow_speed: str = "auto"
+    adaptation: AdaptationConfig = AdaptationConfig()
 
     def __post_init__(self) -> None:
         require_choice("bearing_lines", self.bearing_lines, ("auto", "only", "never"))
@@ -75,6 +78,8 @@ def run(
     seed: int = 0,
     journal: Journal = Journal(),
     started: float | None = None,
+    *,
+    adapt_to: Sequence[Recording] = (),
 ) -> Model:
     """Return the model of all `recordings`. Its summary has the figures of its cross-validation.
 
@@ -82,14 +87,18 @@ def run(
         name: The method's, or the class of a user's Flax module.
         journal: Hears of the progress, and may cancel.
         started: The `time.monotonic()` from which the summary's seconds count; by default, now.
+        adapt_to: Recordings of new operating conditions. Their labels are never read.
     """
     started = started or time.monotonic()
     seed = require_seed(seed)
     has_one_label = name == methods.DEFAULT and _has_one_label(recordings)
     tries_lines = _tries_lines(name, config, recordings)
     mismatch = align.mismatch(recordings) if tries_lines else ""
+    has_lines_only = bool(mismatch) or config.bearing_lines == "only"
+    if adapt_to:
+        adapting.require_network(has_one_label=has_one_label, has_lines_only=has_lines_only)
     curve = None
-    if mismatch or config.bearing_lines == "only":
+    if has_lines_only:
         model = bearing_models.alone(recordings, journal, mismatch=mismatch)
     else:
         window = config.data.window
@@ -100,7 +109,7 @@ def run(
         if has_one_label:
             model, novelties = one_label.train(recordings, window)
         else:
-            model, first_fold = _classify(name, config, recordings, seed, journal)
+            model, first_fold = _classify(name, config, recordings, seed, journal, adapt_to)
             curve = first_fold.steps, first_fold.accuracy
         if tries_lines:
             model = bearing_models.beside_network(model, recordings, journal)
@@ -147,6 +156,7 @@ def _classify(
     recordings: Sequence[Recording],
     seed: int,
     journal: Journal,
+    adapt_to: Sequence[Recording],
 ) -> tuple[Model, Fit]:
     """Return the model, and the fit of its first fold."""
     method, data = methods.get(name), config.data
@@ -164,14 +174,22 @@ def _classify(
         journal=journal,
         placement=config.placement,
     )
-    validated = validation.run(name, config.method, pool, like)
+    new = None
+    if adapt_to:
+        uses_rpm = name != methods.DEFAULT or config.method.use_rpm
+        new = adapting.prepared(adapt_to, pool, method, config.adaptation, uses_rpm=uses_rpm)
+    complete = new.complete if new else Method.complete
+    validated = validation.run(name, config.method, pool, like, complete=complete)
     chosen = validated.fits[-1].chosen
     summary = replace(
         validated.model.summary,
         chosen={key: value for key, value in chosen.items() if isinstance(value, int | float)},
         notes=notes.on_folds(pool, validated, sees_level=method.sees_level),
     )
-    return replace(validated.model, summary=summary), validated.fits[0]
+    model = replace(validated.model, summary=summary)
+    if new:
+        model = adapting.adapted(model, pool, new, journal)
+    return model, validated.fits[0]
 
 
 def default_window(name: AnyMethod, recordings: Sequence[Recording]) -> int:

@@ -1,6 +1,6 @@
 """Cross-validated training: the folds and the model that is kept train as one population."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from bdx.diagnosis import held_out
 from bdx.diagnosis.figures import TrainingSummary
 from bdx.diagnosis.held_out import HeldOut
 from bdx.diagnosis.model import Model
-from bdx.methods.recipe import Facts, Fit, Job
+from bdx.methods.recipe import Facts, Fit, Job, Method
 from bdx.pipeline import folds
 from bdx.pipeline.pieces import Pieces
 from bdx.pipeline.windows import Part, Pool
@@ -32,8 +32,18 @@ class Validated(NamedTuple):
     fits: Sequence[Fit]  # of each fold, and last the one that is kept
 
 
-def run(name: methods.AnyMethod, config: Any, pool: Pool, like: Job) -> Validated:
-    """Train the method `name`, with the seed, journal, placement and attributes of `like`."""
+def run(
+    name: methods.AnyMethod,
+    config: Any,
+    pool: Pool,
+    like: Job,
+    *,
+    complete: Callable[[Method, Any, Job], list[Fit]] = Method.complete,
+) -> Validated:
+    """Train the method `name`, with the seed, journal, placement and attributes of `like`.
+
+    `complete` trains the folds and the classifier that is kept.
+    """
     method, part, window = methods.get(name), pool.part, pool.preprocessing.window
     most = method.most_folds
     if len(pool.preprocessing.channels) >= _WIDE_CHANNELS:
@@ -45,7 +55,7 @@ def run(name: methods.AnyMethod, config: Any, pool: Pool, like: Job) -> Validate
     else:  # These windows only draw the learning curve.
         watched = part.take(dealt[0].test).sample(_CURVE_WINDOWS)
     seen = [*(fold.train for fold in dealt), np.arange(len(part.labels))]
-    fits = method.complete(config, job_on(pool, seen, watched, like))
+    fits = complete(method, config, job_on(pool, seen, watched, like))
     by_fold = [
         held_out.score(fit.classifier, part.take(fold.test))
         for fit, fold in zip(fits[:-1], dealt, strict=True)

@@ -1,8 +1,8 @@
 """The head that knows what the classes sound like at a new condition.
 
-A landmark is the mean whitened spectrum of some recordings. A window that lies near one with a
-class gets that class. Every other window keeps the probabilities of the classifier below, so the
-head cannot spoil the old conditions, nor the faults that it has not heard at the new one.
+A landmark is the mean of some recordings' whitened features. A window that lies near one with a
+class gets that class. Every other window keeps the probabilities of the classifier below, as at the
+old conditions, or with a fault that was not heard at the new one.
 """
 
 from typing import Any, NamedTuple
@@ -13,22 +13,41 @@ from bdx.heads import calibration
 from bdx.pipeline.views import Views
 from bdx.training import inference
 
-# This view needs no speed, and does not depend on the sensor's gain.
-SPECTRUM = Views(nominal=1.0, top_order=1.0, names=("fine_spectrum",))
+# Landmarks lie in the first few of these views. All but the first need the speed.
+VIEWS = ("fine_spectrum", "fault_combs", "shaft_orders", "unbalance")
+
+
+def first_views(count: int, *, nominal: float) -> Views:
+    """Return the front end of the first `count` of `VIEWS`, with its `Views.nominal`."""
+    return Views(nominal=nominal, top_order=1.0, names=VIEWS[:count])
 
 
 class Landmarks(NamedTuple):
-    """Places in a projection of the spectrum, in which a window's own noise is about 1 an axis."""
+    """Places in a projection of some views, in which a window's own noise is about 1 an axis."""
 
-    offset: np.ndarray  # [band]
-    projection: np.ndarray  # [band, axis]
+    views: np.ndarray  # [], how many of `VIEWS` give the features
+    nominal: np.ndarray  # [], their `Views.nominal`
+    # [], the speed of a window that has none. With 0, such a window is left to the classifier.
+    assumed_speed: np.ndarray
+    offset: np.ndarray  # [feature]
+    projection: np.ndarray  # [feature, axis]
     centres: np.ndarray  # [landmark, axis]
     reaches: np.ndarray  # [landmark], the square distance within which each has a say
     # [landmark, class], how far each can be trusted with its class. A row of zeros stands for a
     # sound that is left to the classifier, and keeps its neighbours from claiming that.
     votes: np.ndarray
 
-    def applied(self, probabilities: Any, windows: Any) -> Any:
+    @property
+    def uses_speed(self) -> bool:
+        """Whether a known speed changes the probabilities."""
+        return bool(self.views > 1)
+
+    @property
+    def front_end(self) -> Views:
+        """Makes the features."""
+        return first_views(int(self.views), nominal=float(self.nominal))
+
+    def applied(self, probabilities: Any, windows: Any, speeds: Any = None) -> Any:
         """Return `probabilities [window, class]`, changed for the windows near a landmark.
 
         It runs on NumPy arrays, and an export traces it in JAX.
@@ -36,18 +55,25 @@ class Landmarks(NamedTuple):
         Args:
             probabilities: The classifier's, calibrated.
             windows: `[window, time, channel]`, standardised.
+            speeds: `[window]`, the shaft's turns per sample. An unknown speed is 0 or NaN.
         """
-        points = (inference.apply_front_end(SPECTRUM, windows) - self.offset) @ self.projection
+        if speeds is None:
+            speeds = np.zeros(len(windows))
+        speeds = speeds.__array_namespace__().where(speeds > 0, speeds, self.assumed_speed)
+        features = inference.apply_front_end(self.front_end, windows, speeds)
+        points = (features - self.offset) @ self.projection
         squares = ((points[:, None] - self.centres) ** 2).sum(2)
         is_within = squares <= self.reaches
+        if self.uses_speed:
+            is_within &= speeds[:, None] > 0
         votes = (calibration.softmax(-squares / 2) * is_within) @ self.votes
         return votes + (1 - votes.sum(1, keepdims=True)) * probabilities
 
     def check(self, *, channels: int, classes: int) -> None:
         """Raise ValueError unless stored landmarks fit a model."""
-        bands = len(SPECTRUM.columns(channels))
+        width = len(self.front_end.columns(channels))
         count, axes = self.centres.shape
-        shapes = (bands,), (bands, axes), (count, axes), (count,), (count, classes)
+        shapes = (), (), (), (width,), (width, axes), (count, axes), (count,), (count, classes)
         fits = count and tuple(array.shape for array in self) == shapes
         is_finite = all(np.isfinite(array).all() for array in self)
         if not (fits and is_finite and self.votes.min() >= 0 and self.votes.sum(1).max() <= 1):

@@ -108,6 +108,10 @@ def training(
             class_table(summary),
             _expects(preprocessing),
         ]
+    if summary.adaptation:
+        rows = list(summary.adaptation["matched"].items())
+        rows.append(("No label", summary.adaptation["unmatched"]))
+        sections.append(Table("The new recordings", ("Matched with", "Recordings"), rows))
     settings = {"seed": summary.seed, **summary.config, **summary.chosen}
     title = f"Training with the method {summary.method}"
     return page.render(title, headlines, summary.notes, sections, settings)

@@ -14,13 +14,18 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from bdx import methods
 from bdx.core import files
 from bdx.core.errors import BdxError, plain, require, require_seed
 from bdx.core.results import Result, attribute_only
+from bdx.diagnosis import held_out
+from bdx.diagnosis.model import Model
+from bdx.heads.classifier import Classifier
 from bdx.nets.foreign import CONSTANTS, Foreign
 from bdx.pipeline import changes, sources
 from bdx.pipeline.front_ends import Unchanged
 from bdx.pipeline.preprocessing import MAX_WINDOW, Preprocessing
+from bdx.pipeline.windows import Pool
 from bdx.readers.manifest import Inputs
 from bdx.swarm.halving import Halving, Score
 from bdx.swarm.variables import Choice, Log, Real, Values, Variable, Whole, in_words, values_at
@@ -52,7 +57,9 @@ class Tuned(Result):
         test_interval: Its 95% interval.
         split: What the test part was held out by.
         importance: Each variable's share of what explains the candidates' ranks.
-        network: The module with the best fields. It is no key, and nor are the next two.
+        model: The winner, which diagnoses, saves and exports. It is no key, and nor are the next
+            three.
+        network: The module with the best fields.
         variables: Its variables for `network.apply`, trained on all recordings.
         preprocessing: How its windows are cut and standardised.
         history: Every candidate.
@@ -64,6 +71,7 @@ class Tuned(Result):
     test_interval: list[float]
     split: str
     importance: dict[str, float]
+    model: Model = attribute_only()
     network: nn.Module = attribute_only()
     variables: Any = attribute_only()
     preprocessing: Preprocessing = attribute_only()
@@ -194,6 +202,7 @@ def run(
         assert done is not None  # There is one host.
         tuned = _finish(space, trainer, done, steps=config.train.final_steps)
         if circumstances.folder:
+            tuned.model.save(circumstances.folder / "model", overwrite=True)
             rows = [replace(row, settings=_as_text(row.settings)) for row in tuned.history]
             files.write_atomically(circumstances.folder / "history.csv", as_csv(rows))
             summary = {name: value for name, value in tuned.items() if name != "history"}
@@ -223,16 +232,23 @@ def _finish(
         values = search.values(trial)
         rows.append(history.row_of(search, trial, values, parameters=space.parameters(values)))
     assert isinstance(kept.network, Foreign)
+    network = space.make(space.classes, **space.fields(best))
+    variables = kept.network.inner_variables(kept.variables)
+    nested = trainer.nested
+    preprocessing = replace(nested.preprocessing, window=candidate.window)
+    pool = Pool(nested.classes, preprocessing, nested.pieces, nested.spans)
+    model = held_out.calibrated(methods.OWN, pool, Classifier(network, variables), tested.held_out)
     return Tuned(
         best=best,
         fitness=search.final_fitness(winner),
         test_accuracy=tested.accuracy,
         test_interval=list(tested.interval),
-        split=trainer.nested.test.split,
+        split=nested.test.split,
         importance=history.importance(search, done.progress.trials),
-        network=space.make(space.classes, **space.fields(best)),
-        variables=kept.network.inner_variables(kept.variables),
-        preprocessing=replace(trainer.nested.preprocessing, window=candidate.window),
+        model=model,
+        network=network,
+        variables=variables,
+        preprocessing=preprocessing,
         history=rows,
     )
 

@@ -73,6 +73,7 @@ def test_the_result_classifies_new_windows(tuned, run_of):
     assert tuned.test_accuracy == 1 and tuned.fitness == min(row.fitness for row in tuned.history)
     assert list(tuned.best) == [*VARIABLES, "learning_rate"]
     assert tuned.network == Levels(2, width=6, rate=tuned.best["rate"], activation=nn.tanh)
+    assert tuned.model.diagnose(run_of("loud", 1700, seed=1)).verdict == "loud"
     assert set(tuned.variables) == {"params", "batch_stats"}
     for index, label in enumerate(("calm", "loud")):
         windows = run_of(label, 1700, seed=1).signal.reshape(-1, tuned.preprocessing.window, 1)
@@ -101,6 +102,9 @@ def test_a_workdir_resumes_and_refuses_another_job(tuned, data, tmp_path):
     assert len(tune(observer=Observer(should_stop=lambda: True)).history) == 3
     assert tune().history == tuned.history
     assert json.loads((tmp_path / "result.json").read_text())["best"]["activation"] == "tanh"
+    saved = bdx.load(tmp_path / "model", network=partial(Levels, activation=nn.tanh))
+    assert saved.classifier.network == tuned.network
+    assert saved.diagnose(data[0]).probabilities == tuned.model.diagnose(data[0]).probabilities
     rows = list(csv.DictReader((tmp_path / "history.csv").read_text().splitlines()))
     assert [row["activation"] for row in rows] == ["tanh"] * 6
     assert [float(row["rate"]) for row in rows] == [row["rate"] for row in tuned.history]

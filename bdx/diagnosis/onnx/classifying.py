@@ -10,7 +10,6 @@ import numpy as np
 from bdx.diagnosis.model import Model
 from bdx.diagnosis.onnx import tracing
 from bdx.diagnosis.onnx.graph import Graph, Tensor
-from bdx.heads import calibration
 from bdx.signal.resample import band_taps
 
 
@@ -75,6 +74,5 @@ def _probabilities(
             signal += window.mean(0)
         speeds = jnp.reshape(rpm / (60 * steps.sample_rate_hz), 1)
         temperature: Any = jnp.where(rpm > 0, model.temperature, model.temperature_without_rpm)
-        raw = model.classifier.probabilities(steps.standardize(signal[None]), speeds)
-        probabilities = calibration.with_temperature(raw, temperature)[0]
+        probabilities = model.probabilities(steps.standardize(signal[None]), speeds, temperature)[0]
     return jnp.where((window != window[0]).any(), probabilities, 0)

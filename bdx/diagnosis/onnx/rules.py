@@ -40,7 +40,7 @@ _OPERATORS = {
 _PAST_THE_START = -(2**62)  # ends a backward slice
 
 
-def _shape(equation: JaxprEqn, operand: int | None = None) -> tuple[int, ...]:
+def shape_of(equation: JaxprEqn, operand: int | None = None) -> tuple[int, ...]:
     """Return an operand's shape, or the first result's."""
     variable: Any = equation.outvars[0] if operand is None else equation.invars[operand]
     return tuple(variable.aval.shape)
@@ -54,13 +54,13 @@ def _dtype(equation: JaxprEqn) -> Any:
 
 def _reshape(graph: Graph, equation: JaxprEqn, x: Any) -> str:
     assert equation.params.get("dimensions") is None or equation.primitive.name == "squeeze"
-    return graph("Reshape", x, _shape(equation))
+    return graph("Reshape", x, shape_of(equation))
 
 
 def _broadcast(graph: Graph, equation: JaxprEqn, x: Any) -> str:
-    sizes = np.ones(len(_shape(equation)), int)
-    sizes[list(equation.params["broadcast_dimensions"])] = _shape(equation, 0)
-    return graph("Expand", graph("Reshape", x, sizes.tolist()), _shape(equation))
+    sizes = np.ones(len(shape_of(equation)), int)
+    sizes[list(equation.params["broadcast_dimensions"])] = shape_of(equation, 0)
+    return graph("Expand", graph("Reshape", x, sizes.tolist()), shape_of(equation))
 
 
 def _slice(graph: Graph, equation: JaxprEqn, x: Any) -> str:
@@ -103,7 +103,7 @@ def _dot(graph: Graph, equation: JaxprEqn, left: Any, right: Any) -> str:
     summed, batch = equation.params["dimension_numbers"]
     matrices = []
     for side, operand in enumerate((left, right)):
-        shape = _shape(equation, side)
+        shape = shape_of(equation, side)
         free = [axis for axis in range(len(shape)) if axis not in (*summed[side], *batch[side])]
         if side == 0:
             groups = batch[side], free, summed[side]
@@ -112,7 +112,7 @@ def _dot(graph: Graph, equation: JaxprEqn, left: Any, right: Any) -> str:
         ordered = graph("Transpose", operand, perm=list(itertools.chain(*groups)))
         sizes = [math.prod(shape[axis] for axis in group) for group in groups]
         matrices.append(graph("Reshape", ordered, sizes))
-    return graph("Reshape", graph("MatMul", *matrices), _shape(equation))
+    return graph("Reshape", graph("MatMul", *matrices), shape_of(equation))
 
 
 def _convolve(graph: Graph, equation: JaxprEqn, x: Any, kernel: Any) -> str:
@@ -135,11 +135,11 @@ def _convolve(graph: Graph, equation: JaxprEqn, x: Any, kernel: Any) -> str:
 
 def _gather(graph: Graph, equation: JaxprEqn, x: Any, indices: Any) -> str:
     """Read the flat array. JAX itself says which places indices of zero would read."""
-    shape = _shape(equation, 0)
+    shape = shape_of(equation, 0)
     numbers = equation.params["dimension_numbers"]
     sizes = equation.params["slice_sizes"]
     places = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
-    zeros = np.zeros(_shape(equation, 1), np.int32)
+    zeros = np.zeros(shape_of(equation, 1), np.int32)
     read_at_zero = np.asarray(lax.gather(places, zeros, numbers, sizes))
 
     axes = list(numbers.start_index_map)
@@ -172,7 +172,7 @@ def _fft(graph: Graph, equation: JaxprEqn, x: Any) -> Complex:
     real = graph("Gather", lines, np.int64(0), axis=2)
     imag = graph("Gather", lines, np.int64(1), axis=2)
     return Complex(
-        graph("Reshape", real, _shape(equation)), graph("Reshape", imag, _shape(equation))
+        graph("Reshape", real, shape_of(equation)), graph("Reshape", imag, shape_of(equation))
     )
 
 
@@ -180,7 +180,7 @@ def _convert(graph: Graph, equation: JaxprEqn, x: Any) -> Any:
     dtype = equation.params["new_dtype"]
     if dtype.kind != "c":
         return graph.cast(x, dtype)
-    return x if isinstance(x, Complex) else Complex(x, np.zeros(_shape(equation), np.float32))
+    return x if isinstance(x, Complex) else Complex(x, np.zeros(shape_of(equation), np.float32))
 
 
 def _sum(graph: Graph, equation: JaxprEqn, x: Any) -> str:
@@ -219,7 +219,7 @@ def _place_of(operator: str) -> Rule:
 
 def _sort(graph: Graph, equation: JaxprEqn, x: Any) -> list[str]:
     axis = equation.params["dimension"]
-    count = [_shape(equation)[axis]]
+    count = [shape_of(equation)[axis]]
     values, _ = graph.add("TopK", (x, count), outputs=2, axis=axis, largest=0)
     return [values]
 
@@ -229,7 +229,7 @@ def _dynamic_slice(graph: Graph, equation: JaxprEqn, x: Any, *starts: Any) -> st
     firsts = graph(
         "Concat", *(graph("Reshape", graph.cast(start, np.int64), [1]) for start in starts), axis=0
     )
-    firsts = graph("Min", firsts, (np.array(_shape(equation, 0)) - sizes).tolist())
+    firsts = graph("Min", firsts, (np.array(shape_of(equation, 0)) - sizes).tolist())
     return graph("Slice", x, firsts, graph("Add", firsts, sizes))
 
 
@@ -244,11 +244,12 @@ def _power(graph: Graph, equation: JaxprEqn, x: Any) -> str:
     return graph("Mul", x, x) if exponent == 2 else graph("Pow", x, np.float32(exponent))
 
 
-def _as_operator(operator: str) -> Rule:
+def as_operator(operator: str) -> Rule:
+    """Return the rule of a primitive that is one operator of ONNX, without attributes."""
     return lambda graph, equation, *operands: graph(operator, *operands)
 
 
-RULES: dict[str, Rule] = {name: _as_operator(operator) for name, operator in _OPERATORS.items()} | {
+RULES: dict[str, Rule] = {name: as_operator(operator) for name, operator in _OPERATORS.items()} | {
     "argmax": _place_of("ArgMax"),
     "argmin": _place_of("ArgMin"),
     "broadcast_in_dim": _broadcast,

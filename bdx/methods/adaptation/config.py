@@ -13,7 +13,11 @@ from bdx.core.errors import require, require_choice
 MATCH = "match"
 TECHNIQUES = (MATCH, "adabn", "coral", "mmd", "dann")
 
-_HEALTHY = re.compile(r"health(y)?|normal|nominal|good|ok|baseline|no.?fault|fault.?free", re.I)
+_HEALTHY = re.compile(
+    r"(healthy?|normal|nominal|good|ok|baseline|intact|undamaged|no.?fault|fault.?free)"
+    r"([ _-]?(bearing|gear|gearbox|machine|condition|state|0))?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Unlabelled(NamedTuple):
 def healthy_class(labels: Sequence[str]) -> int | None:
     """Return the index of the one label that is a usual word for a machine without a fault.
 
-    >>> healthy_class(["abnormal", "Normal"]), healthy_class(["a", "b"])
+    >>> healthy_class(["abnormal", "Good bearing"]), healthy_class(["a", "b"])
     (1, None)
     """
     found = [index for index, label in enumerate(labels) if _HEALTHY.fullmatch(label.strip())]

@@ -1,23 +1,22 @@
 """The technique `match`: from unlabelled windows to their groups, and on to landmarks."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bdx.heads.landmarks import SPECTRUM, Landmarks
+from bdx.heads.classifier import Classifier
+from bdx.heads.ensemble import Ensemble
+from bdx.heads.landmarks import VIEWS, Landmarks, first_views
 from bdx.methods.adaptation import matching, whitening
 from bdx.methods.adaptation.config import Unlabelled
 from bdx.methods.adaptation.matching import UNMATCHED, Group
 from bdx.methods.adaptation.whitening import Whitening, means_of, span_of
+from bdx.methods.auto import front_end_for
 from bdx.methods.recipe import Facts
+from bdx.pipeline.views import Views
 from bdx.training import inference
 from bdx.training.trainer import Examples
 
-# With the speed, these tell the faults of a rotor apart, which hardly move the broad spectrum.
-_ROTOR_VIEWS = ("shaft_orders", "unbalance")
-_NOMINAL_SPEED = 30 / 12_000  # turns per sample
-_NOMINAL_HZ = 30
 _SAME_SPEED = 0.04  # the share by which two speeds of one condition may differ
 _MOST_UNMATCHED = 64  # groups that get a landmark
 
@@ -29,36 +28,68 @@ class Matched(NamedTuple):
     landmarks: Landmarks | None  # None if no group has a class
 
 
-def matched(train: Examples, facts: Facts, unlabelled: Unlabelled) -> Matched:
-    """Match new recordings with the classes of `train`, whose speeds and recordings `facts` has."""
+def matched(
+    classifier: Classifier | Ensemble, train: Examples, facts: Facts, unlabelled: Unlabelled
+) -> Matched:
+    """Match new recordings with the classes of `train`.
+
+    Args:
+        classifier: What was trained on `train`.
+        train: The labelled windows.
+        facts: Their speeds and their recordings.
+        unlabelled: The windows of the new recordings.
+    """
     numbers, first_windows, recordings = np.unique(
         unlabelled.recordings, return_index=True, return_inverse=True
     )
     sources = train.labels if facts.recordings is None else facts.recordings
-    spectra = inference.apply_front_end(SPECTRUM, train.inputs)
-    new_spectra = inference.apply_front_end(SPECTRUM, unlabelled.inputs)
-    by_spectrum = whitening.fit(spectra, train.labels, recordings=sources)
-
-    by_all, new_features = by_spectrum, new_spectra
-    speeds = np.hstack([np.nan if facts.speeds is None else facts.speeds, unlabelled.speeds])
-    if np.isfinite(speeds).all():
-        nominal = _NOMINAL_HZ / facts.sample_rate_hz if facts.sample_rate_hz else _NOMINAL_SPEED
-        rotor = replace(SPECTRUM, nominal=nominal, names=_ROTOR_VIEWS)
-        lines = inference.apply_front_end(rotor, train.inputs, facts.speeds)
-        new_lines = inference.apply_front_end(rotor, unlabelled.inputs, unlabelled.speeds)
-        by_all = whitening.fit(np.hstack([spectra, lines]), train.labels, recordings=sources)
-        new_features = np.hstack([new_spectra, new_lines])
+    views = _views(facts, unlabelled)
+    labelled = inference.apply_front_end(views, train.inputs, facts.speeds)
+    features = inference.apply_front_end(views, unlabelled.inputs, unlabelled.speeds)
+    space = whitening.fit(labelled, train.labels, recordings=sources)
 
     conditions = _conditions(unlabelled)[first_windows]
-    groups = matching.match(
-        by_all, new_features, recordings, conditions=conditions, healthy=unlabelled.healthy
-    )
-    groups = _only_at_new_speeds(groups, unlabelled.speeds[first_windows], facts.speeds)
+    healthy = unlabelled.healthy
+    if healthy is None:  # Most of a plant then gets only the class that it gets anyway.
+        answers = classifier.probabilities(unlabelled.inputs, unlabelled.speeds)
+        healthy = int(answers.mean(0).argmax())
+    groups = matching.match(space, features, recordings, conditions=conditions, healthy=healthy)
+    speeds = unlabelled.speeds[first_windows]
+    groups = _only_at_new_speeds(groups, speeds, facts.speeds)
     landmarks = None
-    if any(group.label != UNMATCHED for group in groups):
-        landmarks = _landmarks(by_spectrum, groups, new_spectra, recordings, labelled=spectra)
+    if known := [group.recordings for group in groups if group.label != UNMATCHED]:
+        landmarks = Landmarks(
+            views=np.array(len(views.names)),
+            nominal=np.array(views.nominal, np.float32),
+            assumed_speed=_shared_speed(speeds[np.concatenate(known)]),
+            **_places(space, groups, features, recordings, offset=labelled.mean(0)),
+        )
     named = [group._replace(recordings=numbers[group.recordings]) for group in groups]
     return Matched(named, landmarks)
+
+
+def _views(facts: Facts, unlabelled: Unlabelled) -> Views:
+    """Return the spectrum, and beside it the views that the known speeds allow.
+
+    Those tell apart faults of a bearing or a rotor that share a broad spectrum.
+    """
+    speeds = facts.speeds
+    if speeds is None or not np.isfinite(np.hstack([speeds, unlabelled.speeds])).all():
+        return first_views(1, nominal=1.0)
+    # Only several labelled speeds show how the shaft's lines grow with the speed.
+    count = len(VIEWS) if _differ(speeds) else VIEWS.index("shaft_orders")
+    nominal = np.float32(front_end_for(facts.sample_rate_hz, None).nominal)  # as it is stored
+    return first_views(count, nominal=float(nominal))
+
+
+def _differ(speeds: np.ndarray) -> bool:
+    return bool(speeds.max() > speeds.min() * (1 + _SAME_SPEED))
+
+
+def _shared_speed(speeds: np.ndarray) -> np.ndarray:
+    """Return the speed that all the recordings have, or 0."""
+    shared = 0 if _differ(speeds) else np.nan_to_num(np.median(speeds))
+    return np.array(shared, np.float32)
 
 
 def _conditions(unlabelled: Unlabelled) -> np.ndarray:
@@ -88,17 +119,20 @@ def _only_at_new_speeds(
     ]
 
 
-def _landmarks(
+def _places(
     space: Whitening,
     groups: list[Group],
-    spectra: np.ndarray,
+    features: np.ndarray,
     recordings: np.ndarray,
     *,
-    labelled: np.ndarray,
-) -> Landmarks:
-    """Return a landmark for each matched group, and one without a vote for every other sound."""
+    offset: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Return the fields that place the `Landmarks`.
+
+    Each matched group gets a landmark, and every other sound gets one without a vote.
+    """
     classes = len(space.centres)
-    points = space.applied(spectra)
+    points = space.applied(features)
     by_recording = means_of(points, recordings)
 
     def centre_of(group: Group) -> np.ndarray:
@@ -125,13 +159,12 @@ def _landmarks(
         reaches[row] = space.gaps[group.label] ** 2 / variance + 2 * axes
         votes[row, group.label] = group.trust
 
-    offset = labelled.mean(0)
     scaled = basis / np.sqrt(variance)
-    landmarks = Landmarks(
-        offset=offset,
-        projection=space.projection(scaled),
-        centres=(np.array(centres) - space.applied(offset)) @ scaled,
-        reaches=reaches,
-        votes=votes,
-    )
-    return Landmarks(*(array.astype(np.float32) for array in landmarks))
+    fields = {
+        "offset": offset,
+        "projection": space.projection(scaled),
+        "centres": (np.array(centres) - space.applied(offset)) @ scaled,
+        "reaches": reaches,
+        "votes": votes,
+    }
+    return {name: array.astype(np.float32) for name, array in fields.items()}

@@ -7,6 +7,7 @@
 3. The groups of one condition get their classes together, with one shift that they all share.
 4. A group is left without a class if another class fits it nearly as well, if it lies much further
    from its class than the other groups do from theirs, or if another group has as good a claim.
+   So is one whose class even the labelled spectra do not tell from the others.
 """
 
 from typing import NamedTuple
@@ -135,7 +136,7 @@ def _named(
     distances = np.linalg.norm(residuals - _shift(residuals), axis=1) + _TINY
     claims = np.log(sizes) - _CLAIM_POWER * np.log(distances)
     named = np.full(len(means), UNMATCHED)
-    for group in np.flatnonzero(guess.is_clear):
+    for group in np.flatnonzero(guess.is_clear & _nameable(whitening, healthy)[classes]):
         others = np.arange(len(means)) != group
         if others.any() and distances[group] > _OUTLIER * np.median(distances[others]):
             continue
@@ -148,6 +149,16 @@ def _named(
             continue
         named[group] = classes[group]
     return named, _TRUST_IF_COMPLETE if is_complete else _TRUST
+
+
+def _nameable(whitening: Whitening, healthy: int | None) -> np.ndarray:
+    """Tell for each class whether it is safe from confusion with another, in either direction."""
+    is_distinct = whitening.twins == np.arange(len(whitening.twins))
+    is_nameable = is_distinct.copy()
+    is_nameable[whitening.twins[~is_distinct]] = False
+    if healthy is not None:  # One faint fault must not keep a whole plant unfamiliar.
+        is_nameable[healthy] = is_distinct[healthy]
+    return is_nameable
 
 
 def _guess(points: np.ndarray, centres: np.ndarray, *, one_each: bool) -> _Guess:
@@ -181,7 +192,11 @@ def _guess(points: np.ndarray, centres: np.ndarray, *, one_each: bool) -> _Guess
     else:  # All proportions are equally likely.
         tallies = np.bincount(classes, minlength=count)
         prior = gammaln(count) - gammaln(groups + count) + gammaln(tallies + 1).sum()
-    is_clear = np.where(is_open, squares, np.inf).min(1) >= _LEAST_LEAD**2 * own
+    # A group must not vouch for its class by its own part in the shift.
+    residuals = points - centres[classes]
+    apart = cdist(points - (residuals.sum(0) - residuals) / groups, centres)
+    nearest_open = np.where(is_open, apart, np.inf).min(1)
+    is_clear = nearest_open >= _LEAST_LEAD * apart[np.arange(groups), classes]
     # That of Gaussian residuals, at the variance that suits them best.
     likelihood = -points.size / 2 * np.log(own.sum() + shift @ shift + _TINY)
     return _Guess(classes, is_clear, one_each, float(prior + likelihood))

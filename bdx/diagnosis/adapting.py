@@ -1,0 +1,234 @@
+"""Adapting a model to recordings of new operating conditions, whose labels are never read."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bdx.core.errors import BdxError
+from bdx.core.recording import Recording
+from bdx.diagnosis import novelty, validation
+from bdx.diagnosis.model import Model
+from bdx.methods import adaptation
+from bdx.methods.adaptation import MATCH, AdaptationConfig, Unlabelled
+from bdx.methods.adaptation.matching import UNMATCHED, Group
+from bdx.methods.recipe import Facts, Fit, Job, Method
+from bdx.pipeline import idle, splits, windows
+from bdx.pipeline.pieces import digest
+from bdx.pipeline.preprocessing import speed_of
+from bdx.pipeline.windows import Pool
+from bdx.training.journal import Journal
+from bdx.training.trainer import Examples
+
+_FEWEST_WINDOWS = 4  # of a recording, however short it is beside the others
+_MOST_NAMED = 5  # files in one warning
+_MOST_LEARNT = 32  # recordings of one group that the novelty detector learns
+_LOPSIDED = 2.0  # A class with so many times its share of the windows upsets an alignment.
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class NewRecordings:
+    """What a model adapts to, and how.
+
+    Attributes:
+        recordings: Prepared as the labelled ones are, and without any label.
+        unlabelled: Their windows.
+        config: The technique.
+    """
+
+    recordings: Sequence[Recording]
+    unlabelled: Unlabelled
+    config: AdaptationConfig
+
+    def complete(self, method: Method, config: Any, job: Job) -> list[Fit]:
+        """Train the folds and the classifier that is kept. Landmarks come later, in `adapted`."""
+        if self.config.technique == MATCH:
+            return method.complete(config, job)
+        return adaptation.complete(method, config, job, [self.unlabelled], self.config)
+
+
+def require_network(*, has_one_label: bool, has_lines_only: bool) -> None:
+    """Refuse the kinds of model that have no classifier to adapt."""
+    if has_one_label:
+        raise BdxError(
+            "--adapt_to needs at least two labels: with one, a new condition cannot be told from a "
+            "fault. If the new recordings are healthy, add them to the training recordings."
+        )
+    if has_lines_only:
+        raise BdxError(
+            "--adapt_to: this model would judge by the bearing's lines alone, which need no "
+            "adapting. Leave the flag out."
+        )
+
+
+def prepared(
+    given: Sequence[Recording],
+    pool: Pool,
+    method: Method,
+    config: AdaptationConfig,
+    *,
+    uses_rpm: bool,
+) -> NewRecordings:
+    """Bring new recordings to the form of those in `pool`, and cut about as many windows."""
+    steps = pool.preprocessing
+    shape = steps.window, len(steps.channels)
+    if reason := adaptation.refusal(method, config.technique, window=shape):
+        raise BdxError(reason)
+    # Their order may come from folders that are named by label, so their content decides it.
+    by_content = {digest(recording): recording for recording in given}
+    recordings = []
+    for key in sorted(by_content.keys() - set(pool.pieces.digests)):
+        bare = replace(by_content[key], label=None, unit=None, attributes={})
+        try:
+            recordings.append(steps.prepare(bare if uses_rpm else replace(bare, rpm=None)))
+        except BdxError as error:
+            raise BdxError(f"--adapt_to: {error}") from None
+    if not recordings:
+        raise BdxError("--adapt_to holds only training recordings. Give those of a new condition.")
+    recordings = _longest_runs(recordings, steps.window)
+
+    lengths = np.array([len(recording.signal) for recording in recordings])
+    counts = np.ceil(len(pool.part.labels) * lengths / lengths.sum()).clip(_FEWEST_WINDOWS)
+    if counts.sum() * np.prod(shape) > windows.MAX_VALUES:
+        raise BdxError("--adapt_to: the windows would take over 1 GiB. Give fewer recordings.")
+    by_recording = [
+        splits.spread({index: length}, steps.window, int(count)).places
+        for index, (length, count) in enumerate(zip(lengths, counts, strict=True))
+    ]
+    places = np.concatenate(by_recording)
+    cut = [recordings[index].signal[start : start + steps.window] for index, start in places]
+    speeds = np.array([speed_of(recording) for recording in recordings], np.float32)
+    _, conditions = np.unique([one.condition or "" for one in recordings], return_inverse=True)
+    unlabelled = Unlabelled(
+        inputs=steps.standardize(np.array(cut)),
+        speeds=speeds[places[:, 0]],
+        recordings=places[:, 0],
+        conditions=conditions[places[:, 0]],
+        healthy=adaptation.healthy_class(pool.classes),
+    )
+    return NewRecordings(recordings, unlabelled, config)
+
+
+def _longest_runs(recordings: Sequence[Recording], window: int) -> list[Recording]:
+    """Keep each recording's longest stretch in which the machine runs, if it has one."""
+    running = []
+    for recording, spans in zip(
+        recordings, idle.running_spans(recordings, window=window), strict=True
+    ):
+        if spans:
+            start, stop = max(spans, key=lambda span: span[1] - span[0])
+            running.append(replace(recording, signal=recording.signal[start:stop]))
+    if not running:
+        raise BdxError("--adapt_to: its recordings are flat or idle. Record the running machine.")
+    return running
+
+
+def adapted(model: Model, pool: Pool, new: NewRecordings, journal: Journal) -> Model:
+    """Return a trained model that knows those new recordings which can be matched with a label."""
+    journal.report("adapting", 0)
+    part, sample_rate_hz = pool.part, pool.preprocessing.sample_rate_hz
+    facts = Facts(
+        sample_rate_hz=sample_rate_hz,
+        speeds=validation.filled_speeds(pool.pieces, sample_rate_hz)[part.places[:, 0]],
+        recordings=part.places[:, 0],
+    )
+    assert model.classifier is not None
+    labelled = Examples(part.windows, part.labels)
+    found = adaptation.matched(model.classifier, labelled, facts, new.unlabelled)
+    if new.config.technique == MATCH:
+        model = replace(model, landmarks=found.landmarks)
+
+    def is_agreed(group: Group) -> bool:
+        # Making a sound familiar that the classifier mistakes would turn doubt into a wrong label.
+        typical = new.recordings[group.recordings[0]]
+        return group.label != UNMATCHED and model.judge(typical).label == model.labels[group.label]
+
+    groups = list(filter(is_agreed, found.groups))
+    if groups:
+        model = _familiar_with(model, groups, new.recordings)
+    labels = {
+        index: model.labels[group.label]
+        for group in groups
+        for index in group.recordings
+        if model.judge(new.recordings[index]).verdict == model.labels[group.label]
+    }
+    journal.report("adapting", 1)
+
+    unmatched = [one.source for index, one in enumerate(new.recordings) if index not in labels]
+    if unmatched:
+        # The model itself keeps no name of theirs, since one may tell a label.
+        _log.warning("Not matched with any label: %s.", _some_of(sorted(unmatched)))
+    figures = {
+        "technique": new.config.technique,
+        "recordings": len(new.recordings),
+        "matched": dict(sorted(Counter(labels.values()).items())),
+        "unmatched": len(unmatched),
+    }
+    notes = [*model.summary.notes, *_notes(model, new, found.groups, figures)]
+    return replace(model, summary=replace(model.summary, adaptation=figures, notes=notes))
+
+
+def _familiar_with(model: Model, groups: Sequence[Group], recordings: Sequence[Recording]) -> Model:
+    """Teach the novelty detector each group's typical recording, and then those that are like it.
+
+    The detector hears single lines, which the grouping hardly does. So a fault that hides in a
+    healthy group is learnt only if it would have passed anyway.
+    """
+    classes = [group.label for group in groups]
+    typical = [[recordings[group.recordings[0]]] for group in groups]
+    first = replace(model, detector=novelty.extended(model.detector, typical, classes))
+    alike = []
+    for group, kept in zip(groups, typical, strict=True):
+        others = group.recordings[1:]
+        tried = [recordings[index] for index in others[:: 1 + len(others) // _MOST_LEARNT]]
+        label = model.labels[group.label]
+        alike.append(kept + [one for one in tried if first.judge(one).verdict == label])
+    return replace(model, detector=novelty.extended(model.detector, alike, classes))
+
+
+def _notes(
+    model: Model, new: NewRecordings, groups: Sequence[Group], figures: dict[str, Any]
+) -> list[str]:
+    """Say what the accuracy was measured on, and what the adaptation rests on."""
+    technique = new.config.technique
+    folds = "were not adapted" if technique == MATCH else f"were adapted by {technique} too"
+    notes = [
+        f"The accuracy is that on the labelled recordings, in folds that {folds}. It says nothing "
+        "about the new condition. To measure that, label some recordings there and use evaluate."
+    ]
+    if matched := figures["matched"]:
+        counts = ", ".join(f"{count} with {label}" for label, count in matched.items())
+        notes.append(
+            f"Of {figures['recordings']} new recordings, these were matched: {counts}. The model "
+            "takes their sound as familiar, so a fault that was never trained on can pass if it "
+            "is in nearly all of them."
+        )
+    if figures["unmatched"]:
+        notes.append(
+            f"{figures['unmatched']} of {figures['recordings']} new recordings were not matched "
+            "with any label, so their sound stays as unfamiliar as it was. If they come from "
+            "several conditions, give the manifest a column condition or rpm."
+        )
+        if new.unlabelled.healthy is None:
+            notes.append(
+                "No label is a usual word for a healthy machine, so the adaptation was more "
+                "cautious. If one means that, rename that label to healthy."
+            )
+    shares = [np.isin(new.unlabelled.recordings, group.recordings).mean() for group in groups]
+    is_lopsided = max(shares, default=0) > min(_LOPSIDED / len(model.labels), 0.75)
+    if technique != MATCH and is_lopsided:
+        notes.append(
+            f"{max(shares):.0%} of the new windows sound alike, but {technique} assumes that the "
+            f"classes are about equally common, and may invent faults. Use --adaptation={MATCH}."
+        )
+    return notes
+
+
+def _some_of(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:_MOST_NAMED])
+    more = len(names) - _MOST_NAMED
+    return f"{listed} and {more} more" if more > 0 else listed
