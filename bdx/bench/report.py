@@ -57,6 +57,7 @@ def write(result: Benchmark, study: Study, folds: Mapping[str, Folds]) -> None:
     for task in tasks_of(result):
         sections.append(task_table(result, task))
         sections += _pictures(result, task, study)
+        sections.append(_further_table(result, task))
         if len(_standings(result, task)[0].by_fold) > 1:
             sections.append(_fold_table(result, task))
     sections.append(_rows_table(result))
@@ -90,7 +91,8 @@ def tasks_of(result: Benchmark) -> list[str]:
 
 def overview(result: Benchmark) -> Table:
     """Return each row's accuracy in each task."""
-    names = list(dict.fromkeys(standing.method for standing in result.table))
+    listed = {standing.method for standing in result.table}
+    names = list(dict.fromkeys(run.method for run in result.runs if run.method in listed))
     columns: dict[str, list[Any]] = {"Method": names}
     for task in tasks_of(result):
         standings = _standings(result, task)
@@ -106,28 +108,38 @@ def overview(result: Benchmark) -> Table:
 def task_table(result: Benchmark, task: str) -> Table:
     """Return the rows of one task, with their intervals and their tests against the best."""
     standings = _standings(result, task)
-
-    def shares(key: str) -> list[Mean | str]:
-        return ["" if standing[key] is None else Mean(standing[key]) for standing in standings]
-
     columns: dict[str, Sequence[Any]] = {
         "Method": [standing.method for standing in standings],
         "Seeds": [len(standing.seeds) for standing in standings],
         "Accuracy": [_accuracy(standing, standings) for standing in standings],
         "95% interval": [Interval(*one.interval) if one.interval else "" for one in standings],
-        "Behind the best": shares("behind"),
         "p": [
             "" if standing.p_value is None else tables.Probability(standing.p_value)
             for standing in standings
         ],
-        "False alarms": shares("false_alarm_rate"),
-        "Missed faults": shares("miss_rate"),
-        "Macro F1": shares("macro_f1"),
-        "Right recordings": shares("recording_accuracy"),
+        "False alarms": _shares(standings, "false_alarm_rate"),
+        "Missed faults": _shares(standings, "miss_rate"),
     }
     filled = {name: cells for name, cells in columns.items() if set(cells) != {""}}
     caption = f"On {result.data}. {TASKS[task].meaning} {_HOW_TO_READ}"
     return tables.from_columns(TASKS[task].title, filled, caption)
+
+
+def _further_table(result: Benchmark, task: str) -> Table:
+    standings = _standings(result, task)
+    columns: dict[str, Sequence[Any]] = {
+        "Method": [standing.method for standing in standings],
+        "Behind the best": _shares(standings, "behind"),
+        "Macro F1": _shares(standings, "macro_f1"),
+        "AUROC": _shares(standings, "auroc"),
+        "Right recordings": _shares(standings, "recording_accuracy"),
+    }
+    caption = f"On {result.data}. A recording is judged by the mean probabilities of its windows."
+    return tables.from_columns(f"{TASKS[task].title}, further figures", columns, caption)
+
+
+def _shares(standings: Sequence[Standing], key: str) -> list[Mean | str]:
+    return ["" if standing[key] is None else Mean(standing[key]) for standing in standings]
 
 
 def _standings(result: Benchmark, task: str) -> list[Standing]:
@@ -156,7 +168,8 @@ def _rows_table(result: Benchmark) -> Table:
     rows = []
     for name, row in result.methods.items():
         runs = [run for run in result.runs if run.method.partition("+")[0] == name]
-        rows.append((name, row.kind, row.window, len(runs), round(sum(r.seconds for r in runs), 1)))
+        seconds = round(sum(run.seconds for run in runs), 1)
+        rows.append((name, row.kind, row.window, len(runs), seconds))
     caption = (
         "A longer window gives a method more evidence for each answer. The time is the wall time "
         "of all the row's runs, with their tuning, compilation and scoring."
@@ -173,7 +186,7 @@ def _pictures(result: Benchmark, task: str, study: Study) -> list[Picture]:
             standing.accuracy, standing.interval, [run.accuracy for run in runs]
         )
     title = TASKS[task].title
-    caption = "Each row's mean and its 95% interval, over its single runs."
+    caption = "Each row's mean and its 95% interval. A grey mark is a single run."
     pictures = [Picture(f"{title}: every run", caption, plots.intervals(by_row))]
     if task == "noise" and len(study.config.snr_db) > 1:
         pictures.append(

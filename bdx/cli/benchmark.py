@@ -19,7 +19,6 @@ _FLAGS = {
     **flags.GIVEN,
 }
 _DEFAULT_SEEDS = 3
-_TERMINAL_COLUMNS = ("Method", "Accuracy", "95% interval", "p", "False alarms", "Missed faults")
 
 
 def run(arguments: Sequence[str], started: float) -> None:
@@ -63,9 +62,7 @@ def run(arguments: Sequence[str], started: float) -> None:
 def _show(result: Benchmark) -> None:
     for task in report.tasks_of(result):
         table = report.task_table(result, task)
-        shown = [place for place, name in enumerate(table.header) if name in _TERMINAL_COLUMNS]
-        header, *body = ([row[place] for place in shown] for row in (table.header, *table.rows))
         output.show(table.title)
-        output.show_table(list(map(str, header)), body)
+        output.show_table(table.header, table.rows)
         output.show("")
     output.show(f"Report: {result.workdir / 'report.html'}")

@@ -25,6 +25,7 @@ _LATEX_ESCAPES = str.maketrans(
 )
 _HEADING_WIDTH = 10  # characters, at which LaTeX's headings wrap
 _TEXT_WIDTH = 66  # characters at full size, on a page of the class article
+_SMALL_TEXT_WIDTH = 92
 
 
 class Interval(NamedTuple):
@@ -150,19 +151,23 @@ def as_latex(table: Table) -> str:
     style = r"\centering"
     if _width(table) > _TEXT_WIDTH:
         style += r"\scriptsize\setlength{\tabcolsep}{3pt}"
+    opening = closing = ""
+    if _width(table) > _SMALL_TEXT_WIDTH:  # It shrinks further, if the document has graphicx.
+        style += r"\providecommand{\resizebox}[3]{#3}"
+        opening, closing = r"\resizebox{\linewidth}{!}{", "}"
     alignment = "l" + "r" * (len(table.header) - 1)
     lines = [
         r"\begin{table}",
         rf"\caption{{{caption}}}",
         style,
-        rf"\begin{{tabular}}{{{alignment}}}",
+        rf"{opening}\begin{{tabular}}{{{alignment}}}",
         r"\hline",
         " & ".join(map(_latex_heading, table.header)) + r" \\",
         r"\hline",
     ]
     for row in table.rows:
         lines.append(" & ".join(map(_latex_cell, row)) + r" \\")
-    lines += [r"\hline", r"\end{tabular}", r"\end{table}"]
+    lines += [r"\hline", rf"\end{{tabular}}{closing}", r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
