@@ -1,17 +1,18 @@
 """Accuracy where real machines differ: load, speed, noise, and faults that were never seen.
 
-    python -m benchmarks.accuracy DATA [--tasks load noise] [--methods auto minirocket]
+    python -m benchmarks.accuracy DATA [--parts loads speeds] [--methods auto gcnn] [--seeds 1]
 
-DATA holds cwru/ with its records.csv, and hit/, mfpt/ and gearbox/ with their manifests. Each
-figure goes through `bdx.train` and the model's own diagnosis, with default settings. A run
-replaces only the figures that it measures in results/accuracy.json.
+DATA holds cwru/ with its records.csv, and hit/, mfpt/ and gearbox/ with their manifests. The parts
+loads, speeds and sizes are each one call of `bdx.benchmark`, and resume in --workdir. The others
+measure `auto`'s own diagnosis. A run replaces only its parts in results/accuracy.json.
 """
 
 import argparse
 import json
 import logging
-import time
+import timeit
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,131 +20,103 @@ from sklearn.metrics import roc_auc_score
 
 import bdx
 from bdx import methods
-from bdx.pipeline import augment
+from bdx.bench import estimators, tasks
 from benchmarks import common, rigs
 
 ABLATIONS = {
-    "auto without noisy copies": {"method.noisy_copies": 0},
-    "auto without the envelope": {"method.features": ("spectrum", "bursts")},
-    "auto without bursts": {"method.features": ("spectrum", "peaks", "floor", "shape")},
-    "auto without the spectrum": {"method.features": ("bursts", "peaks", "floor", "shape")},
-    "auto without rpm": {"method.use_rpm": False},
+    "auto without noisy copies": {"noisy_copies": 0},
+    "auto without the envelope": {"features": ("spectrum", "bursts")},
+    "auto without bursts": {"features": ("spectrum", "peaks", "floor", "shape")},
+    "auto without the spectrum": {"features": ("bursts", "peaks", "floor", "shape")},
+    "auto without rpm": {"use_rpm": False},
 }
+ROWS = (*methods.NAMES, "minirocket", *ABLATIONS)
 SNRS = (-10, -8, -6, -4, -2, 0, 2, 4, 6, 8, 10)
-COLOURS = {"white": 0, "pink": 1, "brown": 2}
+COLOURS = ("white", "pink", "brown")
 WINDOW = 1024  # on CWRU
+RIGS = ["cwru", "hit", "mfpt", "gearbox"]
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
-def train(method, recordings, window=None):
-    if method == "minirocket":
-        from benchmarks.minirocket import MiniRocket
+def compare(rows, settings, **keywords):
+    """Run a benchmark in which each ablation is a row of `auto`, and return its standings."""
+    for row in ABLATIONS.keys() & rows:
+        settings = settings | {f"{row}.{name}": value for name, value in ABLATIONS[row].items()}
+    models = {row: "auto" if row in ABLATIONS else row for row in rows}
+    return bdx.benchmark(methods=models, settings=settings, **keywords).table
 
-        return MiniRocket(recordings, window or 8192)
-    name = "auto" if method in ABLATIONS else method
-    return bdx.train(recordings, method=name, window=window, settings=ABLATIONS.get(method))
 
-
-def score(model, recordings, **options):
-    return (
-        bdx.evaluate(model, recordings, **options)
-        if isinstance(model, bdx.Model)
-        else model.evaluate(recordings)
+def loads(data, rows, **job):
+    """Train at one of three loads and test at each other; and test in noise."""
+    cwru = {"dataset": "cwru", "data_dir": data, "conditions": "1,2,3", "window": WINDOW}
+    table = compare(
+        rows, {"snr_db": SNRS, "noise": COLOURS}, tasks="condition,noise", **cwru, **job
     )
+    plot_noise([row for row in table if row.task == "noise" and row.method not in ABLATIONS])
+    return table
 
 
-def across(method, recordings, window):
-    """Train under each condition, and test under every other."""
-    conditions, pairs, errors = sorted({r.condition for r in recordings}), {}, []
-    for source in conditions:
-        model = train(method, [r for r in recordings if r.condition == source], window)
-        for target in set(conditions) - {source}:
-            found = score(model, [r for r in recordings if r.condition == target])
-            pairs[f"{source} to {target}"] = found["accuracy"]
-            errors += [found["calibration_error"]] if "calibration_error" in found else []
-    return {
-        "mean": float(np.mean(list(pairs.values()))),
-        "worst": min(pairs.values()),
-        "calibration_error": float(np.mean(errors)) if errors else None,
-        "pairs": dict(sorted(pairs.items())),
-    }
+def speeds(data, rows, **job):
+    """Train at one of three speeds, and test at each other."""
+    settings = {"minirocket.window": 8192} if "minirocket" in rows else {}
+    return compare(rows, settings, dataset="hit", data_dir=data, tasks="condition", **job)
 
 
-def load(data, method):
-    return across(method, rigs.ten_classes(data, "123"), WINDOW)
-
-
-def speed(data, method):
-    return across(method, rigs.listed(data, "hit"), None)
-
-
-def noise(data, method):
-    """Train on the first 70% of three loads, and test on the rest, with noise added."""
-    recordings = rigs.ten_classes(data, "123")
-    model, test = (
-        train(method, rigs.between(recordings, 0, 0.7), WINDOW),
-        rigs.between(recordings, 0.7, 1),
-    )
-
-    def noisy(snr, slope):
-        rng = np.random.default_rng(1)
-        return score(
-            model, [replace(r, signal=augment.with_noise(r.signal, snr, rng, slope)) for r in test]
-        )
-
-    # The other methods are slow, and fail in white noise already.
-    colours = COLOURS if method == "auto" else {"white": 0}
-    snrs = (-4,) if method in ABLATIONS else SNRS
-    found = {(name, snr): noisy(snr, slope) for name, slope in colours.items() for snr in snrs}
-    return {
-        "clean": score(model, test)["accuracy"],
-        "at_minus_4": found["white", -4]["accuracy"],
-        "calibration_error": found["white", -4].get("calibration_error"),
-        "curves": {name: [found[name, snr]["accuracy"] for snr in snrs] for name in colours},
-    }
-
-
-def rate(data, method):
-    """Time the whole diagnosis of a recording in memory, warm: 10 s, and 10 min."""
-    recordings = rigs.ten_classes(data, "1")
-    model, found = train(method, recordings, WINDOW), {}
-    for name, repeats in (("10 s", 1), ("10 min", 60)):
-        long, seconds = (
-            replace(recordings[-1], signal=np.tile(recordings[-1].signal, (repeats, 1))),
-            [],
-        )
-        for _ in range(3):
-            start = time.perf_counter()
-            model.diagnose(long)
-            seconds.append(time.perf_counter() - start)
-        found[name] = len(long.signal) // WINDOW / min(seconds)
-    return {"windows_per_s": found}
-
-
-def sizes(data, method):
+def sizes(data, rows, **job):
     """Name the fault's location on a size, and so on bearings, that training never saw."""
-    faults = [r for r in rigs.ten_classes(data) if not rigs.is_healthy(r)]
-    by_window, by_recording = {}, {}
-    for size in ("7", "14", "21"):
-        seen, test = (
-            [
-                replace(r, label=r.label.split("_")[0])
-                for r in faults
-                if r.label.endswith(f"_{size}") == side
-            ]
-            for side in (False, True)
-        )
-        model = train(method, seen, WINDOW)
-        timelines = [model.diagnose(r).timeline for r in test]  # one row for each window
-        true = [model.labels.index(r.label) for r in test]
-        rows = np.repeat(true, list(map(len, timelines))), np.concatenate(timelines)
-        by_window[size] = roc_auc_score(*rows, multi_class="ovr")
-        by_recording[size] = roc_auc_score(true, [t.mean(0) for t in timelines], multi_class="ovr")
-    means = [float(np.mean(list(areas.values()))) for areas in (by_window, by_recording)]
-    return {"auroc": means[0], "auroc_of_recordings": means[1], "by_size": by_window}
+    faults = []
+    for recording in rigs.ten_classes(data):
+        location, _, size = recording.label.partition("_")
+        if size:
+            faults.append(replace(recording, label=location, condition=size))
+    rows = [row for row in rows if row not in ABLATIONS]
+    settings = {"conditions": "left_out"}
+    return compare(rows, settings, data=faults, tasks="condition", window=WINDOW, **job)
 
 
-def zero_shot(data, method):
+def plot_noise(standings):
+    from bdx.report import plots
+
+    lines = {}
+    for row in standings:
+        # The other methods fail in white noise already.
+        for colour in COLOURS if row.method == "auto" else COLOURS[:1]:
+            accuracy = [100 * row.by_fold[tasks.noise_name(colour, snr)] for snr in SNRS]
+            lines[f"auto, {colour}" if row.method == "auto" else row.method] = (SNRS, accuracy)
+    limits = {"xlim": (-10.5, 10.5), "xticks": SNRS, "ylim": (0, 102)}
+    figure = plots.curves(lines, "signal-to-noise ratio (dB)", "accuracy (%)", **limits)
+    figure.set_size_inches(7.5, 4)
+    if legend := figure.axes[0].get_legend():
+        legend.set(loc="center left", bbox_to_anchor=(1, 0.5))
+    figure.savefig(IMAGES / "noise.png", dpi=110)
+
+
+def rate(data):
+    """Time the answers for a recording in memory, warm: 10 s, and 10 min."""
+    recordings = rigs.ten_classes(data, "1")
+
+    def as_cases(signal):
+        return signal[: len(signal) // WINDOW * WINDOW].reshape(-1, 1, WINDOW)
+
+    cases = [as_cases(recording.signal) for recording in recordings]
+    labels = np.repeat(np.arange(len(cases)), list(map(len, cases)))
+    rocket = estimators.minirocket().fit(np.concatenate(cases), labels)
+    answerers = {
+        "auto": bdx.train(recordings, window=WINDOW).diagnose,
+        "minirocket": lambda recording: rocket.decision_function(as_cases(recording.signal)),
+    }
+    found = {}
+    for method, answer in answerers.items():
+        per_s = {}
+        for name, repeats in (("10 s", 1), ("10 min", 60)):
+            long = replace(recordings[-1], signal=np.tile(recordings[-1].signal, (repeats, 1)))
+            seconds = min(timeit.repeat(partial(answer, long), number=1, repeat=3))
+            per_s[name] = len(long.signal) // WINDOW / seconds
+        found[method] = {"windows_per_s": per_s}
+    return found
+
+
+def zero_shot(data):
     """Leave six of 27 fault classes unseen, ten times. The rpm is withheld."""
     from bdx.datasets.cwru import by_load
     from bdx.heads import attributes
@@ -154,16 +127,14 @@ def zero_shot(data, method):
     faults = {label: described for label, described in classes.items() if described["size"]}
     for _ in range(10):
         unseen = {label: classes[label] for label in draw_unseen(classes, rng)}
-        model = train(method, [r for r in recordings if r.label not in unseen], WINDOW)
+        model = bdx.train([r for r in recordings if r.label not in unseen], window=WINDOW)
         test = [r for r in recordings if r.label in unseen]
-        among_unseen = score(model, test, classes=unseen)["accuracy"]
-        among_faults = score(model, test, classes=faults)["accuracy"]
-        scores.append([among_unseen, among_faults])
+        scores.append([bdx.evaluate(model, test, classes=of).accuracy for of in (unseen, faults)])
     mean, deviation = np.mean(scores, 0).tolist(), np.std(scores, 0, ddof=1).tolist()
     return {"of_six": mean[0], "of_27": mean[1], "deviations": deviation}
 
 
-def left_out(data, method):
+def left_out(data):
     """Leave each class out in turn, and score later stretches of every recording.
 
     On cwru a second test holds out the load of 2 hp too. The detector is the same for every method,
@@ -196,7 +167,7 @@ def left_out(data, method):
     return found
 
 
-def healthy(data, method):
+def healthy(data):
     """Train on the first 60% of the healthy recordings. Test on four later stretches of each."""
     found = {}
     for name in RIGS:
@@ -213,51 +184,28 @@ def healthy(data, method):
     return found
 
 
-RIGS = ["cwru", "hit", "mfpt", "gearbox"]
-EVERY = (*methods.NAMES, "minirocket")
-TASKS = {
-    load: (*EVERY, *ABLATIONS),
-    noise: (*EVERY, *ABLATIONS),
-    speed: (*EVERY, *ABLATIONS),
-    sizes: EVERY,
-    rate: ("auto", "minirocket"),
-    **dict.fromkeys((zero_shot, left_out, healthy), ("auto",)),
-}
-
-
-def plot_noise(rows):
-    from bdx.report import plots
-
-    lines = {
-        f"{method}, {colour}" if method == "auto" else method: (SNRS, 100 * np.array(curve))
-        for method, row in rows.items()
-        for colour, curve in row["curves"].items()
-        if method not in ABLATIONS
-    }
-    figure = plots.curves(lines, "signal-to-noise ratio (dB)", "accuracy (%)", ylim=(0, 102))
-    figure.set_size_inches(7.5, 4)
-    figure.axes[0].set(xlim=(-10.5, 10.5), xticks=SNRS)
-    figure.axes[0].get_legend().set(loc="center left", bbox_to_anchor=(1, 0.5))
-    figure.savefig(IMAGES / "noise.png", dpi=110)
+COMPARISONS = (loads, speeds, sizes)
+PARTS = {part.__name__: part for part in (*COMPARISONS, rate, zero_shot, left_out, healthy)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--tasks", nargs="+", choices=[task.__name__ for task in TASKS])
-    parser.add_argument("--methods", nargs="+", choices=[*EVERY, *ABLATIONS])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--methods", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--workdir", type=Path, default=Path("runs", "accuracy"))
     arguments, path = parser.parse_args(), common.RESULTS / "accuracy.json"
     logging.getLogger("bdx").setLevel(logging.ERROR)
-    figures = json.loads(path.read_text())["tasks"] if path.exists() else {}
-    for task, candidates in TASKS.items():
-        name = task.__name__
-        for method in candidates if name in (arguments.tasks or [name]) else ():
-            if method in (arguments.methods or [method]):
-                figures.setdefault(name, {})[method] = row = task(arguments.data, method)
-                print(name, method, json.dumps(row), flush=True)
-                common.save("accuracy", {"tasks": figures})
-    if len(figures.get("noise", ())) > 1:
-        plot_noise(figures["noise"])
+    figures = json.loads(path.read_text())["parts"] if path.exists() else {}
+    for name in arguments.parts:
+        if PARTS[name] in COMPARISONS:
+            job = {"seeds": arguments.seeds, "workdir": arguments.workdir / name}
+            figures[name] = PARTS[name](arguments.data, arguments.methods, **job)
+        else:
+            figures[name] = PARTS[name](arguments.data)
+        print(name, json.dumps(figures[name]), flush=True)
+        common.save("accuracy", {"parts": figures})
 
 
 if __name__ == "__main__":
