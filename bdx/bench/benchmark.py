@@ -105,7 +105,8 @@ def run(
             row_folder = store.folder_of(folder, details[row.name])
             runs.make(row, study, wanted[row.name], row_folder, observer)
 
-        finished = _finished(folder, details)
+        by_row = {name: _finished(folder, row) for name, row in details.items()}
+        finished = [one for of_row in by_row.values() for one in of_row]
         for task, seed in dict.fromkeys((one.task, one.seed) for one in finished):
             if seed not in folds.setdefault(task, {}):  # An earlier call ran it.
                 folds[task][seed] = TASKS[task].draw(study, seed)
@@ -116,7 +117,7 @@ def run(
             data=data,
             labels=list(study.classes),
             healthy=study.healthy,
-            methods=details,
+            methods={name: row for name, row in details.items() if by_row[name]},
             table=table,
             runs=finished,
             left_out=left_out,
@@ -192,15 +193,12 @@ def _identity(study: Study) -> dict[str, Any]:
     return {key: value for key, value in identity.items() if not key.startswith("placement.")}
 
 
-def _finished(folder: Path, details: Mapping[str, RowDetails]) -> list[Run]:
-    """Return the runs of all rows, in an order that does not depend on when each was made."""
-    finished = []
-    for row in details.values():
-        finished += sorted(
-            store.runs_in(store.folder_of(folder, row)),
-            key=lambda one: (one.method, list(TASKS).index(one.task), one.seed, one.fold),
-        )
-    return finished
+def _finished(folder: Path, row: RowDetails) -> list[Run]:
+    """Return a row's runs, in an order that does not depend on when each was made."""
+    return sorted(
+        store.runs_in(store.folder_of(folder, row)),
+        key=lambda one: (one.method, list(TASKS).index(one.task), one.seed, one.fold),
+    )
 
 
 def _notes(study: Study, table: Sequence[Standing], left_out: Mapping[str, str]) -> list[str]:

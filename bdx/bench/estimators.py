@@ -60,6 +60,25 @@ def is_estimator(model: object) -> bool:
     return hasattr(model, "fit") and hasattr(model, "predict")
 
 
+def checked(estimator: Any, name: str) -> Any:
+    """Return the classifier of the row `name`. A class is built with its defaults."""
+    from sklearn.base import BaseEstimator, is_clusterer, is_outlier_detector, is_regressor
+
+    if isinstance(estimator, type):
+        try:
+            estimator = estimator()
+        except TypeError as error:
+            raise BdxError(
+                f"--methods: {name} has no defaults ({error}). Build it in a file, and give it as "
+                "FILE.py:NAME."
+            ) from None
+    # Their answers look like the indices of classes, and would be scored as such.
+    other_kinds = is_regressor, is_clusterer, is_outlier_detector
+    if isinstance(estimator, BaseEstimator) and any(is_kind(estimator) for is_kind in other_kinds):
+        raise BdxError(f"--methods: {name} is not a classifier. Give one that predicts labels.")
+    return estimator
+
+
 def method_for(estimator: Any) -> Method:
     """Return the method that fits a copy of an unfitted classifier to each task.
 

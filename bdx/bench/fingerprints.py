@@ -52,15 +52,28 @@ def _described(value: Any) -> str:
         return hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, partial):
         return _described([value.func, value.args, value.keywords])
-    if inspect.isclass(value) or inspect.isfunction(value):
-        with suppress(OSError, TypeError):  # Code from a prompt has no source.
+    if inspect.isclass(value):
+        # A class from a notebook or from FILE.py has no source to be found, but its functions do.
+        own = {name: one for name, one in vars(value).items() if _is_described(name, one)}
+        bases = [base for base in value.__bases__ if not base.__module__.startswith("sklearn.")]
+        return _described([value.__qualname__, own, bases])
+    if inspect.isfunction(value):
+        with suppress(OSError):
             return inspect.getsource(value)
-        return value.__qualname__
+        return _described(value.__code__)
+    if inspect.iscode(value):  # typed at a prompt
+        return _described([value.co_code, value.co_consts, value.co_names])
     if hasattr(value, "get_params"):
         return _described([type(value), value.get_params(deep=False)])
     if hasattr(value, "fit"):
         return _described([type(value), vars(value)])
     return _ADDRESS.sub("", repr(value))
+
+
+def _is_described(name: str, attribute: Any) -> bool:
+    """Tell a class's functions and plain constants from its caches and Python's own entries."""
+    is_constant = isinstance(attribute, int | float | str) and not name.startswith("__")
+    return is_constant or inspect.isfunction(attribute)
 
 
 def _hash(text: str) -> str:

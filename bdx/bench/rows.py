@@ -1,14 +1,11 @@
 """The rows of a benchmark: built-in methods, users' Flax modules and scikit-learn estimators."""
 
-import pkgutil
-import runpy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from bdx import methods
-from bdx.bench import estimators, fingerprints
+from bdx.bench import estimators, fingerprints, importing
 from bdx.bench.config import BenchConfig
 from bdx.bench.result import RowDetails
 from bdx.bench.study import Study
@@ -168,10 +165,9 @@ def _row(name: str, model: Any) -> Row:
         if model in methods.NAMES:
             method = methods.get(model)
             return Row(name, model, model, method, override(method.config, _CHEAPER.get(model, {})))
-        model = _RIVALS[model]() if model in _RIVALS else _imported(model)
+        model = _found(model)
     if estimators.is_estimator(model):
-        if isinstance(model, type):
-            model = model()
+        model = estimators.checked(model, name)
         kind, method = ESTIMATOR, estimators.method_for(model)
     elif callable(model):
         kind, method = NETWORK, own.method_for(model)
@@ -183,24 +179,12 @@ def _row(name: str, model: Any) -> Row:
     return Row(name, kind, model, method, method.config)
 
 
-def _imported(place: str) -> Any:
-    """Return the user's object at `file.py:name` or `package.module:name`."""
-    source, _, name = place.rpartition(":")
-    if not source:
+def _found(name: str) -> Any:
+    if name in _RIVALS:
+        return _RIVALS[name]()
+    if ":" not in name:
         raise BdxError(
-            f"--methods: there is no method {place!r}.{nearest(place, NAMES)} Choose from "
+            f"--methods: there is no method {name!r}.{nearest(name, NAMES)} Choose from "
             f"{', '.join(NAMES)}, or give your own as FILE.py:NAME or MODULE:NAME."
         )
-    if source.endswith(".py"):
-        if not Path(source).is_file():
-            raise BdxError(f"--methods: there is no file {source}. Check the path.")
-        defined = runpy.run_path(source)
-        if name not in defined:
-            raise BdxError(f"--methods: {source} defines no {name}.{nearest(name, defined)}")
-        return defined[name]
-    try:
-        return pkgutil.resolve_name(place)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise BdxError(
-            f"--methods: cannot import {place} ({error}). Install it, or give FILE.py:NAME."
-        ) from None
+    return importing.imported(name)

@@ -216,6 +216,36 @@ def test_the_command_takes_a_file_and_leaves_out_what_the_data_lacks(listed, tmp
     assert b"Guess/test/accuracy/condition_heavy_to_light" in events.read_bytes()
 
 
+GUESS = """
+from sklearn.dummy import DummyClassifier
+from neighbour_of_guess import np
+
+class Base(DummyClassifier):
+    def predict_proba(self, X):
+        return np.eye(3)[[{label}] * len(X)]
+
+class Guess(Base):
+    pass
+"""
+
+
+def test_an_estimator_in_a_file_runs_anew_once_the_file_is_edited(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "neighbour_of_guess.py").write_text("import numpy as np")
+    for label, false_alarm_rate in (("0", 0), ("1 + 1", 1)):
+        (tmp_path / "guess.py").write_text(GUESS.format(label=label))
+        result = benchmark(tmp_path, f"{tmp_path}/guess.py:Guess", tasks="blocks", seeds=1)
+        assert [run.false_alarm_rate for run in result.runs] == [false_alarm_rate]
+
+
+def test_a_row_that_failed_is_in_no_table(tmp_path):
+    with pytest.raises(bdx.BdxError, match="broken: its estimator cannot be fitted"):
+        benchmark(tmp_path, {"broken": DummyClassifier(strategy="constant")}, tasks="blocks")
+    result = benchmark(tmp_path, {"guess": DummyClassifier()}, tasks="blocks", seeds=1)
+    assert list(result.methods) == ["guess"]
+    assert "broken" not in (tmp_path / "report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
@@ -224,6 +254,8 @@ def test_the_command_takes_a_file_and_leaves_out_what_the_data_lacks(listed, tmp
         ({"methods": ["gcn"]}, "Did you mean gcnn"),
         ({"methods": ["gcnn", "gcnn"]}, "gcnn is taken"),
         ({"methods": "gone.py:Net"}, "no file gone.py"),
+        ({"methods": "sklearn.svm:SVR"}, "SVR is not a classifier"),
+        ({"methods": "sklearn.pipeline:Pipeline"}, "Pipeline has no defaults"),
         ({"methods": [Linear(3)]}, "Give the class Linear"),
         ({"methods": [nn.Dense]}, "Dense cannot be trained"),
         ({"methods": [RIDGE], "tasks": "adapt", "adaptation": "dann"}, "needs a network"),
