@@ -4,7 +4,7 @@
 
 DATA holds cwru/ with its records.csv, and hit/, mfpt/ and gearbox/ with their manifests. The parts
 loads, speeds and sizes are each one call of `bdx.benchmark`, and resume in --workdir. The others
-measure `auto`'s own diagnosis. A run replaces only its parts in results/accuracy.json.
+measure `auto`'s own diagnosis. Each part leaves its figures in results/accuracy_PART.json.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from sklearn.metrics import roc_auc_score
 import bdx
 from bdx import methods
 from bdx.bench import estimators, tasks
+from bdx.training import runtime
 from benchmarks import common, rigs
 
 ABLATIONS = {
@@ -195,17 +196,17 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--workdir", type=Path, default=Path("runs", "accuracy"))
-    arguments, path = parser.parse_args(), common.RESULTS / "accuracy.json"
+    arguments = parser.parse_args()
     logging.getLogger("bdx").setLevel(logging.ERROR)
-    figures = json.loads(path.read_text())["parts"] if path.exists() else {}
+    runtime.cache_compilations()
     for name in arguments.parts:
         if PARTS[name] in COMPARISONS:
             job = {"seeds": arguments.seeds, "workdir": arguments.workdir / name}
-            figures[name] = PARTS[name](arguments.data, arguments.methods, **job)
+            figures = {"table": PARTS[name](arguments.data, arguments.methods, **job)}
         else:
-            figures[name] = PARTS[name](arguments.data)
-        print(name, json.dumps(figures[name]), flush=True)
-        common.save("accuracy", {"parts": figures})
+            figures = PARTS[name](arguments.data)
+        print(name, json.dumps(figures), flush=True)
+        common.save(f"accuracy_{name}", figures)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""PyTorch's side of `load_pairs`, which needs only NumPy, pandas and PyTorch. It prints JSON.
+"""PyTorch's side of `load_pairs`, which needs only NumPy, pandas and PyTorch.
 
-python -m benchmarks.load_pairs_peer FOLDER
+    python -m benchmarks.load_pairs_peer FOLDER
+
+It prints JSON, and leaves the features of each gcnn in FOLDER/features, for the trees.
 """
 
 import itertools
@@ -16,25 +18,31 @@ from benchmarks import networks, peers, torch_twins
 from benchmarks.common import CORES
 
 CASES = {case.name: case for case in networks.CASES}
+SCORING_BATCH = 256
 
 
 def train(path, setup):
-    """Train one exported model, and return its seconds and its accuracy on each test."""
+    """Train one exported model, and return its seconds and its mean accuracy on the tests."""
     name, seed, _ = path.stem.split("_")
     arrays = {key: torch.from_numpy(array) for key, array in np.load(path).items()}
-    start = time.perf_counter()
+    parts = [key.removesuffix("_labels") for key in arrays if key.endswith("_labels")]
+    start = time.process_time()
     torch.manual_seed(int(seed))
     twin, prepare, precision = torch_twins.build(CASES[name], setup, threads=1)
 
     @torch.no_grad()
-    def accuracy(part):
+    def apply(function, part):
         twin.eval()
         with precision:
-            logits = [twin(batch) for batch in prepare(arrays[f"{part}_windows"]).split(256)]
+            batches = prepare(arrays[f"{part}_inputs"]).split(SCORING_BATCH)
+            outputs = torch.cat([function(batch) for batch in batches]).float()
         twin.train()
-        return (torch.cat(logits).argmax(1) == arrays[f"{part}_labels"]).float().mean().item()
+        return outputs
 
-    inputs, labels = prepare(arrays["train_windows"]), arrays["train_labels"].long()
+    def accuracy(part):
+        return (apply(twin, part).argmax(1) == arrays[f"{part}_labels"]).float().mean().item()
+
+    inputs, labels = prepare(arrays["train_inputs"]), arrays["train_labels"].long()
     optimizer = torch.optim.Adam(twin.parameters(), fused=True)
     ends = set(arrays["ends"].tolist())
     steps = zip(arrays["batches"].long(), arrays["rates"].tolist(), strict=True)
@@ -47,9 +55,15 @@ def train(path, setup):
         optimizer.step()
         if step in ends:
             accuracy("validation")
-    tests = [key.removesuffix("_labels") for key in arrays if key.endswith("_labels")]
-    accuracies = [accuracy(part) for part in tests if part.startswith("test")]
-    return time.perf_counter() - start, accuracies
+
+    if name != "gcnn":
+        mean = np.mean([accuracy(part) for part in parts if part.startswith("test")])
+        return time.process_time() - start, mean
+    described = {f"{part}_inputs": apply(twin.features, part).numpy() for part in parts}
+    seconds = time.process_time() - start
+    described |= {f"{part}_labels": arrays[f"{part}_labels"].numpy() for part in parts}
+    np.savez(path.parent / "features" / path.name, **described)
+    return seconds, None  # Its trees answer.
 
 
 def fastest_setup(name):
@@ -61,14 +75,17 @@ def fastest_setup(name):
 
 
 def main():
-    paths = sorted(Path(sys.argv[1]).glob("*.npz"))
-    figures = {"seconds": 0.0, "version": torch.__version__, "setups": {}, "accuracy": {}}
-    for name, of_method in itertools.groupby(paths, key=lambda path: path.stem.split("_")[0]):
-        setup = figures["setups"][name] = fastest_setup(name)
-        trained = peers.pool().map(train, of_method, itertools.repeat(setup))
+    folder = Path(sys.argv[1])
+    (folder / "features").mkdir()
+    figures = {"version": torch.__version__, "setups": {}, "seconds": {}, "accuracy": {}}
+    for name in ("gcnn", "ckam"):
+        setup = fastest_setup(name)
+        trained = peers.pool().map(train, folder.glob(f"{name}_*.npz"), itertools.repeat(setup))
         seconds, accuracies = zip(*trained, strict=True)
-        figures["seconds"] += sum(seconds) / CORES  # as if no core ever fell idle
-        figures["accuracy"][name] = float(np.mean(accuracies))
+        figures["setups"][name] = setup
+        figures["seconds"][name] = sum(seconds) / CORES  # CPU time, as if no core ever fell idle
+        if None not in accuracies:
+            figures["accuracy"][name] = float(np.mean(accuracies))
     print(json.dumps(figures))
 
 

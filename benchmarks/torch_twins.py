@@ -40,10 +40,13 @@ class Gcnn(Twin):
         self.head = nn.Linear(64, classes)
 
     def forward(self, x):
+        return self.head(self.features(x))
+
+    def features(self, x):
         if self.training:  # three times as fast as F.dropout on a CPU
             x = x * torch.rand_like(x).gt_(0.2).mul_(1.25)
-        x = F.max_pool2d(self.first(x), (1, 2)).relu()
-        return self.head(F.max_pool2d(self.second(x), (1, 2)).relu().mean((2, 3)))
+        x = F.max_pool2d(self.first(x), (1, 4)).relu()
+        return F.max_pool2d(self.second(x), (1, 2)).relu().mean((2, 3))
 
 
 class Selective(nn.Module):
