@@ -34,25 +34,36 @@ def data_flags(name, folder):
 
 def run_search(flags, settings=None, cache=None):
     """Time the whole command in a new workdir. `cache` replaces the user's cache."""
+    flags = [*flags, *(f"--config.{name}={value}" for name, value in (settings or {}).items())]
+    with tempfile.TemporaryDirectory() as folder:
+        run = _launch("pso_search", flags, folder, cache)
+        table = pd.read_csv(Path(folder, "history.csv"), float_precision="round_trip")
+    return run._replace(history=table.to_dict("records"))
+
+
+def run_benchmark(flags, cache):
+    """Do the same for `launch.benchmark`, which has no history."""
+    with tempfile.TemporaryDirectory() as folder:
+        return _launch("benchmark", flags, folder, cache)
+
+
+def _launch(name, flags, folder, cache):
     environment = os.environ | ({"JAX_COMPILATION_CACHE_DIR": str(cache)} if cache else {})
     environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     if cache:
         environment["BDX_CACHE_DIR"] = str(cache / "data")
-    flags = [*flags, *(f"--config.{name}={value}" for name, value in (settings or {}).items())]
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
-        command = [sys.executable, "-m", "launch.pso_search", *flags, f"--workdir={folder}"]
+    command = [sys.executable, "-m", f"launch.{name}", *flags, f"--workdir={folder}"]
+    with Path(folder, "log").open("w+") as log:
         start = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        if status:
-            raise RuntimeError(Path(log.name).read_text())
-        table = pd.read_csv(Path(folder, "history.csv"), float_precision="round_trip")
-        history = table.to_dict("records")
-        result = json.loads(Path(folder, "result.json").read_text())
+    if status:
+        raise RuntimeError(Path(log.name).read_text())
+    result = json.loads(Path(folder, "result.json").read_text())
     busy = (usage.ru_utime + usage.ru_stime) / seconds / CORES
-    return Run(seconds, usage.ru_maxrss / 1024, busy, result, history)
+    return Run(seconds, usage.ru_maxrss / 1024, busy, result, history=[])
 
 
 def load_dataset(name, folder, seed):
