@@ -136,7 +136,7 @@ def steps_for(config: Config, *, channels: int) -> int:
 
 
 def fit(config: Config, job: Job) -> list[Fit]:
-    """Train every run on every task without the speed, and again with it if that is known."""
+    """Train every run on every task with the speed if known, and without it if it may lack."""
     facts = job.facts or [Facts()] * len(job.tasks)
     fastest = _fastest_speed(facts) if config.use_rpm else None
     uses_speed = fastest is not None
@@ -146,12 +146,15 @@ def fit(config: Config, job: Job) -> list[Fit]:
             fastest = _fastest_speed([known_of_task])
         front_ends.append(front_end_for(facts[0].sample_rate_hz, fastest))
 
-    # Each task of the job becomes one without the speed, and then perhaps one with it.
-    ways = 2 if uses_speed else 1
+    # Each task of the job becomes one without the speed, one with it, or both.
+    with_speed = [False]
+    if uses_speed:
+        with_speed = [True] if job.always_has_speed else [False, True]
+    ways = len(with_speed)
     tasks = []
     for index, task in enumerate(job.tasks):
         job.journal.report("features", index / len(job.tasks))
-        known = [Facts(), facts[index]] if uses_speed else [Facts()]
+        known = [facts[index] if is_given else Facts() for is_given in with_speed]
         tasks += _described(config, task, front_ends[index], known, seed=job.seed_of(index))
     job.journal.report("features", 1)
 
@@ -159,7 +162,7 @@ def fit(config: Config, job: Job) -> list[Fit]:
     members = []
     for run in runs:
         for index in range(run.task * ways, (run.task + 1) * ways):
-            name = f"{run.name} with rpm" if index % ways else run.name
+            name = f"{run.name} with rpm" if with_speed[index % ways] else run.name
             members.append(_member(config, replace(run, task=index, name=name), tasks[index].train))
     family = Family(Experts(job.classes), objective=_OBJECTIVE)
     steps = steps_for(config, channels=job.tasks[0].train.inputs.shape[2])
@@ -179,7 +182,7 @@ def fit(config: Config, job: Job) -> list[Fit]:
             family.widest,
             of_run[0].variables,
             front_end=front_ends[run.task],
-            by_order=of_run[1].variables if uses_speed else None,
+            by_order=of_run[-1].variables if uses_speed else None,
         )
         held_out = len(job.tasks[run.task].held_out.labels)
         curves = as_fit(family, run, of_run[-1], schedule, held_out=held_out)

@@ -103,6 +103,7 @@ class Job:
         seeds: One for each task, in the place of `seed`, which then only orders the batches. Such
             tasks are independent: one's test may be another's training, so no fit may depend on
             any task but its own.
+        always_has_speed: Every window that the classifiers will be given comes with its speed.
     """
 
     tasks: Sequence[Task]
@@ -116,6 +117,7 @@ class Job:
     facts: Sequence[Facts] = ()
     folds: Sequence[np.ndarray] = ()
     seeds: Sequence[int] = ()
+    always_has_speed: bool = False
 
     def seed_of(self, task: int) -> int:
         """Return the seed of a task's first run."""
