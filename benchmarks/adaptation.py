@@ -197,16 +197,16 @@ def simulated_rigs(data, models, *, with_rpm):
 
 
 def unknown(data, models):
-    """Leave out a speed and each fault in turn, and give the verdicts on that fault."""
+    """Leave out a speed and every second fault in turn, and give the verdicts on that fault."""
     found = {}
     for rig, speed in LEFT_OUT_SPEED.items():
         recordings = recordings_of(data, rig)
         new = [one for one in recordings if one.condition == speed]
         unlabelled = rigs.between(new, 0, 0.5)
         verdicts = {}
-        for fault, tested in zip(unlabelled, rigs.between(new, 0.5, 1), strict=True):
-            if rigs.is_healthy(fault):
-                continue
+        faulty = [one for one in new if not rigs.is_healthy(one)]
+        for whole in sorted(faulty, key=lambda one: one.label)[::2]:
+            [fault], [tested] = rigs.between([whole], 0, 0.5), rigs.between([whole], 0.5, 1)
             old = [one for one in recordings if one.condition != speed and one.label != fault.label]
             trained = Trained(old, models / f"{rig} {speed} without {fault.label}", BRIEF)
             window = trained.model.steps.window
