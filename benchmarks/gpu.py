@@ -33,6 +33,8 @@ STAGES = {
     "bdx": 0.7,
     **dict(zip(PEERS, (0.77, 0.84, 0.91, 0.98), strict=True)),
 }
+# A GPU image may have JAX 0.11, in which several FFTs at once deadlock the CPU's threads.
+_ON_THE_CPU = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
 
 
 def parse():
@@ -57,7 +59,7 @@ def start_stage(stage, folder, *, seconds):
     """Run a stage in a new process, and return what went wrong, if anything."""
     command = [sys.executable, "-m", "benchmarks.gpu", *sys.argv[1:]]
     command += [f"--stage={stage}", f"--folder={folder}"]
-    environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if stage == "reference" else {})
+    environment = os.environ | (_ON_THE_CPU if stage == "reference" else {})
     try:
         status = subprocess.run(command, env=environment, timeout=max(seconds, 0)).returncode
     except subprocess.TimeoutExpired:

@@ -17,7 +17,4 @@ def options() -> dict[str, object]:
         # The first pass would drop the kernels' barriers before fusion, in JAX 0.10. The second
         # would split each loop over cores that already have members of their own to train.
         "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
-        # An FFT would wait for threads of the pool that runs it. Several at once are then slow,
-        # and from JAX 0.11 on they deadlock.
-        "xla_cpu_multi_thread_eigen": False,
     }
