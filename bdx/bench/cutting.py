@@ -13,7 +13,8 @@ from bdx.pipeline.preprocessing import Preprocessing, fit_preprocessing
 from bdx.pipeline.splits import Places, Stretch
 from bdx.pipeline.windows import Part
 
-_TRAINING_WINDOWS = 4800  # in all classes together, unless the next two say otherwise
+_USUAL_PER_CLASS = 480  # training windows, unless the next three say otherwise
+_TRAINING_WINDOWS = (3000, 4800)  # the fewest and the most, in all classes together
 _TRAINING_VALUES = 2**23
 _FEWEST_PER_CLASS = 60  # training windows
 _TRAINING_PER_VALIDATION = 12  # windows
@@ -33,7 +34,8 @@ def windows_per_class(study: Study, window: int) -> int:
     """Return how many training windows of each class a row gets, in every fold."""
     if study.config.windows_per_class:
         return study.config.windows_per_class
-    affordable = min(_TRAINING_WINDOWS, _TRAINING_VALUES // _values(study, window))
+    wanted = int(np.clip(_USUAL_PER_CLASS * len(study.classes), *_TRAINING_WINDOWS))
+    affordable = min(wanted, _TRAINING_VALUES // _values(study, window))
     return max(_FEWEST_PER_CLASS, affordable // len(study.classes))
 
 

@@ -132,7 +132,7 @@ def unit(study: Study, seed: int) -> list[Fold]:
     groups = splits.joined(study.pieces.groups, [recording.unit for recording in recordings])
     for _ in range(_DEALS):
         order = rng.permutation(len(recordings))
-        labels = [recordings[piece].label for piece in order]
+        labels = [recordings[piece].label for piece in order.tolist()]
         numbers = folds.deal_groups(labels, groups[order], most=study.config.unit_folds)
         if numbers is not None:
             break
