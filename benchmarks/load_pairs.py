@@ -1,13 +1,14 @@
 """Five seeds of gcnn and ckam on all of CWRU's load pairs: bdx's whole command beside PyTorch.
 
-    python -m benchmarks.load_pairs DATA [--seeds 5] [--conditions 0,1,2,3] [--torch_python PYTHON]
+    python -m benchmarks.load_pairs DATA [--seeds 5] [--torch_seeds 1] [--torch_python PYTHON]
 
 Both sides train one model for each method, seed and source load, on the same windows for the same
 steps, and score it at the other loads. Both tune and grow gcnn's trees with the same LightGBM code.
 
-bdx's time is that of the whole command, from the files to the report, first with an empty cache of
-programs and then with a full one. PyTorch gets its windows cut, scaled and augmented beforehand,
-its fastest set-up, one process on each core, and no clock on its start-up.
+bdx's time is that of the whole command, from the files to the report, with an empty cache of
+programs. PyTorch gets its windows cut, scaled and augmented beforehand, its fastest set-up, one
+process on each core, and no clock on its start-up. Every seed takes the same steps, so it runs only
+--torch_seeds of them, and its time is scaled up.
 """
 
 import argparse
@@ -99,35 +100,32 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--torch_seeds", type=int, default=1)
     parser.add_argument("--conditions", default="0,1,2,3", help="the loads")
     parser.add_argument("--torch_python", default=sys.executable, help="one that has PyTorch")
     arguments = parser.parse_args()
-    figures = {"seeds": arguments.seeds, "conditions": arguments.conditions}
+    figures = {key: vars(arguments)[key] for key in ("seeds", "torch_seeds", "conditions")}
 
     with tempfile.TemporaryDirectory() as folder:
         loads = arguments.conditions.split(",")
         recordings = datasets.recordings("cwru", data_dir=arguments.data, conditions=loads)
-        export(study.prepare(recordings, BenchConfig()), arguments.seeds, Path(folder))
+        export(study.prepare(recordings, BenchConfig()), arguments.torch_seeds, Path(folder))
         figures["torch"] = common.say(**theirs(arguments.torch_python, Path(folder)))
-    torch_s = sum(figures["torch"]["seconds"].values())
+    torch_s = sum(figures["torch"]["seconds"].values()) * arguments.seeds / arguments.torch_seeds
 
     flags = ["--dataset=cwru", f"--data_dir={arguments.data}", f"--methods={','.join(ROWS)}"]
     flags += ["--tasks=condition", f"--conditions={arguments.conditions}"]
     with tempfile.TemporaryDirectory() as cache:
-        for state in ("cold", "warm"):
-            run = common.run_benchmark([*flags, f"--seeds={arguments.seeds}"], Path(cache))
-            table = run.result["table"]
-            figures[state] = common.say(
-                cache=state,
-                bdx_s=run.seconds,
-                torch_s=torch_s,
-                speedup=torch_s / run.seconds,
-                busy=run.busy,
-                peak_mb=run.peak_mb,
-                seconds={row["method"]: row["seconds"] for row in table},
-                accuracy={row["method"]: row["accuracy"] for row in table},
-            )
-            common.save("load_pairs", figures)
+        run = common.run_benchmark([*flags, f"--seeds={arguments.seeds}"], Path(cache))
+    table = run.result["table"]
+    figures["bdx"] = common.say(
+        seconds={row["method"]: row["seconds"] for row in table},
+        accuracy={row["method"]: row["accuracy"] for row in table},
+        busy=run.busy,
+        peak_mb=run.peak_mb,
+    )
+    figures |= common.say(bdx_s=run.seconds, torch_s=torch_s, speedup=torch_s / run.seconds)
+    common.save("load_pairs", figures)
 
 
 if __name__ == "__main__":
