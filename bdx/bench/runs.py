@@ -168,7 +168,8 @@ def _job(
     job = job_on(
         trainings, classes=len(study.classes), journal=journal, placement=study.config.placement
     )
-    return replace(job, seeds=seeds, facts=facts)
+    always_has_speed = all(recording.rpm for recording in study.pieces.recordings)
+    return replace(job, seeds=seeds, facts=facts, always_has_speed=always_has_speed)
 
 
 def _adapted(row: Row, study: Study, tests: Sequence[_Test], journal: Journal) -> list[_Test]:

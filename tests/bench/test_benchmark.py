@@ -193,6 +193,16 @@ def test_no_run_of_a_built_in_method_depends_on_the_others_in_its_population(tmp
     assert timeless(alone.runs) == timeless(same) and min(one.accuracy for one in same) < 1
 
 
+@pytest.mark.slow
+def test_auto_trains_without_the_rpm_only_if_a_recording_lacks_it(tmp_path, populations):
+    settings = SMALL | {"auto.steps": 20, "auto.noisy_copies": 1}
+    run = partial(bdx.benchmark, methods="auto", tasks="blocks", seeds=1, settings=settings)
+    first, *others = tones()
+    run([first, *others], workdir=tmp_path / "all")
+    run([replace(first, rpm=None), *others], workdir=tmp_path / "most")
+    assert populations == [[0], [0, 0]]
+
+
 def test_adaptations_are_rows_that_start_from_one_model_for_each_source(tmp_path, populations):
     rows = {"mine": Linear, "guess": DummyClassifier()}
     keywords = {"tasks": "adapt,condition", "adaptation": "match,none,mmd", "seeds": 1}
