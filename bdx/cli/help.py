@@ -42,6 +42,7 @@ _MACHINE = f"""\
   --teeth=N,M           of the gear on the shaft and of its mate, and so on for further stages
   --machine_class=NAME  for the ISO 20816-3 zone: medium_rigid (default; 15 to 300 kW),
                         medium_flexible, large_rigid or large_flexible"""
+_LOGDIR = "  --logdir=DIR          write the scores for TensorBoard; needs the logs extra"
 _CLASSES = "  --classes=CSV         zero-shot: the candidates, as label and attr_<name> columns"
 
 COMMANDS = {
@@ -66,6 +67,11 @@ Train a model on a folder with one sub-folder per label, or on a manifest CSV.
   --overwrite           replace a model that is already there
   --method=NAME         auto (default), gcnn, ckam, dscnn, sadbn or mlzsl
   --window=N            samples per window (default: up to 0.7 s for auto, else the paper's)
+  --adapt_to=DATA       recordings of a new speed or load: a file, a folder or a manifest.
+                        They need no labels, and any that they have are never read
+  --adaptation=NAME     match (default), which suits any mix of classes; or for a published
+                        network adabn, coral, mmd or dann, which need the classes in equal shares
+{_LOGDIR}
   --seed=N              default 0
 {_BEARING}
 {_GIVEN}
@@ -147,6 +153,7 @@ Tune a model with a particle swarm. Leaves model/, report.html, history.csv and 
                         demo (simulated), cwru, seu and own (your --data) run the paper's search
   --method=NAME         keep to one network: dscnn, gcnn, ckam, sadbn or mlzsl
 {_JOB}
+{_LOGDIR}
 {_GIVEN}
   --coordinator=ADDRESS:PORT --hosts=N --host_id=I     share the search between hosts
 
@@ -172,7 +179,7 @@ Compare methods over tasks and seeds. Leaves report.html, result.json and tables
   --adaptation=A,B      for adapt: match (a network's default), adabn, coral, mmd, dann, none
   --window=N            samples per window for every row (default: each method's own)
   --healthy=LABEL       for the false alarms (default: a label such as healthy or Normal)
-  --logdir=DIR          write the scores for TensorBoard; needs the logs extra
+{_LOGDIR}
 {_JOB}
 {_GIVEN}
 
@@ -191,7 +198,7 @@ Run the experiment of a published method. Leaves report.html, result.json and ta
   --config.protocol=blocked|paper   split in time (default), or shuffle windows, which leaks
   --config.baselines    add the paper's comparison models and ablations
   --data=PATH           your own recordings, with a manifest's condition in place of the load
-  --logdir=DIR          write the scores for TensorBoard; needs the logs extra
+{_LOGDIR}
 {_JOB}
 {_GIVEN}
 
