@@ -209,10 +209,9 @@ def _notes(
         )
     if figures["unmatched"]:
         notes.append(
-            f"{figures['unmatched']} of {figures['recordings']} new recordings were not matched "
-            "with any label, so their sound stays as unfamiliar as it was. Either it is new, or it "
-            "fits two labels. If they come from several conditions, give the manifest a column "
-            "condition or rpm."
+            f"No label was found for {figures['unmatched']} of the new recordings, so that sound "
+            "stays as unfamiliar as it was. Either it is new, or it fits two labels. If they come "
+            "from several conditions, give the manifest a column condition or rpm."
         )
         if new.unlabelled.healthy is None:
             notes.append(
