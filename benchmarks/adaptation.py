@@ -14,6 +14,7 @@ import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,12 +34,24 @@ from benchmarks import common, rigs
 LEFT_OUT_SPEED = {"hit": "1200", "adi": "2400"}
 # A brief training, for the tasks that need many models.
 BRIEF = {"method.steps": 500, "method.noisy_copies": 0}
-NETWORKS = {"ckam": {}, "gcnn": {"softmax": True}, "sadbn": {"structure": "100-100"}}
-LOADS = "0123"
 FURTHEST_LOADS = "03"
-ON_ALL_PAIRS = ("sadbn",)  # The other networks are slower, and get the furthest loads alone.
 SIMULATED_RIGS = 4
 TEST_WINDOWS = 100  # of each class, at a new load
+
+
+class Network(NamedTuple):
+    """What a network is measured with, across CWRU's loads."""
+
+    settings: dict
+    techniques: tuple[str, ...]
+    loads: str
+
+
+NETWORKS = {
+    "sadbn": Network({"structure": "100-100"}, ("match", "coral", "mmd", "dann"), loads="0123"),
+    # It is much slower, but has batch norm.
+    "ckam": Network({}, ("match", "adabn"), loads=FURTHEST_LOADS),
+}
 
 
 def recordings_of(data, rig):
@@ -238,14 +251,11 @@ def windows_at(data, load, pool, *, start, stop, counts):
     return np.concatenate(cut), labels, speeds[labels]
 
 
-def loads_of(network):
-    return LOADS if network in ON_ALL_PAIRS else FURTHEST_LOADS
-
-
 def across_loads(data, name, source, journal):
     """Return the accuracies of a network of one load, by technique, mix and new load."""
     method = methods.get(name)
-    config = override(method.config, NETWORKS[name])
+    network = NETWORKS[name]
+    config = override(method.config, network.settings)
     recordings = rigs.ten_classes(data, source)
     pool = windows.pool(recordings, window=method.window, windows_per_class=300, scaling="centred")
     part, watched = pool.part, pool.part.sample(64)
@@ -257,12 +267,7 @@ def across_loads(data, name, source, journal):
     healthy = adaptation.healthy_class(pool.classes)
     evenly = np.full(len(pool.classes), TEST_WINDOWS)
     mostly_healthy = np.where(np.arange(len(evenly)) == healthy, 810, 10)
-    techniques = [
-        technique
-        for technique in adaptation.TECHNIQUES
-        if not adaptation.refusal(method, technique, window=(method.window, 1))
-    ]
-    for target in loads_of(name).replace(source, ""):
+    for target in network.loads.replace(source, ""):
         tested, labels, test_speeds = windows_at(
             data, target, pool, start=0.5, stop=1, counts=evenly
         )
@@ -279,7 +284,7 @@ def across_loads(data, name, source, journal):
             shuffled = np.random.default_rng(0).permutation(len(wanted))[numbers]
             new = [Unlabelled(inputs, speeds, shuffled, healthy=healthy)]
             further = replace(job, journal=journal.within(f"to {target} {mix}"))
-            for technique in techniques:
+            for technique in network.techniques:
                 how = AdaptationConfig(technique)
                 [fit] = adaptation.adapted(method, config, further, fits, new, how)
                 by_way[technique, mix] = fit
@@ -293,14 +298,14 @@ def across_loads(data, name, source, journal):
             }
             common.say(network=name, pair=f"{source}>{target}", how=technique, mix=mix, **figures)
             yield f"{technique}, {mix}", figures
-            if mix == "balanced" and name in ON_ALL_PAIRS and len(mixes) > 1:
+            if mix == "balanced" and network.loads != FURTHEST_LOADS and len(mixes) > 1:
                 yield f"{technique}, balanced, furthest loads", figures
 
 
 def loads(name, data, models):
     """Train a network at one of CWRU's loads, and adapt it to each other one."""
     by_way = {}
-    for source in loads_of(name):
+    for source in NETWORKS[name].loads:
         journal = Journal(models / f"{name} {source}")
         for way, figures in across_loads(data, name, source, journal):
             by_way.setdefault(way, []).append(figures)
