@@ -189,12 +189,12 @@ def mfpt_loads(data, models):
         yield name, (Trained(old, models / f"mfpt {name}", BRIEF), new, old)
 
 
-def simulated_rigs(data, models, *, with_rpm):
+def simulated_rigs(data, models):
     """Draw rigs, train at one speed or two, and adapt to one that is a quarter faster or slower."""
 
     def runs(rig, shaft_hz, seed):
         rig = replace(rig, shaft_hz=shaft_hz)
-        rpm = 60 * shaft_hz if with_rpm else None
+        rpm = 60 * shaft_hz
         return [replace(simulate(fault, 2**16, seed=seed, rig=rig), rpm=rpm) for fault in FAULTS]
 
     for number in range(SIMULATED_RIGS):
@@ -205,12 +205,12 @@ def simulated_rigs(data, models, *, with_rpm):
         change = 1.25 if is_faster else 0.75
         old = runs(rig, shaft_hz, seed=0)
         old += runs(rig, shaft_hz / change if has_two_speeds else shaft_hz, seed=1)
-        trained = Trained(old, models / f"simulated {number} {with_rpm}", BRIEF)
+        trained = Trained(old, models / f"simulated {number}", BRIEF)
         yield str(number), (trained, runs(rig, shaft_hz * change, seed=2), old)
 
 
 def unknown(data, models):
-    """Leave out a speed and every second fault in turn, and give the verdicts on that fault."""
+    """Leave out a speed and three faults in turn, and give the verdicts on that fault."""
     found = {}
     for rig, speed in LEFT_OUT_SPEED.items():
         recordings = recordings_of(data, rig)
@@ -218,7 +218,7 @@ def unknown(data, models):
         unlabelled = rigs.between(new, 0, 0.5)
         verdicts = {}
         faulty = [one for one in new if not rigs.is_healthy(one)]
-        for whole in sorted(faulty, key=lambda one: one.label)[::2]:
+        for whole in sorted(faulty, key=lambda one: one.label)[:6:2]:
             [fault], [tested] = rigs.between([whole], 0, 0.5), rigs.between([whole], 0.5, 1)
             old = [one for one in recordings if one.condition != speed and one.label != fault.label]
             trained = Trained(old, models / f"{rig} {speed} without {fault.label}", BRIEF)
@@ -321,8 +321,7 @@ CASES = {
     "hit_pairs": hit_from_one_speed,
     "adi": partial(each_speed_left_out, "adi"),
     "mfpt": mfpt_loads,
-    "simulated": partial(simulated_rigs, with_rpm=True),
-    "simulated_without_rpm": partial(simulated_rigs, with_rpm=False),
+    "simulated": simulated_rigs,
 }
 TASKS = [*CASES, "unknown", *NETWORKS]
 
