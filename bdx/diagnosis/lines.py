@@ -219,7 +219,8 @@ def _fit_labels(
     for label in np.unique(classes[long_enough]):
         rows = np.flatnonzero((classes == label) & long_enough)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_REFERENCES)).astype(int)]
-        parts.append(_fit_label([recordings[i] for i in rows], groups[rows], label, full))
+        references = [recordings[row] for row in rows.tolist()]
+        parts.append(_fit_label(references, groups[rows], label, full))
     return parts
 
 
