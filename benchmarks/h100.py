@@ -73,7 +73,7 @@ def compiled_loop(workload, device, *, members):
     [chunk] = schedule.chunks(checkpoint=1, windows=len(labels))
 
     def on_device(tree, *leading):
-        sharding = jax.sharding.SingleDeviceSharding(device)
+        sharding = jax.sharding.make_single_device_sharding(device)
         described = partial(jax.ShapeDtypeStruct, sharding=sharding)
         return jax.tree.map(lambda like: described((*leading, *like.shape), like.dtype), tree)
 

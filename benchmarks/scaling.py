@@ -79,7 +79,7 @@ def _uff(path, x):
     facts |= {"type": 58, "binary": 0, "func_type": 1, "x": np.arange(len(x)) / RATE}
     facts |= {"abscissa_spec_data_type": 17, "ordinate_spec_data_type": 12}
     for values in x.T.astype(float):
-        pyuff.UFF(str(path)).write_sets(
+        pyuff.UFF(str(path)).write_datasets(
             facts | {"data": values, "orddenom_spec_data_type": 0}, "add"
         )
 
@@ -138,7 +138,7 @@ FORMATS = {
     ),
     "a.h5": (8e6, _write_hdf5, _hdf5),
     "a.tdms": (8e6, _tdms, nptdms.TdmsFile.read),
-    "a.uff": (3e5, _uff, lambda p: pyuff.UFF(str(p)).read_sets()),
+    "a.uff": (3e5, _uff, lambda p: pyuff.UFF(str(p)).read_datasets()),
 }
 
 

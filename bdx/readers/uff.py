@@ -78,11 +78,11 @@ def _parse_copy(content: bytes) -> list[DataSet]:
 
 def _parse(path: Path) -> list[DataSet]:
     file = pyuff.UFF(str(path))
-    kinds = file.get_set_types()
+    kinds = file.get_dataset_types()
     if not all(kinds):
         raise ValueError("a set has no type")
     wanted = (_FUNCTION_SET, _UNITS_SET)
-    return [file.read_sets(place) for place, kind in enumerate(kinds) if kind in wanted]
+    return [file.read_datasets(place) for place, kind in enumerate(kinds) if kind in wanted]
 
 
 def _title(function: DataSet) -> str:

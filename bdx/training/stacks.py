@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
 from bdx.training.padding import Tree
 from bdx.training.trainer import State
@@ -33,7 +33,7 @@ class Stack(NamedTuple):
 def sharding(devices: Devices, *, split: bool) -> Sharding:
     """Return a copy on every device, or the leading axis `split` over the devices."""
     if len(devices) == 1:
-        return SingleDeviceSharding(devices[0])
+        return jax.sharding.make_single_device_sharding(devices[0])
     mesh = Mesh(np.array(devices), ("members",))
     return NamedSharding(mesh, PartitionSpec("members") if split else PartitionSpec())
 

@@ -62,7 +62,7 @@ def uff(path, binary=0, kind=1):
         facts |= {"type": 58, "binary": binary, "func_type": kind, "rsp_ent_name": name, "x": TIME}
         facts |= {"abscissa_spec_data_type": 17, "ordinate_spec_data_type": 12}
         facts |= {"orddenom_spec_data_type": 0, "ordinate_axis_units_lab": "g"}
-        pyuff.UFF(str(path)).write_sets(facts | {"data": FRAME[name].to_numpy()}, "add")
+        pyuff.UFF(str(path)).write_datasets(facts | {"data": FRAME[name].to_numpy()}, "add")
 
 
 LVM = ["LabVIEW Measurement", "Samples\t9\t9", "Y_Unit_Label\tg\tg", "Delta_X\t0,0005\t0,0005"]

@@ -263,7 +263,7 @@ def test_untitled_uff_blocks_with_their_units_last(tmp_path):
     sets = [facts | {"x": TIME[rows], "data": X[rows]} for rows in np.split(ROW, 2)]
     factors = {"length": 1000.0, "force": 1.0, "temp": 1.0, "temp_offset": 0.0}
     sets.append({"type": 164, "units_code": 9, **factors})
-    pyuff.UFF(str(tmp_path / "a.uff")).write_sets(sets, "add")
+    pyuff.UFF(str(tmp_path / "a.uff")).write_datasets(sets, "add")
     recording = bdx.read(tmp_path / "a.uff")
     assert_signal(recording, X)
     assert recording.units == ("mm/s²",)

@@ -78,7 +78,7 @@ def uff_function(values, delay=0.0, **facts):
 
 def uff(path, delays):
     for third, delay in zip(THIRDS, delays, strict=True):
-        pyuff.UFF(str(path)).write_sets(uff_function(X[third], delay), "add")
+        pyuff.UFF(str(path)).write_datasets(uff_function(X[third], delay), "add")
 
 
 def hdf5(path, delays):
@@ -181,7 +181,7 @@ def uff_pair(binary):
     def write(path):
         for name, values in (("x", X), ("y", Y)):
             function = uff_function(values, rsp_ent_name=name, binary=binary)
-            pyuff.UFF(str(path)).write_sets(function, "add")
+            pyuff.UFF(str(path)).write_datasets(function, "add")
 
     return write
 

@@ -150,7 +150,7 @@ def _fit(rows: _Rows, classes: Sequence[str]) -> Linear:
         )
     weights = 1 / np.bincount(rows.recordings)[rows.recordings]
     weights /= len(classes) * np.bincount(rows.labels, weights)[rows.labels]
-    regression = LogisticRegression(C=_WEIGHT_OF_DATA, max_iter=1000)
+    regression = LogisticRegression(alpha=1 / _WEIGHT_OF_DATA, max_iter=1000)
     regression.fit(rows.features[:, : len(FAULTS)], rows.labels, sample_weight=weights)
     kernel, bias = regression.coef_.T, regression.intercept_
     if len(classes) == 2:  # scikit-learn then has one logit, that of the second label.
