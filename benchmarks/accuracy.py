@@ -40,27 +40,27 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
 def compare(rows, settings, **keywords):
-    """Run a benchmark in which each ablation is a row of `auto`, and return its standings."""
+    """Run a benchmark in which each ablation is a row of `auto`."""
     for row in ABLATIONS.keys() & rows:
         settings = settings | {f"{row}.{name}": value for name, value in ABLATIONS[row].items()}
     models = {row: "auto" if row in ABLATIONS else row for row in rows}
-    return bdx.benchmark(methods=models, settings=settings, **keywords).table
+    return bdx.benchmark(methods=models, settings=settings, **keywords)
 
 
 def loads(data, rows, **job):
     """Train at one of three loads and test at each other; and test in noise."""
     cwru = {"dataset": "cwru", "data_dir": data, "conditions": "1,2,3", "window": WINDOW}
-    table = compare(
-        rows, {"snr_db": SNRS, "noise": COLOURS}, tasks="condition,noise", **cwru, **job
-    )
+    settings = {"snr_db": SNRS, "noise": COLOURS}
+    table = compare(rows, settings, tasks="condition,noise", **cwru, **job).table
     plot_noise([row for row in table if row.task == "noise" and row.method not in ABLATIONS])
-    return table
+    return {"table": table}
 
 
 def speeds(data, rows, **job):
     """Train at one of three speeds, and test at each other."""
     settings = {"minirocket.window": 8192} if "minirocket" in rows else {}
-    return compare(rows, settings, dataset="hit", data_dir=data, tasks="condition", **job)
+    result = compare(rows, settings, dataset="hit", data_dir=data, tasks="condition", **job)
+    return {"table": result.table}
 
 
 def sizes(data, rows, **job):
@@ -72,7 +72,9 @@ def sizes(data, rows, **job):
             faults.append(replace(recording, label=location, condition=size))
     rows = [row for row in rows if row not in ABLATIONS]
     settings = {"conditions": "left_out"}
-    return compare(rows, settings, data=faults, tasks="condition", window=WINDOW, **job)
+    result = compare(rows, settings, data=faults, tasks="condition", window=WINDOW, **job)
+    kept = "method", "fold", "seed", "auroc"
+    return {"table": result.table, "runs": [{key: run[key] for key in kept} for run in result.runs]}
 
 
 def plot_noise(standings):
@@ -202,7 +204,7 @@ def main():
     for name in arguments.parts:
         if PARTS[name] in COMPARISONS:
             job = {"seeds": arguments.seeds, "workdir": arguments.workdir / name}
-            figures = {"table": PARTS[name](arguments.data, arguments.methods, **job)}
+            figures = PARTS[name](arguments.data, arguments.methods, **job)
         else:
             figures = PARTS[name](arguments.data)
         print(name, json.dumps(figures), flush=True)
