@@ -187,6 +187,43 @@ def healthy(data):
     return found
 
 
+def as_markdown():
+    """Return the manual's table of the stored comparisons. A row that a part lacks has a blank."""
+    standings = {}
+    for part in COMPARISONS:
+        path = common.RESULTS / f"accuracy_{part.__name__}.json"
+        for entry in json.loads(path.read_text())["table"] if path.exists() else ():
+            standings[part, entry["task"], entry["method"]] = entry
+
+    def accuracy(entry):
+        return f"{100 * entry['accuracy']:.2f}"
+
+    def worst(entry):
+        return f"{100 * min(entry['by_fold'].values()):.1f}"
+
+    def in_noise(entry):
+        return f"{100 * entry['by_fold'][tasks.noise_name('white', -4)]:.1f}"
+
+    columns = {
+        "Another load": (loads, "condition", accuracy),
+        "Worst pair of loads": (loads, "condition", worst),
+        "Noise at -4 dB": (loads, "noise", in_noise),
+        "Another speed": (speeds, "condition", accuracy),
+        "Worst pair of speeds": (speeds, "condition", worst),
+        "Unseen size (AUROC)": (sizes, "condition", lambda entry: f"{entry['auroc']:.2f}"),
+    }
+    lines = [f"| Method | {' | '.join(columns)} |", "|---" * (1 + len(columns)) + "|"]
+    for row in ROWS:
+        cells = []
+        for part, task, show in columns.values():
+            entry = standings.get((part, task, row))
+            cells.append(show(entry) if entry else "")
+        if any(cells):
+            name, *ablation = row.split()
+            lines.append(f"| {' '.join([f'`{name}`', *ablation])} | {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
 COMPARISONS = (loads, speeds, sizes)
 PARTS = {part.__name__: part for part in (*COMPARISONS, rate, zero_shot, left_out, healthy)}
 
@@ -207,8 +244,9 @@ def main():
             figures = PARTS[name](arguments.data, arguments.methods, **job)
         else:
             figures = PARTS[name](arguments.data)
-        print(name, json.dumps(figures), flush=True)
+            print(name, json.dumps(figures), flush=True)
         common.save(f"accuracy_{name}", figures)
+    print(as_markdown())
 
 
 if __name__ == "__main__":

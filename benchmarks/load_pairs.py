@@ -102,19 +102,23 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--torch_seeds", type=int, default=1)
     parser.add_argument("--conditions", default="0,1,2,3", help="the loads")
+    parser.add_argument("--windows_per_class", type=int, default=0, help="fewer, for a quick try")
     parser.add_argument("--torch_python", default=sys.executable, help="one that has PyTorch")
     arguments = parser.parse_args()
-    figures = {key: vars(arguments)[key] for key in ("seeds", "torch_seeds", "conditions")}
+    kept = "seeds", "torch_seeds", "conditions", "windows_per_class"
+    figures = {key: vars(arguments)[key] for key in kept}
+    config = BenchConfig(windows_per_class=arguments.windows_per_class)
 
     with tempfile.TemporaryDirectory() as folder:
         loads = arguments.conditions.split(",")
         recordings = datasets.recordings("cwru", data_dir=arguments.data, conditions=loads)
-        export(study.prepare(recordings, BenchConfig()), arguments.torch_seeds, Path(folder))
+        export(study.prepare(recordings, config), arguments.torch_seeds, Path(folder))
         figures["torch"] = common.say(**theirs(arguments.torch_python, Path(folder)))
     torch_s = sum(figures["torch"]["seconds"].values()) * arguments.seeds / arguments.torch_seeds
 
     flags = ["--dataset=cwru", f"--data_dir={arguments.data}", f"--methods={','.join(ROWS)}"]
     flags += ["--tasks=condition", f"--conditions={arguments.conditions}"]
+    flags += [f"--config.windows_per_class={config.windows_per_class}"]
     with tempfile.TemporaryDirectory() as cache:
         run = common.run_benchmark([*flags, f"--seeds={arguments.seeds}"], Path(cache))
     table = run.result["table"]
