@@ -263,6 +263,17 @@ def _spelt_alike[Described: (Entry, Recording)](items: Sequence[Described]) -> l
     ]
 
 
+def spelling_key(name: str) -> str:
+    """Return what the spellings of one name share, whatever their case and their kind of space.
+
+    >>> spelling_key("Pump\\N{NO-BREAK SPACE}1 ")
+    'pump 1'
+    """
+    # One system writes an accent as part of its letter, and another after it.
+    composed = unicodedata.normalize("NFC", name)
+    return " ".join(composed.replace("\0", "").split()).casefold()
+
+
 class _Spellings:
     """Remembers how each value of each column was first written."""
 
@@ -272,9 +283,7 @@ class _Spellings:
     def first(self, column: str, value: str | None) -> str | None:
         if not isinstance(value, str):
             return value
-        # One system writes an accent as part of its letter, and another after it.
-        key = unicodedata.normalize("NFC", value).strip().casefold()
-        return self._seen.setdefault((column, key), value)
+        return self._seen.setdefault((column, spelling_key(value)), value)
 
 
 def _parse(manifest: Path, *, labelled: bool) -> Iterator[Entry]:

@@ -13,7 +13,7 @@ from bdx.condition.shaft import Tach
 from bdx.core import files
 from bdx.core.errors import BdxError, nearest, require, require_choice
 from bdx.readers import dates, folders, manifest, stamps
-from bdx.readers.manifest import MANIFEST, Entry, Given
+from bdx.readers.manifest import MANIFEST, Entry, Given, spelling_key
 from bdx.signal.bearing import given_orders
 
 FACTS_FILE = "machines.csv"
@@ -94,12 +94,12 @@ def machines_of(
         root = plant.absolute()
         besides = [plant / path.relative_to(root) for path in beside if path.is_relative_to(root)]
         found = _in_folders(plant, facts, besides=besides)
-    machines = {machine.name.casefold(): machine for machine in found}
+    machines = {spelling_key(machine.name): machine for machine in found}
     if table:
         machines |= _with_table(machines, table, facts)
     for repair in repaired:
         machine = _with_repair(machines, repair)
-        machines[machine.name.casefold()] = machine
+        machines[spelling_key(machine.name)] = machine
     return [_with_its_rows(machine) for machine in machines.values()]
 
 
@@ -166,10 +166,10 @@ def _named_apart(machines: Sequence[Watched]) -> list[Watched]:
     renamed = []
     for machine in machines:
         name, number = machine.name, 1
-        while name.casefold() in taken:
+        while spelling_key(name) in taken:
             number += 1
             name = f"{machine.name} ({number})"
-        taken.add(name.casefold())
+        taken.add(spelling_key(name))
         renamed.append(machine._replace(name=name))
     return renamed
 
@@ -195,7 +195,7 @@ def _with_table(machines: Mapping[str, Watched], table: Path, usual: Facts) -> d
     described: dict[str, Watched] = {}
     try:
         for line, row in manifest.rows_of(table, ("machine",)):
-            key = row["machine"].casefold()
+            key = spelling_key(row["machine"])
             machine = described.get(key) or machines.get(key)
             if machine is None:
                 problem = f"{table}: line {line}: {_no_such_machine(machines, row['machine'])}"
@@ -273,9 +273,9 @@ def _with_repair(machines: Mapping[str, Watched], repair: str) -> Watched:
         if not name and len(machines) > 1:
             raise BdxError(f"say which machine it was, as in MACHINE@{cell}.")
         name = name.strip() or next(iter(machines))
-        if name.casefold() not in machines:
+        if spelling_key(name) not in machines:
             raise BdxError(_no_such_machine(machines, name))
-        machine = machines[name.casefold()]
+        machine = machines[spelling_key(name)]
         return machine._replace(repairs=[*machine.repairs, _repair(cell.strip(), machine.facts)])
     except BdxError as error:
         raise BdxError(f"--repaired: {error}") from None

@@ -83,7 +83,9 @@ def test_facts_are_given_once(bench):
         return found.machine, found.fault, found.zone
 
     first_row_only = {name: [fact, ""] for name, fact in facts.items()}
-    manifest = bench.manifest(path=paths, machine=["pump", "Pump"], **first_row_only)
+    manifest = bench.manifest(
+        path=paths, machine=["pump", "Pump\N{NO-BREAK SPACE}\0"], **first_row_only
+    )
     assert told(manifest) == ("pump", "outer", "A")
     table = bench.manifest(machine=["PUMP"], **{name: [fact] for name, fact in facts.items()})
     table.rename(bench.folder / "machines.csv")
