@@ -58,7 +58,7 @@ def mmd(source: jax.Array, target: jax.Array) -> jax.Array:
     lengths = jnp.square(both).sum(1)
     squares = lengths[:, None] + lengths - 2 * both @ both.T
     scaled = squares / (jax.lax.stop_gradient(squares.mean()) + _TINY)
-    kernel = sum(jnp.exp(-scaled / bandwidth) for bandwidth in _BANDWIDTHS)
+    kernel = jnp.stack([jnp.exp(-scaled / bandwidth) for bandwidth in _BANDWIDTHS]).sum(0)
     signs = np.repeat([1 / len(source), -1 / len(target)], [len(source), len(target)])
     return signs @ kernel @ signs
 
