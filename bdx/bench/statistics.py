@@ -23,7 +23,7 @@ from bdx.core import metrics
 from bdx.pipeline.splits import SHARES
 from bdx.report.tables import Interval, Mean
 
-Values = Sequence[float] | np.ndarray  # one for each run
+type Values = Sequence[float] | np.ndarray  # one for each run
 ByRun = Mapping[str, Values]  # by metric
 Scores = Mapping[str, Mean]  # by metric
 

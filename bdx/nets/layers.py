@@ -11,7 +11,7 @@ from functools import partial
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
 from bdx.kernels import conv1d, conv2d, conv_unit, masks
 from bdx.kernels.depthwise import depthwise
@@ -19,7 +19,9 @@ from bdx.kernels.norm import Norm, batch_norm, folded, shifted
 
 
 @partial(jax.jit, static_argnums=(1, 2))
-def nested_uniform(key: jax.Array, shape: tuple[int, ...], dtype: type = jnp.float32) -> jax.Array:
+def nested_uniform(
+    key: jax.Array, shape: tuple[int, ...], dtype: DTypeLike = jnp.float32
+) -> jax.Array:
     """Draw weights of `shape [..., in, out]` from U(-1, 1) / sqrt(fan-in).
 
     Each draw is keyed by its channel pair, so a narrow layer starts as a corner of a wide one.
