@@ -206,7 +206,11 @@ def test_auto_trains_without_the_rpm_only_if_a_recording_lacks_it(tmp_path, popu
 def test_adaptations_are_rows_that_start_from_one_model_for_each_source(tmp_path, populations):
     rows = {"mine": Linear, "guess": DummyClassifier()}
     keywords = {"tasks": "adapt,condition", "adaptation": "match,none,mmd", "seeds": 1}
-    result = benchmark(tmp_path, rows, {"adaptation_steps": 5}, **keywords)
+    at_one_speed = [replace(tone, rpm=900) for tone in tones()]  # since the tones do not move
+    settings = SMALL | {"adaptation_steps": 5}
+    result = bdx.benchmark(
+        at_one_speed, methods=rows, settings=settings, workdir=tmp_path, **keywords
+    )
     accuracy = {one.method: one.accuracy for one in result.table if one.task == "adapt"}
     assert list(accuracy) == ["mine", "mine+mmd", "mine+none", "guess", "guess+match"]
     assert accuracy["guess"] < 0.4 and accuracy["guess+match"] > 0.9 < accuracy["mine+mmd"]

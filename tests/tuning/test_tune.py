@@ -73,7 +73,7 @@ def test_the_result_classifies_new_windows(tuned, run_of):
     assert tuned.test_accuracy == 1 and tuned.fitness == min(row.fitness for row in tuned.history)
     assert list(tuned.best) == [*VARIABLES, "learning_rate"]
     assert tuned.network == Levels(2, width=6, rate=tuned.best["rate"], activation=nn.tanh)
-    assert tuned.model.diagnose(run_of("loud", 1700, seed=1)).verdict == "loud"
+    assert tuned.model.diagnose(run_of("loud", 1800, seed=1)).verdict == "loud"
     assert set(tuned.variables) == {"params", "batch_stats"}
     for index, label in enumerate(("calm", "loud")):
         windows = run_of(label, 1700, seed=1).signal.reshape(-1, tuned.preprocessing.window, 1)
