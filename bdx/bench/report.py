@@ -189,21 +189,19 @@ def _pictures(result: Benchmark, task: str, study: Study) -> list[Picture]:
     caption = "Each row's mean and its 95% interval. A grey mark is a single run."
     pictures = [Picture(f"{title}: every run", caption, plots.intervals(by_row))]
     if task == "noise" and len(study.config.snr_db) > 1:
-        pictures.append(
-            Picture("Accuracy against noise", "", _noise_curves(standings, study.config))
-        )
+        for colour in study.config.noise:
+            curves = _noise_curves(standings, study.config, colour=colour)
+            pictures.append(Picture(f"Accuracy against {colour} noise", "", curves))
     return pictures
 
 
-def _noise_curves(standings: Sequence[Standing], config: BenchConfig) -> Figure:
-    """Plot the task noise: one line for each row and colour."""
+def _noise_curves(standings: Sequence[Standing], config: BenchConfig, *, colour: str) -> Figure:
+    """Plot the task noise in one colour, with a line for each row."""
     levels = sorted(config.snr_db)
     lines = {}
     for standing in standings:
-        for colour in config.noise:
-            name = f"{standing.method}, {colour}" if len(config.noise) > 1 else standing.method
-            accuracy = [standing.by_fold[noise_name(colour, snr_db)] for snr_db in levels]
-            lines[name] = (levels, 100 * np.array(accuracy))
+        accuracy = [standing.by_fold[noise_name(colour, snr_db)] for snr_db in levels]
+        lines[standing.method] = (levels, 100 * np.array(accuracy))
     limits: dict[str, Any] = {"xlim": (levels[0] - 0.5, levels[-1] + 0.5), "ylim": (0, 102)}
     return plots.curves(lines, "signal-to-noise ratio (dB)", "accuracy (%)", **limits)
 
