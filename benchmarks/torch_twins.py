@@ -5,7 +5,6 @@ can use them, such as pooling before ReLU. For training, its spectra and images 
 """
 
 import time
-import warnings
 
 import torch
 from torch import nn
@@ -235,14 +234,12 @@ def window_seconds(case, setup, threads):
     def prepare(batch):
         return in_float32(batch).to(dtype)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        traced = torch.jit.trace(twin.eval().to(dtype), prepare(windows[:32]), check_trace=False)
-        frozen = torch.jit.freeze(traced)
+    torch.compiler.reset()  # It would compile only a few set-ups of one class.
+    frozen = torch.compile(twin.eval().to(dtype), dynamic=False, options={"freezing": True})
     for size in (32, 256):
 
         def job(warm_up, size=size):
-            for batch in windows.split(size)[: 3 if warm_up else None]:
+            for batch in windows.split(size):
                 frozen(prepare(batch)).softmax(1)
 
         best.append(_fastest(job))
