@@ -72,8 +72,8 @@ def read(entry: Entry, facts: Facts) -> Recording:
     recording = screening.read(entry, facts.given._replace(rpm=None), facts.tach)
     if LAST_ROW_IS_CUT in recording.warnings:
         raise BdxError(f"{entry.path}: it ends in mid-row, and may still be being written.")
-    is_measured = recording.speed or (recording.tachometer and facts.tach and facts.tach.pulses)
-    if recording.rpm or is_measured:
+    # A speed column of zeros may be a broken one, so the levels then tell whether the machine runs.
+    if recording.rpm or (recording.tachometer and facts.tach and facts.tach.pulses):
         return recording
     return replace(recording, rpm=facts.given.rpm)
 
@@ -93,9 +93,8 @@ def live_part(recording: Recording) -> tuple[Recording | None, list[int]]:
         recording = recording.select([recording.channels[place] for place in places])
     stated = recording.units or ("",) * len(places)
     wanted = [_usual_unit(unit) for unit in stated]
-    return align.conform(
-        recording, rate_hz, recording.channels, band=1, wanted_units=wanted
-    ), places
+    live = align.conform(recording, rate_hz, recording.channels, band=1, wanted_units=wanted)
+    return live, places
 
 
 def _usual_unit(unit: str) -> str:
@@ -130,15 +129,14 @@ def measure(recording: Recording, facts: Facts) -> tuple[Measurement, Curves]:
         curves.decibels[:, places] = live_curves.decibels
 
     start = recording.start_time
+    stamp = stamps.certain(start) if isinstance(start, datetime) else {**recording.possible_starts}
     measurement = Measurement(
         channels=recording.channels,
         units=tuple(map(_usual_unit, recording.units or ("",) * channels)),
         rate_hz=recording.sample_rate_hz or 0,
         samples=samples,
         rpm=None if shaft is None else 60 * shaft.hz,
-        stamp=stamps.certain(start)
-        if isinstance(start, datetime)
-        else {**recording.possible_starts},
+        stamp=stamp,
         clock=start if isinstance(start, time) else None,
         values=values.astype(np.float32),
         stands_out=stands_out,
@@ -148,7 +146,7 @@ def measure(recording: Recording, facts: Facts) -> tuple[Measurement, Curves]:
 
 
 def _shaft(recording: Recording, facts: Facts) -> Shaft | None:
-    """Return what is known of the speed. A tachometer without a pulse is a shaft at rest."""
+    """Return what is known of the speed. A flat tachometer says nothing."""
     if recording.tachometer and np.ptp(recording.tachometer.values) == 0:
         recording = replace(recording, tachometer=None)
     if not (recording.rpm or recording.speed or recording.tachometer):

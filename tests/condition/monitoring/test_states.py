@@ -218,6 +218,19 @@ def test_a_dead_sensor_in_a_file_of_its_own_is_no_stop(bench):
     assert bench.states(bench.monitor()[0]).endswith("nssss")
 
 
+def test_a_speed_column_sets_the_baseline_and_a_broken_one_hides_nothing(bench):
+    bench.folder.mkdir()
+    history = [(1000, bench.running(rpm=1000, gain=0.3)) for _ in range(3)]
+    history += [(1500, signal) for signal in bench.healthy(10)]
+    history += [(0, bench.at_rest()), *((0, signal) for signal in bench.healthy(3, gain=2))]
+    for hour, (rpm, signal) in enumerate(history):
+        table = np.column_stack([signal, np.full(len(signal), rpm)])
+        path = bench.folder / f"{bench.time(hour):%Y%m%d%H%M}.csv"
+        np.savetxt(path, table, fmt="%.5f", delimiter=",", header="x,rpm", comments="")
+    assert bench.states(bench.monitor()[0]) == "lll" + LEARNT + "nsnna"
+    assert bench.states(bench.monitor(rpm=None)[0]).endswith("nssss")
+
+
 def test_the_ims_bearing_is_found_sooner_than_by_its_level(bench, real_data):
     def time_of(index):
         return (datetime(2004, 2, 12, 10, 32, 39) + timedelta(minutes=10 * index)).isoformat()
