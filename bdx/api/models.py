@@ -98,8 +98,9 @@ def train(
         changes.setdefault("data.window", window)
     if adaptation is not None:
         changes.setdefault("adaptation.technique", adaptation)
-    config = override(training.preset(method), changes)
-    if adapt_to is None and config.adaptation != training.preset(method).adaptation:
+    preset = training.preset(method)
+    config = override(preset, changes)
+    if adapt_to is None and config.adaptation != preset.adaptation:
         raise BdxError("--adaptation needs recordings of the new condition. Add --adapt_to=DATA.")
     if out is not None:
         store.require_free(Path(out), overwrite=overwrite)

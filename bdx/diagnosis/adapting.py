@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bdx.core.errors import BdxError
-from bdx.core.recording import Recording
+from bdx.core.recording import Recording, listed
 from bdx.diagnosis import novelty, validation
 from bdx.diagnosis.model import Model
 from bdx.methods import adaptation
@@ -161,7 +161,7 @@ def adapted(model: Model, pool: Pool, new: NewRecordings, journal: Journal) -> M
     unmatched = [one.source for index, one in enumerate(new.recordings) if index not in labels]
     if unmatched:
         # The model itself keeps no name of theirs, since one may tell a label.
-        _log.warning("Not matched with any label: %s.", _some_of(sorted(unmatched)))
+        _log.warning("Not matched with any label: %s.", listed(sorted(unmatched), most=_MOST_NAMED))
     figures = {
         "technique": new.config.technique,
         "recordings": len(new.recordings),
@@ -226,9 +226,3 @@ def _notes(
             f"classes are about equally common, and may invent faults. Use --adaptation={MATCH}."
         )
     return notes
-
-
-def _some_of(names: Sequence[str]) -> str:
-    listed = ", ".join(names[:_MOST_NAMED])
-    more = len(names) - _MOST_NAMED
-    return f"{listed} and {more} more" if more > 0 else listed

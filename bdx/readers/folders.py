@@ -15,6 +15,7 @@ import numpy as np
 from bdx import readers
 from bdx.core import files
 from bdx.core.errors import BdxError
+from bdx.core.recording import listed
 from bdx.readers import formats, limits
 from bdx.readers.columns import NoSignalError
 from bdx.readers.lines import open_text
@@ -84,10 +85,8 @@ def _report(paths: Sequence[Path], *, kept: Sequence[Path], why: str) -> None:
         return
     # Those that a user may take for recordings come first.
     left_out.sort(key=lambda path: formats.by_suffix(path) is None)
-    listed = ", ".join(map(str, left_out[:5]))
-    if len(left_out) > 5:
-        listed += f" and {len(left_out) - 5} more"
-    _log.warning("Left out, as %s: %s.", why, listed)
+    names = [str(path) for path in left_out]
+    _log.warning("Left out, as %s: %s.", why, listed(names, most=5))
 
 
 def is_hidden_or_output(path: Path) -> bool:
