@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from bdx.training.trainer import Examples
 _FEWEST_WINDOWS = 4  # of a recording, however short it is beside the others
 _MOST_NAMED = 5  # files in one warning
 _MOST_LEARNT = 32  # recordings of one group that the novelty detector learns
+_MOST_POLLED = 16  # windows of one group that the classifier is asked about
+_CLEARLY_NOVEL = 1.5  # Below this novelty, another recording of the same sound may pass.
 _LOPSIDED = 2.0  # A class with so many times its share of the windows upsets an alignment.
 _log = logging.getLogger(__name__)
 
@@ -89,7 +92,7 @@ def prepared(
             raise BdxError(f"--adapt_to: {error}") from None
     if not recordings:
         raise BdxError("--adapt_to holds only training recordings. Give those of a new condition.")
-    recordings = _longest_runs(recordings, steps.window)
+    recordings = _longest_runs(recordings, pool)
 
     lengths = np.array([len(recording.signal) for recording in recordings])
     counts = np.ceil(len(pool.part.labels) * lengths / lengths.sum()).clip(_FEWEST_WINDOWS)
@@ -113,12 +116,17 @@ def prepared(
     return NewRecordings(recordings, unlabelled, config)
 
 
-def _longest_runs(recordings: Sequence[Recording], window: int) -> list[Recording]:
+def _longest_runs(recordings: Sequence[Recording], pool: Pool) -> list[Recording]:
     """Keep each recording's longest stretch in which the machine runs, if it has one."""
+    window = pool.preprocessing.window
+    quietest = min(pool.pieces.recordings, key=lambda piece: piece.signal.std(0).sum())
+    quietest = replace(quietest, label=None)
     running = []
     for recording, spans in zip(
         recordings, idle.running_spans(recordings, window=window), strict=True
     ):
+        if not spans:  # Beside loud faults, a healthy machine seems to stand still.
+            spans, _ = idle.running_spans([recording, quietest], window=window)
         if spans:
             start, stop = max(spans, key=lambda span: span[1] - span[0])
             running.append(replace(recording, signal=recording.signal[start:stop]))
@@ -139,17 +147,33 @@ def adapted(model: Model, pool: Pool, new: NewRecordings, journal: Journal) -> M
     assert model.classifier is not None
     labelled = Examples(part.windows, part.labels)
     found = adaptation.matched(model.classifier, labelled, facts, new.unlabelled)
+    plain = model
     if new.config.technique == MATCH:
         model = replace(model, landmarks=found.landmarks)
 
-    def is_agreed(group: Group) -> bool:
-        # Making a sound familiar that the classifier mistakes would turn doubt into a wrong label.
-        typical = new.recordings[group.recordings[0]]
-        return group.label != UNMATCHED and model.judge(typical).label == model.labels[group.label]
+    def is_vouched_for(group: Group) -> bool:
+        """Tell whether a group's label is sure enough to become its verdict."""
+        if group.label == UNMATCHED:
+            return False
+        healthy = new.unlabelled.healthy
+        if group.label == healthy or (healthy is None and group.holds_most):
+            is_safe = group.is_complete or not _hidden_faults(plain, group.label)
+            return is_safe and _answer(model, new.unlabelled, group) == group.label
+        # An unknown fault takes any label that is free, and often the classifier's favourite too.
+        # So every label must be taken, and the classifier must agree without the landmarks.
+        return group.is_complete and _answer(plain, new.unlabelled, group) == group.label
 
-    groups = list(filter(is_agreed, found.groups))
+    is_learnt = list(map(is_vouched_for, found.groups))
+    groups = list(compress(found.groups, is_learnt))
     if groups:
         model = _familiar_with(model, groups, new.recordings)
+    if model.landmarks is not None:
+        doubted = [
+            row
+            for row, group in enumerate(found.marked)
+            if not is_learnt[row] and _may_slip(new.recordings[group.recordings[0]], plain, model)
+        ]
+        model = replace(model, landmarks=model.landmarks.doubting(doubted))
     labels = {
         index: model.labels[group.label]
         for group in groups
@@ -170,6 +194,38 @@ def adapted(model: Model, pool: Pool, new: NewRecordings, journal: Journal) -> M
     }
     notes = [*model.summary.notes, *_notes(model, new, found.groups, figures)]
     return replace(model, summary=replace(model.summary, adaptation=figures, notes=notes))
+
+
+def _answer(model: Model, unlabelled: Unlabelled, group: Group) -> int:
+    """Return the class that a model gives a group's windows."""
+    rows = np.flatnonzero(np.isin(unlabelled.recordings, group.recordings))
+    rows = rows[:: 1 + (len(rows) - 1) // _MOST_POLLED]
+    by_window = model.probabilities(
+        unlabelled.inputs[rows], unlabelled.speeds[rows], model.temperature
+    )
+    return int(by_window.mean(0).argmax())
+
+
+def _hidden_faults(model: Model, healthy: int) -> list[str]:
+    """Return the trained faults that the novelty detector's broad views take for `healthy`.
+
+    Only the classifier and a few lines keep those from passing, and a new condition moves both.
+    """
+    is_hidden = np.arange(len(model.labels)) != healthy
+    for view in model.detector.views.values():
+        is_hidden &= view.distance(view.centres, view.centres[healthy]) <= view.limit
+    return list(compress(model.labels, is_hidden))
+
+
+def _may_slip(recording: Recording, plain: Model, model: Model) -> bool:
+    """Tell whether a sound that was not learnt may get a verdict that the `plain` model withholds.
+
+    A landmark can lend it confidence, and a neighbour that was learnt can make it familiar.
+    """
+    after = model.judge(recording)
+    if after.novelty > _CLEARLY_NOVEL:
+        return False
+    return after.flagged or after.verdict != plain.judge(recording).verdict
 
 
 def _familiar_with(model: Model, groups: Sequence[Group], recordings: Sequence[Recording]) -> Model:
@@ -209,11 +265,22 @@ def _notes(
         )
     if figures["unmatched"]:
         notes.append(
-            f"No label was found for {figures['unmatched']} of the new recordings, so that sound "
-            "stays as unfamiliar as it was. Either it is new, or it fits two labels. If they come "
-            "from several conditions, give the manifest a column condition or rpm."
+            f"No label is sure enough for {figures['unmatched']} of the new recordings, so that "
+            "sound stays as unfamiliar as it was. A fault is learnt only if every label is among "
+            "them, and the classifier agrees. If they come from several conditions, give the "
+            "manifest a column condition or rpm."
         )
-        if new.unlabelled.healthy is None:
+        healthy = new.unlabelled.healthy
+        hidden = []
+        if healthy is not None and model.labels[healthy] not in matched:
+            hidden = _hidden_faults(model, healthy)
+        if hidden:
+            notes.append(
+                f"At a new condition {listed(hidden)} could pass as healthy, so healthy recordings "
+                "are learnt only beside those of every fault. If you know that they are healthy, "
+                "add them to the training recordings."
+            )
+        if healthy is None:
             notes.append(
                 "No label is a usual word for a healthy machine, so the adaptation was more "
                 "cautious. If one means that, rename that label to healthy."

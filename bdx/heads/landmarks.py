@@ -5,6 +5,7 @@ class gets that class. Every other window keeps the probabilities of the classif
 old conditions, or with a fault that was not heard at the new one.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from bdx.training import inference
 
 # Landmarks lie in the first few of these views. All but the first need the speed.
 VIEWS = ("fine_spectrum", "fault_combs", "shaft_orders", "unbalance")
+
+_DOUBTFUL = 0.45  # the most that a doubted landmark gives any class; a verdict needs over a half
+_LEAST_LEAN = 1e-4  # Two classes leave no room below a half, and their order must still show.
 
 
 def first_views(count: int, *, nominal: float) -> Views:
@@ -68,6 +72,19 @@ class Landmarks(NamedTuple):
             is_within &= speeds[:, None] > 0
         votes = (calibration.softmax(-squares / 2) * is_within) @ self.votes
         return votes + (1 - votes.sum(1, keepdims=True)) * probabilities
+
+    def doubting(self, rows: Sequence[int]) -> "Landmarks":
+        """Return landmarks near whose `rows` no class is likely enough for a verdict.
+
+        Most of the vote is spread evenly, so the likeliest class stays the same.
+        """
+        classes = self.votes.shape[1]
+        lean = max((_DOUBTFUL * classes - 1) / (classes - 1), _LEAST_LEAN)
+        votes = self.votes.copy()
+        # Rounding must not lift a row's sum above 1.
+        evenly = (1 - lean - 1e-6) / classes
+        votes[list(rows)] = evenly + lean * votes[list(rows)]
+        return self._replace(votes=votes)
 
     def check(self, *, channels: int, classes: int) -> None:
         """Raise ValueError unless stored landmarks fit a model."""

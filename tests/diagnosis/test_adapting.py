@@ -10,9 +10,14 @@ import numpy as np
 import pytest
 
 import bdx
+from bdx import methods
 from bdx.cli import train as train_command
 from bdx.datasets.simulate import Rig, simulate
-from bdx.heads.landmarks import VIEWS, Landmarks
+from bdx.diagnosis import adapting
+from bdx.heads.landmarks import VIEWS
+from bdx.methods.adaptation import AdaptationConfig
+from bdx.pipeline import windows
+from bdx.training.journal import Journal
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 STORED = Path(__file__).parents[1] / "fixtures" / "format2_own"
@@ -39,6 +44,18 @@ def unadapted():
     return train()
 
 
+def prepared(recordings):
+    """Return the training's windows, and new recordings as `train` prepares them."""
+    pool = windows.pool(LABELLED, window=1024, windows_per_class=60, scaling="centred")
+    auto = methods.get("auto")
+    return pool, adapting.prepared(recordings, pool, auto, AdaptationConfig(), uses_rpm=True)
+
+
+def adapt(model, recordings):
+    """Adapt a model without training it again."""
+    return adapting.adapted(model, *prepared(recordings), Journal())
+
+
 @pytest.fixture(scope="module")
 def new():
     return [run(fault, NEW_HZ, seed) for fault in FAULTS for seed in (5, 6)]
@@ -51,17 +68,18 @@ def adapted(new):
 
 def test_the_new_speed_becomes_familiar_and_the_old_one_stays_so(unadapted, adapted):
     assert verdicts(unadapted, NEW_HZ) == ["unfamiliar"] * 3
-    assert verdicts(adapted, NEW_HZ) == verdicts(adapted, OLD_HZ) == list(FAULTS)
-    bare = replace(run("inner", NEW_HZ, seed=99), rpm=None)
-    assert adapted.diagnose(bare).verdict == "inner"  # It is taken to run at the new speed.
-    assert adapted.summary.adaptation["matched"] == dict.fromkeys(FAULTS, 2)
+    assert verdicts(adapted, NEW_HZ, ["healthy", "outer"]) == ["healthy", "outer"]
+    assert verdicts(adapted, OLD_HZ) == list(FAULTS)
+    bare = replace(run("outer", NEW_HZ, seed=99), rpm=None)
+    assert adapted.diagnose(bare).verdict == "outer"  # It is taken to run at the new speed.
+    assert adapted.summary.adaptation["matched"] == {"healthy": 2, "outer": 2}
     assert adapted.summary.accuracy == unadapted.summary.accuracy
     assert "says nothing about the new condition" in adapted.report
 
 
 def test_healthy_recordings_and_an_unknown_fault_teach_only_what_is_healthy(unadapted):
     plant = [run("healthy", NEW_HZ, seed) for seed in range(9)] + [run("worn_gear", NEW_HZ, 0)]
-    model = train(adapt_to=plant)
+    model = adapt(unadapted, plant)
     assert set(model.summary.adaptation["matched"]) == {"healthy"}
     assert verdicts(model, NEW_HZ, ["healthy", "worn_gear"]) == ["healthy", "unfamiliar"]
     later_fault = run("outer", NEW_HZ, seed=99)
@@ -69,22 +87,54 @@ def test_healthy_recordings_and_an_unknown_fault_teach_only_what_is_healthy(unad
     assert model.diagnose(later_fault).probabilities == pytest.approx(before, abs=0.01)
 
 
-def test_a_strange_sound_at_a_trained_speed_is_not_learnt():
-    model = train(adapt_to=[run("healthy", NEW_HZ, 0), run("worn_gear", OLD_HZ, 0)])
+@pytest.mark.parametrize("beside", [["healthy"] * 9, ["healthy", "inner", "outer"]])
+def test_a_fault_that_was_never_trained_on_stays_unfamiliar(unadapted, beside):
+    recordings = [run(fault, NEW_HZ, seed) for seed, fault in enumerate([*beside, "ball"])]
+    model = adapt(unadapted, recordings)
+    assert verdicts(model, NEW_HZ, ["healthy", "ball"]) == ["healthy", "unfamiliar"]
+
+
+def test_a_strange_sound_at_a_trained_speed_is_not_learnt(unadapted):
+    model = adapt(unadapted, [run("healthy", NEW_HZ, 0), run("worn_gear", OLD_HZ, 0)])
     assert model.summary.adaptation["matched"] == {"healthy": 1}
 
 
-def test_faults_with_one_spectrum_are_not_guessed_at_without_the_rpm(new):
-    model = train(adapt_to=[replace(recording, rpm=None) for recording in new])
+def test_faults_with_one_spectrum_are_not_guessed_at_without_the_rpm(unadapted, new):
+    model = adapt(unadapted, [replace(recording, rpm=None) for recording in new])
     assert model.summary.adaptation["matched"] == {"healthy": 2}
 
 
-def test_a_sound_stays_unfamiliar_if_the_classifier_mistakes_it(new, monkeypatch):
-    """The networks' techniques have no landmarks, and may not agree with the matching."""
-    monkeypatch.setattr(Landmarks, "applied", lambda self, probabilities, *_: probabilities)
-    model = train(adapt_to=new)
-    assert "inner" not in model.summary.adaptation["matched"]
-    assert verdicts(model, NEW_HZ, ["inner", "outer"]) == ["unfamiliar", "outer"]
+def test_a_fault_that_the_classifier_mistakes_gets_its_label_but_no_verdict(unadapted, adapted):
+    recording = run("inner", NEW_HZ, seed=99)
+    assert unadapted.diagnose(recording).label != "inner"
+    diagnosis = adapted.diagnose(recording)
+    assert (diagnosis.label, diagnosis.verdict) == ("inner", "unfamiliar")
+
+
+def test_a_doubted_landmark_keeps_its_label_and_gives_no_verdict(adapted):
+    landmarks = adapted.landmarks.doubting(range(len(FAULTS)))
+    landmarks.check(channels=1, classes=len(FAULTS))
+    diagnosis = replace(adapted, landmarks=landmarks).diagnose(run("outer", NEW_HZ, seed=99))
+    assert (diagnosis.label, diagnosis.verdict) == ("outer", "unfamiliar")
+    assert diagnosis.confidence == pytest.approx(0.45, abs=0.01)
+
+
+def test_healthy_recordings_alone_are_not_learnt_if_a_trained_fault_could_hide_in_them(unadapted):
+    views = {
+        name: view._replace(centres=view.centres[[0, 0, 2]])  # "inner" sounds healthy
+        for name, view in unadapted.detector.views.items()
+    }
+    deaf = replace(unadapted, detector=unadapted.detector._replace(views=views))
+    model = adapt(deaf, [run("healthy", NEW_HZ, seed) for seed in range(3)])
+    assert verdicts(model, NEW_HZ, ["healthy"]) == ["unfamiliar"]
+    assert "inner could pass as healthy" in " ".join(model.summary.notes)
+
+
+def test_a_healthy_machine_beside_loud_faults_is_not_taken_for_idle():
+    gains = {"healthy": 1, "inner": 100, "outer": 100, "ball": 100, "worn_gear": 0.01}
+    runs = [replace(run(fault, NEW_HZ, seed=0), source=fault) for fault in gains]
+    _, new = prepared([replace(one, signal=gains[one.source] * one.signal) for one in runs])
+    assert {one.source for one in new.recordings} == {"healthy", "inner", "outer", "ball"}
 
 
 def test_without_a_word_for_healthy_a_plant_gets_no_label_that_it_did_not_have(unadapted):

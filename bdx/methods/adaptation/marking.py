@@ -24,7 +24,9 @@ _MOST_UNMATCHED = 64  # groups that get a landmark
 class Matched(NamedTuple):
     """What unlabelled windows turned out to be."""
 
-    groups: list[Group]  # They name their recordings as `Unlabelled.recordings` does.
+    # They name their recordings as `Unlabelled.recordings` does.
+    groups: list[Group]
+    marked: list[Group]  # those that have a landmark, in the order of the landmarks
     landmarks: Landmarks | None  # None if no group has a class
 
 
@@ -56,16 +58,21 @@ def matched(
     groups = matching.match(space, features, recordings, conditions=conditions, healthy=healthy)
     speeds = unlabelled.speeds[first_windows]
     groups = _only_at_new_speeds(groups, speeds, facts.speeds)
-    landmarks = None
-    if known := [group.recordings for group in groups if group.label != UNMATCHED]:
+    named = [group for group in groups if group.label != UNMATCHED]
+    unnamed = [group for group in groups if group.label == UNMATCHED]
+    unnamed.sort(key=lambda group: -len(group.recordings))
+    marked, landmarks = [], None
+    if named:
+        marked = named + unnamed[:_MOST_UNMATCHED]
+        known = np.concatenate([group.recordings for group in named])
         landmarks = Landmarks(
             views=np.array(len(views.names)),
             nominal=np.array(views.nominal, np.float32),
-            assumed_speed=_shared_speed(speeds[np.concatenate(known)]),
-            **_places(space, groups, features, recordings, offset=labelled.mean(0)),
+            assumed_speed=_shared_speed(speeds[known]),
+            **_places(space, marked, features, recordings, offset=labelled.mean(0)),
         )
-    named = [group._replace(recordings=numbers[group.recordings]) for group in groups]
-    return Matched(named, landmarks)
+    renumbered = [group._replace(recordings=numbers[group.recordings]) for group in named + unnamed]
+    return Matched(renumbered, renumbered[: len(marked)], landmarks)
 
 
 def _views(facts: Facts, unlabelled: Unlabelled) -> Views:
@@ -129,7 +136,7 @@ def _places(
 ) -> dict[str, np.ndarray]:
     """Return the fields that place the `Landmarks`.
 
-    Each matched group gets a landmark, and every other sound gets one without a vote.
+    The groups get the first landmarks, in their order. Only a matched one has a vote.
     """
     classes = len(space.centres)
     points = space.applied(features)
@@ -139,9 +146,7 @@ def _places(
         return points[np.isin(recordings, group.recordings)].mean(0)
 
     named = [group for group in groups if group.label != UNMATCHED]
-    unnamed = [group for group in groups if group.label == UNMATCHED]
-    unnamed.sort(key=lambda group: -len(group.recordings))
-    centres = [*map(centre_of, named + unnamed[:_MOST_UNMATCHED]), *space.centres]
+    centres = [*map(centre_of, groups), *space.centres]
     # A class that was not heard at a condition probably moves as those do that were.
     for condition in sorted({group.condition for group in named}):
         heard = [group for group in named if group.condition == condition]
@@ -155,9 +160,12 @@ def _places(
     variance = max(new_variance, space.noise / len(basis), 1e-12)
     reaches = np.zeros(len(centres))
     votes = np.zeros((len(centres), classes))
-    for row, group in enumerate(named):
-        reaches[row] = space.gaps[group.label] ** 2 / variance + 2 * axes
-        votes[row, group.label] = group.trust
+    for row, group in enumerate(groups):
+        gap = space.gaps.max()
+        if group.label != UNMATCHED:
+            gap = space.gaps[group.label]
+            votes[row, group.label] = group.trust
+        reaches[row] = gap**2 / variance + 2 * axes
 
     scaled = basis / np.sqrt(variance)
     fields = {

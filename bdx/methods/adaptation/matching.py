@@ -41,7 +41,13 @@ class Group(NamedTuple):
     recordings: np.ndarray  # their numbers, with the most typical first
     condition: int
     label: int  # or `UNMATCHED`
-    trust: float  # the probability that the label is right
+    is_complete: bool  # whether every class has a group of its own at this condition
+    holds_most: bool  # whether it has over two thirds of its condition's windows
+
+    @property
+    def trust(self) -> float:
+        """The probability that the label is right."""
+        return _TRUST_IF_COMPLETE if self.is_complete else _TRUST
 
 
 class _Guess(NamedTuple):
@@ -97,11 +103,18 @@ def match(
         numbers = _alike(whitening, means[members])
         centres = means_of(means[members], numbers)
         sizes = np.bincount(numbers, weights=windows[members])
-        labels, trust = _named(whitening, centres, sizes, healthy=healthy)
+        labels, is_complete = _named(whitening, centres, sizes, healthy=healthy)
         for number, label in enumerate(labels.tolist()):
             alike = members[numbers == number]
             off_centre = np.linalg.norm(means[alike] - centres[number], axis=1)
-            groups.append(Group(alike[off_centre.argsort()], condition, label, trust))
+            group = Group(
+                recordings=alike[off_centre.argsort()],
+                condition=condition,
+                label=label,
+                is_complete=is_complete,
+                holds_most=bool(_holds_most(sizes)[number]),
+            )
+            groups.append(group)
     return groups
 
 
@@ -123,8 +136,8 @@ def _alike(whitening: Whitening, means: np.ndarray) -> np.ndarray:
 
 def _named(
     whitening: Whitening, means: np.ndarray, sizes: np.ndarray, *, healthy: int | None
-) -> tuple[np.ndarray, float]:
-    """Return the class of each of a condition's groups `[group, axis]`, and the trust in those."""
+) -> tuple[np.ndarray, bool]:
+    """Return the class of each of a condition's groups `[group, axis]`, and `Group.is_complete`."""
     between = span_of(whitening.centres)
     points, centres = means @ between, whitening.centres @ between
     guesses = [_guess(points, centres, one_each=one_each) for one_each in (False, True)]
@@ -144,11 +157,15 @@ def _named(
         if (claims[group] - rivals < np.log(_LEAST_CLAIM)).any():
             continue
         # A plant runs healthy most of the time, and a false alarm on all of that costs most.
-        holds_most = sizes[group] > 2 * sizes[others].sum()
-        if holds_most and healthy not in (None, classes[group]):
+        if _holds_most(sizes)[group] and healthy not in (None, classes[group]):
             continue
         named[group] = classes[group]
-    return named, _TRUST_IF_COMPLETE if is_complete else _TRUST
+    return named, is_complete
+
+
+def _holds_most(sizes: np.ndarray) -> np.ndarray:
+    """Tell for each group whether it has over twice the windows of all the others."""
+    return sizes > 2 * (sizes.sum() - sizes)
 
 
 def _nameable(whitening: Whitening, healthy: int | None) -> np.ndarray:
