@@ -1,6 +1,6 @@
 """What unlabelled recordings of a new condition gain, and what they risk.
 
-    python -m benchmarks.adaptation DATA [--tasks hit adi sadbn ...] [--models FOLDER]
+    python -m benchmarks.adaptation DATA [--tasks hit adi unknown_hit ...] [--models FOLDER]
 
 DATA holds cwru/, hit/, adi/ and mfpt/. A model adapts to the first half of each new recording, and
 is scored on the second half. `match` trains nothing, so each model is trained once, and then
@@ -11,47 +11,28 @@ import argparse
 import json
 import logging
 import tempfile
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 import bdx
 from bdx import methods
-from bdx.core.settings import override
 from bdx.datasets.simulate import FAULTS, Rig, simulate
 from bdx.diagnosis import adapting, train
 from bdx.methods import adaptation
-from bdx.methods.adaptation import AdaptationConfig, Unlabelled
-from bdx.methods.recipe import Facts, Job
+from bdx.methods.adaptation import AdaptationConfig
 from bdx.pipeline import windows
 from bdx.training.journal import Journal
-from bdx.training.trainer import Examples, Task
 from benchmarks import common, rigs
 
-LEFT_OUT_SPEED = {"hit": "1200", "adi": "2400"}
 # A brief training, for the tasks that need many models.
 BRIEF = {"method.steps": 500, "method.noisy_copies": 0}
-FURTHEST_LOADS = "03"
+# Each fault that is left out needs a model of its own.
+BRIEFEST = BRIEF | {"method.steps": 300, "data.windows_per_class": 40}
 SIMULATED_RIGS = 4
-TEST_WINDOWS = 100  # of each class, at a new load
-
-
-class Network(NamedTuple):
-    """What a network is measured with, across CWRU's loads."""
-
-    settings: dict
-    techniques: tuple[str, ...]
-    loads: str
-
-
-NETWORKS = {
-    "sadbn": Network({"structure": "100-100"}, ("match", "coral", "mmd", "dann"), loads="0123"),
-    # It is much slower, but has batch norm.
-    "ckam": Network({}, ("match", "adabn"), loads=FURTHEST_LOADS),
-}
 
 
 def recordings_of(data, rig):
@@ -68,7 +49,8 @@ class Trained:
             bdx.train(recordings, settings=settings, out=folder)
         self.model = bdx.load(folder)
         window = self.model.steps.window
-        count = train.default_count(recordings, window)
+        count = (settings or {}).get("data.windows_per_class")
+        count = count or train.default_count(recordings, window)
         self.pool = windows.pool(
             recordings, window=window, windows_per_class=count, scaling=self.model.steps.scaling
         )
@@ -153,11 +135,12 @@ def summed(cases):
     }
 
 
-def each_speed_left_out(rig, data, models):
+def each_speed_left_out(rig, data, speeds=None):
+    """Yield a name, the old recordings and the new ones, for each of `speeds` or else of all."""
     recordings = recordings_of(data, rig)
-    for speed, new in by_condition(recordings).items():
-        old = [one for one in recordings if one.condition != speed]
-        yield speed, (Trained(old, models / f"{rig} {speed}"), new, old)
+    by_speed = by_condition(recordings)
+    for speed in speeds or by_speed:
+        yield speed, [one for one in recordings if one.condition != speed], by_speed[speed]
 
 
 def hit_from_one_speed(data, models):
@@ -174,7 +157,7 @@ def by_condition(recordings):
     return {name: [one for one in recordings if one.condition == name] for name in names}
 
 
-def mfpt_loads(data, models):
+def mfpt_loads(data):
     """Train at the two lightest loads and adapt to the heaviest, and the other way round."""
     by_name = {Path(one.source).stem: one for one in rigs.listed(data, "mfpt")}
 
@@ -182,14 +165,16 @@ def mfpt_loads(data, models):
         faults = [f"{race}RaceFault_vload_{load}" for race in ("Inner", "Outer") for load in loads]
         return [by_name[name] for name in (f"baseline_{baseline}", *faults)]
 
-    for name, old, new in (
-        ("light to heavy", chosen(1, 1, 2), chosen(3, 7)),
-        ("heavy to light", chosen(3, 6, 7), chosen(1, 1)),
-    ):
-        yield name, (Trained(old, models / f"mfpt {name}", BRIEF), new, old)
+    yield "light to heavy", chosen(1, 1, 2), chosen(3, 7)
+    yield "heavy to light", chosen(3, 6, 7), chosen(1, 1)
 
 
-def simulated_rigs(data, models):
+def cwru_loads(data):
+    """Train at the lightest load and adapt to the heaviest."""
+    yield "0 to 3", rigs.ten_classes(data, "0"), rigs.ten_classes(data, "3")
+
+
+def simulated_rigs(data):
     """Draw rigs, train at one speed or two, and adapt to one that is a quarter faster or slower."""
 
     def runs(rig, shaft_hz, seed):
@@ -205,133 +190,95 @@ def simulated_rigs(data, models):
         change = 1.25 if is_faster else 0.75
         old = runs(rig, shaft_hz, seed=0)
         old += runs(rig, shaft_hz / change if has_two_speeds else shaft_hz, seed=1)
-        trained = Trained(old, models / f"simulated {number}", BRIEF)
-        yield str(number), (trained, runs(rig, shaft_hz * change, seed=2), old)
+        yield str(number), old, runs(rig, shaft_hz * change, seed=2)
 
 
-def unknown(data, models):
-    """Leave out a speed and three faults in turn, and give the verdicts on that fault."""
-    found = {}
-    for rig, speed in LEFT_OUT_SPEED.items():
-        recordings = recordings_of(data, rig)
-        new = [one for one in recordings if one.condition == speed]
-        unlabelled = rigs.between(new, 0, 0.5)
-        verdicts = {}
-        faulty = [one for one in new if not rigs.is_healthy(one)]
-        for whole in sorted(faulty, key=lambda one: one.label)[:6:2]:
-            [fault], [tested] = rigs.between([whole], 0, 0.5), rigs.between([whole], 0.5, 1)
-            old = [one for one in recordings if one.condition != speed and one.label != fault.label]
-            trained = Trained(old, models / f"{rig} {speed} without {fault.label}", BRIEF)
-            window = trained.model.steps.window
-            by_mix = {
-                "without": trained.model,
-                "all healthy": trained.adapted(plant(unlabelled, [], window)),
-                "nine in ten, with it": trained.adapted(plant(unlabelled, [fault], window)),
-                "balanced, with it": trained.adapted(unlabelled),
-            }
-            verdicts[fault.label] = {
-                mix: model.diagnose(tested).verdict for mix, model in by_mix.items()
-            }
-            common.say(rig=rig, fault=fault.label, **verdicts[fault.label])
-        found[rig] = verdicts
-    return found
+def with_every_fault(rig, splits, settings, data, models):
+    """Train on the old recordings of each of `splits(data)`."""
+    for name, old, new in splits(data):
+        yield name, (Trained(old, models / f"{rig} {name}", settings), new, old)
 
 
-def windows_at(data, load, pool, *, start, stop, counts):
-    """Return windows of a share of each class's recording, with their labels and speeds."""
-    by_class = sorted(
-        rigs.between(rigs.ten_classes(data, load), start, stop), key=lambda r: r.label
-    )
-    cut = [
-        windows.cover([recording], pool.preprocessing, count)
-        for recording, count in zip(by_class, counts, strict=True)
-    ]
-    labels = np.repeat(np.arange(len(cut)), counts)
-    speeds = np.array([one.rpm / 60 / one.sample_rate_hz for one in by_class], np.float32)
-    return np.concatenate(cut), labels, speeds[labels]
+def outcome(model, recording):
+    """Return "flagged", "right", or what a wrong verdict says: "as healthy" or "as a fault"."""
+    diagnosis = model.diagnose(recording)
+    if diagnosis.flagged:
+        return "flagged"
+    if diagnosis.verdict == recording.label:
+        return "right"
+    healthy = model.labels[adaptation.healthy_class(model.labels)]
+    return "as healthy" if diagnosis.verdict == healthy else "as a fault"
 
 
-def across_loads(data, name, source, journal):
-    """Return the accuracies of a network of one load, by technique, mix and new load."""
-    method = methods.get(name)
-    network = NETWORKS[name]
-    config = override(method.config, network.settings)
-    recordings = rigs.ten_classes(data, source)
-    pool = windows.pool(recordings, window=method.window, windows_per_class=300, scaling="centred")
-    part, watched = pool.part, pool.part.sample(64)
-    task = Task(Examples(part.windows, part.labels), Examples(watched.windows, watched.labels))
-    facts = Facts(12_000, part.speeds, watched.speeds, recordings=part.places[:, 0])
-    job = Job([task], classes=len(pool.classes), facts=[facts], journal=journal)
-    fits = method.complete(config, job)
-
-    healthy = adaptation.healthy_class(pool.classes)
-    evenly = np.full(len(pool.classes), TEST_WINDOWS)
-    mostly_healthy = np.where(np.arange(len(evenly)) == healthy, 810, 10)
-    for target in network.loads.replace(source, ""):
-        tested, labels, test_speeds = windows_at(
-            data, target, pool, start=0.5, stop=1, counts=evenly
-        )
-        by_way = {("none", "balanced"): fits[0]}
-        mixes = {"balanced": evenly}
-        if {source, target} == set(FURTHEST_LOADS):
-            mixes["nine in ten"] = mostly_healthy
-            by_way["none", "nine in ten"] = fits[0]
-        for mix, wanted in mixes.items():
-            inputs, numbers, speeds = windows_at(
-                data, target, pool, start=0, stop=0.5, counts=wanted
-            )
-            # Each class has one recording. A shuffle keeps its number from telling the class.
-            shuffled = np.random.default_rng(0).permutation(len(wanted))[numbers]
-            new = [Unlabelled(inputs, speeds, shuffled, healthy=healthy)]
-            further = replace(job, journal=journal.within(f"to {target} {mix}"))
-            for technique in network.techniques:
-                how = AdaptationConfig(technique)
-                [fit] = adaptation.adapted(method, config, further, fits, new, how)
-                by_way[technique, mix] = fit
-        for (technique, mix), fit in by_way.items():
-            right = fit.classifier.probabilities(tested, test_speeds).argmax(1) == labels
-            old = fit.classifier.probabilities(part.windows, part.speeds).argmax(1) == part.labels
-            figures = {
-                "accuracy": right.mean(),
-                "false_alarm_rate": 1 - right[labels == healthy].mean(),
-                "old_load": old.mean(),
-            }
-            common.say(network=name, pair=f"{source}>{target}", how=technique, mix=mix, **figures)
-            yield f"{technique}, {mix}", figures
-            if mix == "balanced" and network.loads != FURTHEST_LOADS and len(mixes) > 1:
-                yield f"{technique}, balanced, furthest loads", figures
-
-
-def loads(name, data, models):
-    """Train a network at one of CWRU's loads, and adapt it to each other one."""
-    by_way = {}
-    for source in NETWORKS[name].loads:
-        journal = Journal(models / f"{name} {source}")
-        for way, figures in across_loads(data, name, source, journal):
-            by_way.setdefault(way, []).append(figures)
+def with_unknown_fault(trained, new, label):
+    """Count the outcomes by mix, for a model that was never trained on the fault `label`."""
+    unlabelled, tested = rigs.between(new, 0, 0.5), rigs.between(new, 0.5, 1)
+    [healthy] = filter(rigs.is_healthy, unlabelled)
+    [unknown] = [one for one in unlabelled if one.label == label]
+    known = [one for one in unlabelled if one.label not in (label, healthy.label)]
+    # Which known faults are missing from a mix changes with the unknown one.
+    order = np.random.default_rng(sorted(one.label for one in new).index(label))
+    known = [known[index] for index in order.permutation(len(known))]
+    window = trained.model.steps.window
+    mixes = {
+        "all healthy": plant(unlabelled, [], window),
+        "every fault, without it": [healthy, *known],
+        "nine in ten, with it": plant(unlabelled, [unknown], window),
+        "half of the faults, with it": [healthy, unknown, *known[: len(known) // 2]],
+        "all faults but one, with it": [healthy, unknown, *known[1:]],
+        "every fault, with it": unlabelled,
+    }
+    models = {"without": trained.model}
+    models |= {mix: trained.adapted(recordings) for mix, recordings in mixes.items()}
+    kinds = {label: "unknown", healthy.label: "healthy"}
     return {
-        way: combined(pairs, np.mean)
-        | {"worst_pair": min(one["accuracy"] for one in pairs), "pairs": len(pairs)}
-        for way, pairs in by_way.items()
+        mix: Counter(f"{kinds.get(one.label, 'known')} {outcome(model, one)}" for one in tested)
+        for mix, model in models.items()
     }
 
 
+def each_fault_left_out(rig, splits, data, models):
+    """Leave each fault out of the training in turn, and sum the outcomes at the new condition."""
+    totals = {}
+    for name, old, new in splits(data):
+        for label in sorted({one.label for one in new if not rigs.is_healthy(one)}):
+            known = [one for one in old if one.label != label]
+            trained = Trained(known, models / f"{rig} {name} never {label}", BRIEFEST)
+            by_mix = with_unknown_fault(trained, new, label)
+            # What the model lets through even where it was trained.
+            at_home = rigs.between([one for one in old if one.label == label][-1:], 0.5, 1)
+            by_mix["old condition"] = Counter(
+                f"unknown {outcome(trained.model, one)}" for one in at_home
+            )
+            for mix, outcomes in by_mix.items():
+                totals.setdefault(mix, Counter()).update(outcomes)
+            flagged = {mix: outcomes["unknown flagged"] for mix, outcomes in by_mix.items()}
+            common.say(case=name, fault=label, **flagged)
+    return {mix: dict(sorted(outcomes.items())) for mix, outcomes in totals.items()}
+
+
 CASES = {
-    "hit": partial(each_speed_left_out, "hit"),
+    "hit": partial(with_every_fault, "hit", partial(each_speed_left_out, "hit"), None),
     "hit_pairs": hit_from_one_speed,
-    "adi": partial(each_speed_left_out, "adi"),
+    "adi": partial(with_every_fault, "adi", partial(each_speed_left_out, "adi"), None),
+    "mfpt": partial(with_every_fault, "mfpt", mfpt_loads, BRIEF),
+    "simulated": partial(with_every_fault, "simulated", simulated_rigs, BRIEF),
+}
+UNKNOWN = {
+    "hit": partial(each_speed_left_out, "hit"),
+    "adi": partial(each_speed_left_out, "adi", speeds=("1200", "2400")),
+    "cwru": cwru_loads,
     "mfpt": mfpt_loads,
     "simulated": simulated_rigs,
 }
-TASKS = [*CASES, "unknown", *NETWORKS]
+TASKS = [*CASES, *(f"unknown_{rig}" for rig in UNKNOWN)]
 
 
 def measured(task, data, models):
     if task in CASES:
         return summed(CASES[task](data, models))
-    if task in NETWORKS:
-        return loads(task, data, models)
-    return unknown(data, models)
+    rig = task.removeprefix("unknown_")
+    return each_fault_left_out(rig, UNKNOWN[rig], data, models)
 
 
 def main():
