@@ -9,6 +9,7 @@ from bdx.condition.findings import Screening
 from bdx.condition.screening import is_one_recording
 from bdx.condition.wording import NO_CLEAN_BILL
 from bdx.core.errors import BdxError
+from bdx.core.recording import spoken
 from bdx.signal.velocity import STRICTEST_CLASS, ZONE_MEANINGS
 
 # What describes a machine, for every command that screens.
@@ -115,4 +116,4 @@ def _speed(result: Screening) -> str:
 
 def _velocity(result: Screening) -> str:
     channel = max(result.velocities_mm_s, key=result.velocities_mm_s.__getitem__)
-    return f"{result.velocity_mm_s:.3g} mm/s on {channel}, zone {result.zone}"
+    return f"{result.velocity_mm_s:.3g} mm/s on {spoken(channel)}, zone {result.zone}"

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bdx.condition.findings import Finding
+from bdx.core.recording import spoken
 from bdx.signal.velocity import ZONE_LIMITS, Velocity
 
 _IN_STEP = 0.5  # the share of the mean square that the shaft's lines must hold
@@ -40,13 +41,14 @@ def rotor_findings(
         if pattern is None:
             continue
         fault, order, seen = pattern
+        level = f"the velocity is a high {velocity.rms_mm_s:.3g} mm/s"
         finding = Finding(
             fault=fault,
             score=velocity.rms_mm_s / limit_mm_s,
             channel=channel,
             frequency_hz=order * shaft_hz,
             order=order,
-            evidence=f"{channel} moves at a high {velocity.rms_mm_s:.3g} mm/s, and {seen}.",
+            evidence=f"On {spoken(channel)}, {level}, and {seen}.",
         )
         found.setdefault(fault, finding)
     return list(found.values())

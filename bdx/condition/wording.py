@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from bdx.condition import innocent
 from bdx.condition.evidence import PARTING_LINES, RACES, Evidence, is_partable, turns_to_part
 from bdx.condition.explanation import DRIVE, UNPLACED, Explanation, Family
+from bdx.core.recording import spoken
 
 NO_CLEAN_BILL = (
     "A verdict of none is no clean bill of health: a fault can be too young, too smooth or too "
@@ -36,9 +37,9 @@ def bearing_evidence(
     lowest_hz, highest_hz = evidence.band_hz[family.view]
     count = sum(nats > _SHOWS for nats in family.harmonics)
     seen = (
-        f"Impacts on {channel} repeat at {family.order * evidence.shaft_hz:.1f} Hz, or {order:.2f} "
-        f"times a turn, in the band from {lowest_hz:.0f} to {highest_hz:.0f} Hz, with {count} of "
-        f"{len(family.harmonics)} harmonics"
+        f"Impacts on {spoken(channel)} repeat at {family.order * evidence.shaft_hz:.1f} Hz, or "
+        f"{order:.2f} times a turn, in the band from {lowest_hz:.0f} to {highest_hz:.0f} Hz, with "
+        f"{count} of {len(family.harmonics)} harmonics"
     )
     if family.sidebands > _SHOWS and family.fault != UNPLACED:
         seen += f" and sidebands of the {'cage' if family.fault == 'ball' else 'shaft'}"

@@ -198,3 +198,12 @@ def listed(names: Sequence[str], most: int = 40) -> str:
     """
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def spoken(channel: str) -> str:
+    """Return what a sentence calls a channel, whose name may be a bare number.
+
+    >>> spoken("1"), spoken("drive end")
+    ('sensor 1', 'drive end')
+    """
+    return f"sensor {channel}" if channel.isdecimal() else channel

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from bdx.core.recording import spoken
 from bdx.report import page
 from bdx.report.page import (
     Badge,
@@ -70,7 +71,7 @@ def _when(time: str | None) -> str:
 
 def _fault(fault: str | None, channel: str) -> str:
     name = FAULT_NAMES.get(fault, fault.capitalize()) if fault else "Unknown cause"
-    return f"{name}, at sensor {channel}" if channel.isdecimal() else f"{name}, at {channel}"
+    return f"{name}, at {spoken(channel)}"
 
 
 def _row(condition: "Condition") -> tuple[object, ...]:

@@ -189,6 +189,14 @@ def test_a_rotor_is_blamed_only_at_a_high_velocity(rig, tones, fault, order):
         assert (faults(unknown), unknown.velocity_mm_s, unknown.zone) == ([], None, None)
 
 
+def test_the_evidence_calls_a_numbered_channel_a_sensor(rig):
+    signal = rig().fault("outer").tones({1: 8}).recording().signal
+    recording = bdx.Recording(signal, sample_rate_hz=8000, channels=("2",))
+    bearing, rotor = bdx.screen(recording, rpm=1500, bearing="6203", signal_unit="mm/s").findings
+    assert bearing.evidence.startswith("Impacts on sensor 2 repeat at ")
+    assert rotor.evidence.startswith("On sensor 2, the velocity is a high ")
+
+
 def test_a_high_velocity_out_of_step_is_not_the_rotors(rig):
     found = rig().tones({1: 1, 7.3: 10}).screen(signal_unit="mm/s")
     assert (faults(found), found.zone) == ([], "D")

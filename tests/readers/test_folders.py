@@ -82,6 +82,24 @@ def test_notes_are_left_out_and_named(data, where, name, caplog):
     assert name in caplog.text
 
 
+def test_each_reason_to_leave_files_out_gets_one_warning(data, caplog):
+    write(data / "stray.csv", ROWS)
+    (data / "outer" / "run2.csv").symlink_to("run1.csv")
+    photos = [data / "healthy" / f"photo{number}.jpg" for number in (1, 2, 3, 10, 11)]
+    for photo in photos:
+        write(photo, NOTES["photo.jpg"])
+    notes = data / "outer" / "README.txt"
+    write(notes, NOTES["README.txt"])
+
+    assert listed(data) == CLEAN
+    named = ", ".join(map(str, [notes, *photos[:4]]))  # What may pass for a recording leads.
+    assert caplog.messages == [
+        f"Left out, as outside a label's folder: {data / 'stray.csv'}.",
+        f"Left out, as links to files that are counted already: {data / 'outer' / 'run2.csv'}.",
+        f"Left out, as no recordings of vibration: {named} and 1 more.",
+    ]
+
+
 def test_a_sheet_of_notes_is_left_out(data):
     book = openpyxl.Workbook()
     for row in (("machine", "rpm"), ("pump", 1750), ("fan", 900)):

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from bdx.condition.explanation import UNPLACED
 from bdx.condition.monitoring.baseline import Baseline
 from bdx.condition.monitoring.indicators import Indicator
 from bdx.condition.monitoring.reading import Sighting
 from bdx.condition.wording import PARTS
 
-BEARING_FAULTS = (*PARTS, "bearing")
+BEARING_FAULTS = (*PARTS, UNPLACED)
 
 
 class Rise(NamedTuple):
@@ -57,7 +58,6 @@ class Alarm:
     zone_mm_s: float = 0.0
     votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     sightings: dict[str, Sighting] = field(default_factory=dict)
-    is_blamed: bool = False  # whether it is where a fault began, and no neighbour
     samples: int = 0  # since it began
     screened_at_db: float = 0.0
 
@@ -77,7 +77,7 @@ class Alarm:
             return max(placed, key=self.votes.__getitem__)
         if len(self.risen_parts) == 1 and self.is_line_first:
             return next(iter(self.risen_parts))
-        return "bearing" if self.votes["bearing"] else None
+        return UNPLACED if self.votes[UNPLACED] else None
 
     def add(self, sightings: Sequence[Sighting]) -> None:
         """Count what `screen` has found."""

@@ -98,14 +98,12 @@ class Watch:
                 sensor.silent_since = None
             elif sensor.silent_since is None:
                 sensor.silent_since = place
-        courses = {name: self._judge(event, name, sample) for name, sample in heard.items()}
+        courses = {name: self._judge(event, name, sample, faults) for name, sample in heard.items()}
         self.is_in_doubt = any(course.is_in_doubt for course in courses.values())
         self._look_first(event, courses)
         alarms = {name: sensor.alarm for name, sensor in self.sensors.items() if sensor.alarm}
         if alarms:
             faults = blame.faults_of(alarms)
-            for name, alarm in alarms.items():
-                alarm.is_blamed = any(fault.source == name for fault in faults)
             state = ALERT if faults[0].danger_since is None else DANGER
         elif all(course.baseline.is_learning for course in courses.values()):
             state = LEARNING
@@ -131,9 +129,12 @@ class Watch:
         self._unheard.clear()
         self._first_looks.clear()
 
-    def _judge(self, event: Event, name: str, sample: Sample) -> Course:
+    def _judge(self, event: Event, name: str, sample: Sample, faults: Sequence[Blamed]) -> Course:
         channel = event.measured.measurement.channels[sample.channel]
-        return self.sensors[name].take(sample, lambda: self._screener(event.measured, channel))
+        is_blamed = any(fault.source == name for fault in faults)
+        return self.sensors[name].take(
+            sample, lambda: self._screener(event.measured, channel), is_blamed=is_blamed
+        )
 
     def _first_look_at(self, event: Event, sample: Sample) -> _FirstLook:
         for sensors, setting, look in self._first_looks:

@@ -82,8 +82,11 @@ class Sensor:
             other.hears_nothing_in(sample, is_same_speed=is_unknown) for other in others
         )
 
-    def take(self, sample: Sample, screen: Screen) -> Course:
-        """Judge a sample of the running machine, and return the course that it joined."""
+    def take(self, sample: Sample, screen: Screen, *, is_blamed: bool) -> Course:
+        """Judge a sample of the running machine, and return the course that it joined.
+
+        `is_blamed` tells whether a standing fault began at this sensor, and not at a neighbour.
+        """
         course = self._course_for(sample)
         baseline = course.baseline
         course.samples.append(sample)
@@ -94,7 +97,7 @@ class Sensor:
             baseline.learn(sample)
         course.is_in_doubt |= bool(sample.levels[_VELOCITY] >= self._zone_c_db)
         if course.is_in_doubt or self.alarm:
-            self._weigh(course, screen)
+            self._weigh(course, screen, is_blamed=is_blamed)
         return course
 
     def _course_for(self, sample: Sample) -> Course:
@@ -115,7 +118,7 @@ class Sensor:
         self.alarm = self.alarm or Alarm(course.samples[-1].event, course.baseline)
         return self.alarm
 
-    def _weigh(self, course: Course, screen: Screen) -> None:
+    def _weigh(self, course: Course, screen: Screen, *, is_blamed: bool) -> None:
         """Raise the alarm, or add to it, by what the last samples have in common."""
         sample, baseline = course.samples[-1], course.baseline
         if len(course.samples) < _RUNNING_IF_CLEAR:
@@ -141,7 +144,8 @@ class Sensor:
                 alarm.is_line_first |= not course.running[_OVERALL]
         if is_in_zone_c:
             alarm.zone_mm_s = max(alarm.zone_mm_s, 10 ** (float(held[_VELOCITY]) / 20))
-        _name(alarm, screen, has_new_line=len(alarm.risen_parts) > lines_before)
+        has_new_line = len(alarm.risen_parts) > lines_before
+        _name(alarm, screen, is_blamed=is_blamed, has_new_line=has_new_line)
         is_new = alarm.since == sample.event
         if alarm.danger_since is None and not is_new and self._is_dangerous(course, alarm):
             alarm.danger_since = sample.event
@@ -178,11 +182,11 @@ def _strength(indicator: Indicator, rise: Rise, levels: np.ndarray) -> float:
     return 0.0
 
 
-def _name(alarm: Alarm, screen: Screen, *, has_new_line: bool) -> None:
+def _name(alarm: Alarm, screen: Screen, *, is_blamed: bool, has_new_line: bool) -> None:
     """Ask `screen`, which is slow: ever more seldom and as the fault grows, until it is sure."""
     alarm.samples += 1
     is_sure = max(alarm.votes.values(), default=0) >= _SURE
-    if alarm.is_blamed:
+    if is_blamed:
         is_due = alarm.samples == 2 or math.isqrt(alarm.samples) ** 2 == alarm.samples
     else:  # It matters only if it has a fault of its own.
         is_due = alarm.samples == 1 or math.log2(alarm.samples) % 2 == 1

@@ -6,7 +6,7 @@ from bdx.condition.monitoring.alarm import BEARING_FAULTS, Alarm, Rise
 from bdx.condition.monitoring.baseline import LEARNING
 from bdx.condition.monitoring.blame import Blamed
 from bdx.condition.monitoring.indicators import Indicator
-from bdx.core.recording import listed
+from bdx.core.recording import listed, spoken
 from bdx.signal.velocity import ZONE_MEANINGS, is_motion, zone_of
 
 NO_SPEED = (
@@ -38,15 +38,6 @@ def when(moment: datetime) -> str:
     return moment.isoformat(" ", "minutes")
 
 
-def sensor(name: str) -> str:
-    """Return what a sentence calls a sensor.
-
-    >>> sensor("1"), sensor("drive end")
-    ('sensor 1', 'drive end')
-    """
-    return f"sensor {name}" if name.isdecimal() else name
-
-
 def shown_as(indicator: Indicator, unit: str) -> tuple[float, str]:
     """Return the factor and the unit with which people see an indicator of a sensor in `unit`."""
     if indicator.kind in ("line", "sidebands"):
@@ -64,7 +55,7 @@ def evidence(blamed: Blamed, alarm: Alarm, *, machine_class: str) -> str:
     risen = [
         _rose(indicator, alarm.rises[indicator], unit) for indicator in _telling(blamed, alarm)
     ]
-    sentences = [f"On {sensor(blamed.source)}, {' and '.join(risen)}."] if risen else []
+    sentences = [f"On {spoken(blamed.source)}, {' and '.join(risen)}."] if risen else []
     if alarm.zone_mm_s:
         zone = zone_of(alarm.zone_mm_s, machine_class)
         reached = f"The velocity reached {alarm.zone_mm_s:.3g} mm/s"
@@ -72,7 +63,7 @@ def evidence(blamed: Blamed, alarm: Alarm, *, machine_class: str) -> str:
     if blamed.fault in alarm.sightings:
         sentences.append(alarm.sightings[blamed.fault].evidence)
     if blamed.neighbours:
-        sentences.append(f"It has reached {listed(list(map(sensor, blamed.neighbours)), most=6)}.")
+        sentences.append(f"It has reached {listed(list(map(spoken, blamed.neighbours)), most=6)}.")
     return " ".join(sentences)
 
 
@@ -101,9 +92,9 @@ def _rounded(number: float) -> str:
 
 def next_step(blamed: Blamed, *, is_stopped: bool) -> str:
     """Say what to do about a fault."""
-    action = _ACTIONS.get(blamed.fault or "", f"inspect the machine at {sensor(blamed.source)}")
+    action = _ACTIONS.get(blamed.fault or "", f"inspect the machine at {spoken(blamed.source)}")
     if blamed.fault in BEARING_FAULTS:
-        action = f"replace the bearing at {sensor(blamed.source)}"
+        action = f"replace the bearing at {spoken(blamed.source)}"
     if is_stopped:
         return f"Before it runs again, {action}. Then mark the repair."
     if blamed.danger_since is not None:
