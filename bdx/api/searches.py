@@ -98,6 +98,7 @@ def tune(
     workdir: AnyPath | None = None,
     data_dir: AnyPath | None = None,
     sample_rate_hz: float | None = None,
+    rpm: float | None = None,
     channels: Sequence[str] = (),
     signal_unit: str | None = None,
     seed: int = 0,
@@ -116,7 +117,7 @@ def tune(
             cwru or seu.
         workdir: Keeps the history, the result and the model. A second call resumes. By default
             there is none.
-        data, settings, data_dir, sample_rate_hz, channels, signal_unit, seed: As for `search`.
+        data, settings, data_dir, sample_rate_hz, rpm, channels, signal_unit, seed: As for `search`.
         observer, logdir: As for `search`, too.
 
     Example:
@@ -136,7 +137,7 @@ def tune(
         (True, 2)
     """
     chosen = override(presets.for_own_module(config), settings or {})
-    given = Given(sample_rate_hz, channels=channels, signal_unit=signal_unit)
+    given = Given(sample_rate_hz, rpm=rpm, channels=channels, signal_unit=signal_unit)
     inputs = as_inputs(data, data_dir, given)
     with events.logged(observer, logdir) as observer:
         circumstances = Circumstances(optional_path(workdir), observer=observer)

@@ -63,6 +63,9 @@ def parse(
     except flags.UnrecognizedFlagError as error:
         hint = _hint(error.flagname, all_flags)
         raise BdxError(f"There is no flag --{error.flagname}.{hint}") from None
+    except flags.CantOpenFlagFileError as error:
+        cause = str(error).partition("flagfile: ")[2]
+        raise BdxError(f"--flagfile cannot be opened: {cause}. Check the path.") from None
     except flags.Error as error:
         raise BdxError(f"{error}. See --help.") from None
 

@@ -20,7 +20,7 @@ Commands:
   datasets    List the public data sets, with their licences and traps
   simulate    Write sample recordings to try these on
 
-Run `bdx COMMAND --help` for a command's flags."""
+Run `bdx COMMAND --help` for a command's flags, and `bdx --version` for the version."""
 
 _GIVEN = """\
   --sample_rate_hz=HZ   for files that do not state their rate

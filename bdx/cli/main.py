@@ -34,7 +34,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         arguments = sys.argv[1:]
     command, *command_arguments = arguments or ["help"]
     if command in ("help", *_HELP_FLAGS):
-        print(USAGE)
+        topic = command_arguments[0] if command_arguments else ""
+        print(COMMANDS.get(topic, USAGE))
+        return
+    if command == "--version":
+        print(_version())
         return
     if command in COMMANDS and any(flag in command_arguments for flag in _HELP_FLAGS):
         print(COMMANDS[command])
@@ -57,6 +61,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if command in _RESUMABLE:
             _fail(output.ABORTED, "aborted. Run the same command to resume.")
         _fail(output.ABORTED, "aborted.")
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    try:
+        return f"bdx {metadata.version('bdx-jax')}"
+    except metadata.PackageNotFoundError:
+        return "bdx, from a checkout that is not installed"
 
 
 def _print_the_log() -> None:

@@ -53,11 +53,14 @@ def run(arguments: Sequence[str], started: float) -> int:
 
 
 def _progress(started: float) -> Callable[[int, int], None]:
+    """Return a function that tells how far a slow run is, and then that all files are read."""
     told = started
 
     def tell(done: int, total: int) -> None:
         nonlocal told
-        if time.monotonic() - told > _TELL_EVERY_S:
+        is_due = time.monotonic() - told > _TELL_EVERY_S
+        is_last_of_slow_run = done == total and told > started
+        if is_due or is_last_of_slow_run:
             told = time.monotonic()
             output.tell(f"Read {done:,} of {total:,} files.")
 

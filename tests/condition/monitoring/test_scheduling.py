@@ -35,6 +35,17 @@ def listing(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
+@pytest.mark.parametrize(
+    ("seconds_before", "wanted"),
+    [(0, []), (60, ["Read 1 of 3 files.", "Read 3 of 3 files."])],
+)
+def test_progress_that_was_shown_ends_with_the_last_file(seconds_before, wanted, capsys):
+    tell = command._progress(time.monotonic() - seconds_before)
+    for done in (1, 2, 3):
+        tell(done, 3)
+    assert capsys.readouterr().err.splitlines() == wanted
+
+
 def test_a_second_run_reads_only_new_and_changed_files(bench, reads, tmp_path):
     paths = bench.write([*bench.healthy(12), *bench.healthy(5, fault="outer", sizes=8)])
     before = listing(bench.folder)
