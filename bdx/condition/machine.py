@@ -1,10 +1,12 @@
 """What the user knows of a machine: its bearing, its gears and its size."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bdx.core.errors import require, require_choice
 from bdx.core.recording import Recording
+from bdx.readers import manifest
 from bdx.signal.bearing import orders_in
 from bdx.signal.velocity import STRICTEST_CLASS, ZONE_LIMITS
 
@@ -51,3 +53,14 @@ class Machine:
     def of(self, recording: Recording) -> "Machine":
         """Return the machine with the bearing of a recording's manifest, if that has one."""
         return replace(self, orders=orders_in(recording) or self.orders)
+
+    def with_row(self, row: dict[str, str]) -> "Machine":
+        """Return the machine with the teeth and the class of a table's row, where it has them.
+
+        >>> machine = Machine().with_row({"teeth": "19,57", "machine_class": "Large rigid"})
+        >>> machine.meshes, machine.machine_class
+        ([19.0], 'large_rigid')
+        """
+        teeth = manifest.numbers_in(row, "teeth") or self.teeth
+        machine_class = re.sub(r"\W+", "_", row.get("machine_class", "").lower())
+        return replace(self, teeth=teeth, machine_class=machine_class or self.machine_class)

@@ -95,7 +95,7 @@ def screen(
     results = []
     for item in chain(items, listed):
         try:
-            result = assess(read(item, given, tachometer), machine, tach=tachometer)
+            result = _screen_one(item, given, machine, tachometer)
         except BdxError as error:
             leave_out(error)
             continue
@@ -105,6 +105,21 @@ def screen(
     if page and results:
         _write_page(page, results, errors)
     return results[0] if is_single else results
+
+
+def _screen_one(
+    item: Entry | Recording, given: Given, machine: Machine, tach: Tach | None
+) -> Screening:
+    """Screen a recording. What its row of a manifest says comes before the arguments."""
+    if isinstance(item, Entry):
+        row = {name: cell for name, cell in item.cells.items() if manifest.is_filled(cell)}
+        try:
+            machine = machine.with_row(row)
+            tach = Tach.parse(row["tach"]) if "tach" in row else tach
+        except BdxError as error:
+            problem = str(error).replace("--", "the column ")
+            raise BdxError(f"{item.path}: {problem}") from None
+    return assess(read(item, given, tach), machine, tach=tach)
 
 
 def is_one_recording(source: object) -> bool:

@@ -43,6 +43,27 @@ def test_a_manifest_gives_each_file_its_own_facts(plant):
         bdx.screen(data="plant.csv", rpm=1490)
 
 
+def test_a_manifest_gives_the_gears_the_class_and_the_tachometer(rig, tmp_path):
+    machine = rig(seconds=2).tones({1: 8, 19: 2})
+    pulses = (machine.turns % 1 < 0.1).astype(float)
+    np.savez(tmp_path / "run.npz", x=machine.values, probe=pulses, fs=8000)
+    rows = [
+        "path,teeth,machine_class,tach",
+        'run.npz,"19,57",Large flexible,probe:1',
+        "run.npz,,,",
+        "run.npz,,huge,",
+    ]
+    (tmp_path / "plant.csv").write_text("\n".join(rows))
+    errors = []
+    described, bare = bdx.screen(
+        tmp_path / "plant.csv", rpm=1500, signal_unit="mm/s", on_error=errors.append
+    )
+    assert (described.zone, described.rpm_source) == ("B", "tachometer")
+    assert described.gears[0].frequency_hz == pytest.approx(19 * 24.5, rel=0.002)
+    assert (bare.zone, bare.rpm_source, bare.gears) == ("D", "signal", [])
+    assert "run.npz: the column machine_class is 'huge'" in str(errors[0])
+
+
 def test_one_file_gives_an_object_and_anything_else_a_list(plant, capsys):
     assert command.run(["runs/inner.npz", "--rpm=1500", "--json"], 0) == 0
     assert json.loads(capsys.readouterr().out) == bdx.screen("runs/inner.npz", rpm=1500)

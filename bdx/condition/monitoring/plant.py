@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -226,7 +226,6 @@ def _with_row(facts: Facts, row: Mapping[str, str]) -> Facts:
         entry = manifest.entry_of(Path(), {**row, "path": ""})
         bearing = None if entry.geometry or entry.orders else entry.bearing
         orders = given_orders(bearing, None if entry.orders else entry.geometry, entry.orders)
-        machine_class = re.sub(r"\W+", "_", row.get("machine_class", "").lower())
         return Facts(
             given=Given(
                 sample_rate_hz=entry.sample_rate_hz or facts.given.sample_rate_hz,
@@ -234,11 +233,7 @@ def _with_row(facts: Facts, row: Mapping[str, str]) -> Facts:
                 channels=entry.channels or facts.given.channels,
                 signal_unit=entry.signal_unit or facts.given.signal_unit,
             ),
-            machine=Machine(
-                orders=orders or facts.machine.orders,
-                teeth=manifest.numbers_in(row, "teeth") or facts.machine.teeth,
-                machine_class=machine_class or facts.machine.machine_class,
-            ),
+            machine=replace(facts.machine, orders=orders or facts.machine.orders).with_row(row),
             tach=Tach.parse(row["tach"]) if "tach" in row else facts.tach,
             date_order=row.get("date_order", "").lower() or facts.date_order,
         )
