@@ -28,6 +28,7 @@ _FEWEST_WINDOWS = 4  # of a recording, however short it is beside the others
 _MOST_NAMED = 5  # files in one warning
 _MOST_LEARNT = 32  # recordings of one group that the novelty detector learns
 _MOST_POLLED = 16  # windows of one group that the classifier is asked about
+_MOST_MISFIT = 1.25  # Most known faults fit better than this, and most unknown ones worse.
 _CLEARLY_NOVEL = 1.5  # Below this novelty, another recording of the same sound may pass.
 _LOPSIDED = 2.0  # A class with so many times its share of the windows upsets an alignment.
 _log = logging.getLogger(__name__)
@@ -160,8 +161,9 @@ def adapted(model: Model, pool: Pool, new: NewRecordings, journal: Journal) -> M
             is_safe = group.is_complete or not _hidden_faults(plain, group.label)
             return is_safe and _answer(model, new.unlabelled, group) == group.label
         # An unknown fault takes any label that is free, and often the classifier's favourite too.
-        # So every label must be taken, and the classifier must agree without the landmarks.
-        return group.is_complete and _answer(plain, new.unlabelled, group) == group.label
+        # So all must be taken, it must fit its own, and the classifier must agree unaided.
+        fits = group.is_complete and group.misfit <= _MOST_MISFIT
+        return fits and _answer(plain, new.unlabelled, group) == group.label
 
     is_learnt = list(map(is_vouched_for, found.groups))
     groups = list(compress(found.groups, is_learnt))

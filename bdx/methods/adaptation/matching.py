@@ -42,6 +42,7 @@ class Group(NamedTuple):
     condition: int
     label: int  # or `UNMATCHED`
     is_complete: bool  # whether every class has a group of its own at this condition
+    misfit: float  # its distance from its class, over what is usual among the other groups
     holds_most: bool  # whether it has over two thirds of its condition's windows
 
     @property
@@ -57,6 +58,14 @@ class _Guess(NamedTuple):
     is_clear: np.ndarray  # [group], whether no other class that is open to it fits nearly as well
     one_each: bool
     log_probability: float  # up to a constant
+
+
+class _Naming(NamedTuple):
+    """What the groups of one condition are called. `Group` explains the fields."""
+
+    classes: np.ndarray  # [group], or `UNMATCHED`
+    misfits: np.ndarray  # [group]
+    is_complete: bool
 
 
 def match(
@@ -103,15 +112,16 @@ def match(
         numbers = _alike(whitening, means[members])
         centres = means_of(means[members], numbers)
         sizes = np.bincount(numbers, weights=windows[members])
-        labels, is_complete = _named(whitening, centres, sizes, healthy=healthy)
-        for number, label in enumerate(labels.tolist()):
+        naming = _named(whitening, centres, sizes, healthy=healthy)
+        for number, label in enumerate(naming.classes.tolist()):
             alike = members[numbers == number]
             off_centre = np.linalg.norm(means[alike] - centres[number], axis=1)
             group = Group(
                 recordings=alike[off_centre.argsort()],
                 condition=condition,
                 label=label,
-                is_complete=is_complete,
+                is_complete=naming.is_complete,
+                misfit=float(naming.misfits[number]),
                 holds_most=bool(_holds_most(sizes)[number]),
             )
             groups.append(group)
@@ -136,8 +146,8 @@ def _alike(whitening: Whitening, means: np.ndarray) -> np.ndarray:
 
 def _named(
     whitening: Whitening, means: np.ndarray, sizes: np.ndarray, *, healthy: int | None
-) -> tuple[np.ndarray, bool]:
-    """Return the class of each of a condition's groups `[group, axis]`, and `Group.is_complete`."""
+) -> _Naming:
+    """Give each of a condition's groups `[group, axis]` a class or none."""
     between = span_of(whitening.centres)
     points, centres = means @ between, whitening.centres @ between
     guesses = [_guess(points, centres, one_each=one_each) for one_each in (False, True)]
@@ -149,9 +159,12 @@ def _named(
     distances = np.linalg.norm(residuals - _shift(residuals), axis=1) + _TINY
     claims = np.log(sizes) - _CLAIM_POWER * np.log(distances)
     named = np.full(len(means), UNMATCHED)
+    misfits = np.ones(len(means))
     for group in np.flatnonzero(guess.is_clear & _nameable(whitening, healthy)[classes]):
         others = np.arange(len(means)) != group
-        if others.any() and distances[group] > _OUTLIER * np.median(distances[others]):
+        if others.any():
+            misfits[group] = distances[group] / np.median(distances[others])
+        if misfits[group] > _OUTLIER:
             continue
         rivals = claims[others & (classes == classes[group])]
         if (claims[group] - rivals < np.log(_LEAST_CLAIM)).any():
@@ -160,7 +173,7 @@ def _named(
         if _holds_most(sizes)[group] and healthy not in (None, classes[group]):
             continue
         named[group] = classes[group]
-    return named, is_complete
+    return _Naming(named, misfits, is_complete)
 
 
 def _holds_most(sizes: np.ndarray) -> np.ndarray:
