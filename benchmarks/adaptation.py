@@ -223,6 +223,7 @@ def with_unknown_fault(trained, new, label):
     mixes = {
         "all healthy": plant(unlabelled, [], window),
         "every fault, without it": [healthy, *known],
+        "it alone": [unknown],
         "nine in ten, with it": plant(unlabelled, [unknown], window),
         "half of the faults, with it": [healthy, unknown, *known[: len(known) // 2]],
         "all faults but one, with it": [healthy, unknown, *known[1:]],

@@ -151,30 +151,18 @@ def adapted(model: Model, pool: Pool, new: NewRecordings, journal: Journal) -> M
     plain = model
     if new.config.technique == MATCH:
         model = replace(model, landmarks=found.landmarks)
-
-    def is_vouched_for(group: Group) -> bool:
-        """Tell whether a group's label is sure enough to become its verdict."""
-        if group.label == UNMATCHED:
-            return False
-        healthy = new.unlabelled.healthy
-        if group.label == healthy or (healthy is None and group.holds_most):
-            is_safe = group.is_complete or not _hidden_faults(plain, group.label)
-            return is_safe and _answer(model, new.unlabelled, group) == group.label
-        # An unknown fault takes any label that is free, and often the classifier's favourite too.
-        # So all must be taken, it must fit its own, and the classifier must agree unaided.
-        fits = group.is_complete and group.misfit <= _MOST_MISFIT
-        return fits and _answer(plain, new.unlabelled, group) == group.label
-
-    is_learnt = list(map(is_vouched_for, found.groups))
+    is_learnt = [_is_sure(group, new.unlabelled, plain, marked=model) for group in found.groups]
     groups = list(compress(found.groups, is_learnt))
     if groups:
         model = _familiar_with(model, groups, new.recordings)
     if model.landmarks is not None:
-        doubted = [
-            row
-            for row, group in enumerate(found.marked)
-            if not is_learnt[row] and _may_slip(new.recordings[group.recordings[0]], plain, model)
-        ]
+        doubted = []
+        for row, group in enumerate(found.groups[: found.marked]):
+            # A healthy machine that the detector accepts anyway may have its landmark's confidence.
+            if is_learnt[row] or group.label == new.unlabelled.healthy:
+                continue
+            if _may_slip(new.recordings[group.recordings[0]], plain, model):
+                doubted.append(row)
         model = replace(model, landmarks=model.landmarks.doubting(doubted))
     labels = {
         index: model.labels[group.label]
@@ -196,6 +184,26 @@ def adapted(model: Model, pool: Pool, new: NewRecordings, journal: Journal) -> M
     }
     notes = [*model.summary.notes, *_notes(model, new, found.groups, figures)]
     return replace(model, summary=replace(model.summary, adaptation=figures, notes=notes))
+
+
+def _is_sure(group: Group, unlabelled: Unlabelled, plain: Model, *, marked: Model) -> bool:
+    """Tell whether a group's label is sure enough for the novelty detector to learn its sound.
+
+    Args:
+        group: Of the `unlabelled` windows.
+        unlabelled: All the new windows.
+        plain: The model without landmarks.
+        marked: The model with them, if the technique has any.
+    """
+    if group.label == UNMATCHED:
+        return False
+    if group.label == unlabelled.healthy or (unlabelled.healthy is None and group.holds_most):
+        is_safe = group.is_complete or not _hidden_faults(plain, group.label)
+        return is_safe and _answer(marked, unlabelled, group) == group.label
+    # An unknown fault takes any label that is free, and often the classifier's favourite too. So
+    # all labels must be taken, the group must fit its own, and the classifier must agree unaided.
+    fits = group.is_complete and group.misfit <= _MOST_MISFIT
+    return fits and _answer(plain, unlabelled, group) == group.label
 
 
 def _answer(model: Model, unlabelled: Unlabelled, group: Group) -> int:

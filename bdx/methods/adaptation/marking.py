@@ -24,9 +24,8 @@ _MOST_UNMATCHED = 64  # groups that get a landmark
 class Matched(NamedTuple):
     """What unlabelled windows turned out to be."""
 
-    # They name their recordings as `Unlabelled.recordings` does.
-    groups: list[Group]
-    marked: list[Group]  # those that have a landmark, in the order of the landmarks
+    groups: list[Group]  # They name their recordings as `Unlabelled.recordings` does.
+    marked: int  # So many of the first groups are the first landmarks, in the same order.
     landmarks: Landmarks | None  # None if no group has a class
 
 
@@ -72,7 +71,7 @@ def matched(
             **_places(space, marked, features, recordings, offset=labelled.mean(0)),
         )
     renumbered = [group._replace(recordings=numbers[group.recordings]) for group in named + unnamed]
-    return Matched(renumbered, renumbered[: len(marked)], landmarks)
+    return Matched(renumbered, len(marked), landmarks)
 
 
 def _views(facts: Facts, unlabelled: Unlabelled) -> Views:
