@@ -15,7 +15,8 @@ from bdx.cli import train as train_command
 from bdx.datasets.simulate import Rig, simulate
 from bdx.diagnosis import adapting
 from bdx.heads.landmarks import VIEWS
-from bdx.methods.adaptation import AdaptationConfig
+from bdx.methods.adaptation import AdaptationConfig, marking
+from bdx.methods.recipe import Facts
 from bdx.pipeline import windows
 from bdx.training.journal import Journal
 
@@ -135,6 +136,14 @@ def test_a_healthy_machine_beside_loud_faults_is_not_taken_for_idle():
     runs = [replace(run(fault, NEW_HZ, seed=0), source=fault) for fault in gains]
     _, new = prepared([replace(one, signal=gains[one.source] * one.signal) for one in runs])
     assert {one.source for one in new.recordings} == {"healthy", "inner", "outer", "ball"}
+
+
+@pytest.mark.parametrize(("turns", "views"), [(0.5, VIEWS[:1]), (2, VIEWS[:2])])
+def test_only_a_window_of_a_turn_or_more_is_described_by_orders(turns, views):
+    unlabelled = prepared([run("healthy", NEW_HZ, seed=0)])[1].unlabelled
+    speeds = np.full(len(unlabelled.inputs), turns / 1024)
+    front_end = marking._views(Facts(5120, speeds), unlabelled._replace(speeds=speeds))
+    assert front_end.names == views
 
 
 def test_without_a_word_for_healthy_a_plant_gets_no_label_that_it_did_not_have(unadapted):

@@ -82,6 +82,9 @@ def _views(facts: Facts, unlabelled: Unlabelled) -> Views:
     speeds = facts.speeds
     if speeds is None or not np.isfinite(np.hstack([speeds, unlabelled.speeds])).all():
         return first_views(1, nominal=1.0)
+    # Less than a turn shows no order, and such features only blur the landmarks.
+    if min(speeds.min(), unlabelled.speeds.min()) * unlabelled.inputs.shape[1] < 1:
+        return first_views(1, nominal=1.0)
     # Only several labelled speeds show how the shaft's lines grow with the speed.
     count = len(VIEWS) if _differ(speeds) else VIEWS.index("shaft_orders")
     nominal = np.float32(front_end_for(facts.sample_rate_hz, None).nominal)  # as it is stored
