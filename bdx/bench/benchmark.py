@@ -14,7 +14,7 @@ from bdx.bench.rows import Row
 from bdx.bench.runs import Wanted
 from bdx.bench.standings import Folds
 from bdx.bench.study import Study
-from bdx.bench.tasks import TASKS, UnsupportedError
+from bdx.bench.tasks import TASKS
 from bdx.core import files
 from bdx.core.errors import BdxError, require, require_choice, require_seed
 from bdx.core.settings import flatten
@@ -139,7 +139,7 @@ def _draw(study: Study, asked: Request) -> tuple[dict[str, Folds], dict[str, str
     for task in asked.tasks or TASKS:
         try:
             folds[task] = {seed: TASKS[task].draw(study, seed) for seed in asked.seeds}
-        except UnsupportedError as error:
+        except BdxError as error:
             if asked.tasks:
                 raise BdxError(f"--tasks={task}: {error}") from None
             left_out[task] = str(error)

@@ -1,16 +1,17 @@
 """From a fold's stretches to one row's windows, scaled by the levels of its training windows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bdx.bench.study import Study
-from bdx.bench.tasks import Fold, of_label
+from bdx.bench.tasks import Fold
 from bdx.pipeline import augment, splits, windows
-from bdx.pipeline.preprocessing import Preprocessing, fit_preprocessing
-from bdx.pipeline.splits import Places, Stretch
+from bdx.pipeline.preprocessing import Preprocessing
+from bdx.pipeline.protocols import of_label
+from bdx.pipeline.splits import Places
 from bdx.pipeline.windows import Part
 
 _USUAL_PER_CLASS = 480  # training windows, unless the next three say otherwise
@@ -46,19 +47,16 @@ def training(study: Study, fold: Fold, *, window: int, seed: int) -> Training:
     steps in one compiled program.
     """
     count = windows_per_class(study, window)
-    train = _balanced(study, fold.train, window=window, count=count)
+    spread = partial(
+        windows.spread, study.pieces, classes=study.classes, window=window, exactly=True
+    )
+    train = spread(fold.train, count=count)
     train = train.take(np.random.default_rng(seed).permutation(len(train.labels)))
     validating = max(_FEWEST_VALIDATING, count // _TRAINING_PER_VALIDATION)
-    validation = _balanced(study, fold.validation, window=window, count=validating)
-
-    # Only the kind of the recordings matters here: their rate, channels and units.
-    example = study.pieces.recordings[0]
-    example = replace(example, signal=example.signal[:window])
-    preprocessing = fit_preprocessing(
-        [example], study.pieces.band, train.windows, study.config.scaling
+    validation = spread(fold.validation, count=validating)
+    preprocessing = windows.standardize_by_first(
+        study.pieces, [train, validation], scaling=study.config.scaling
     )
-    preprocessing.standardize(train.windows)
-    preprocessing.standardize(validation.windows)
     return Training(preprocessing, train, validation)
 
 
@@ -67,13 +65,16 @@ def unlabelled(study: Study, fold: Fold, preprocessing: Preprocessing, *, seed: 
     window = preprocessing.window
     count = windows_per_class(study, window) * len(study.classes)
     mix = [(list(fold.unlabelled), count)]
-    healthy = of_label(study, fold.unlabelled, study.healthy)
+    healthy = of_label(study.pieces, fold.unlabelled, study.healthy)
     faulty = [stretch for stretch in fold.unlabelled if stretch not in healthy]
     if study.config.healthy_share and faulty:
         of_healthy = round(study.config.healthy_share * count)
         mix = [(healthy, of_healthy), (faulty, count - of_healthy)]
     places = np.concatenate(
-        [_exactly(stretches, window, wanted).places for stretches, wanted in mix]
+        [
+            splits.place(stretches, window, wanted).exactly(wanted).places
+            for stretches, wanted in mix
+        ]
     )
     places = np.random.default_rng(seed).permutation(places)
     part = windows.cut(study.pieces.recordings, [Places(places, without_overlap=0)], window)
@@ -99,11 +100,11 @@ def scored(study: Study, fold: Fold, preprocessing: Preprocessing, *, seed: int)
     for label in study.classes:
         places = [
             (piece, first)
-            for piece, start, stop in of_label(study, fold.test, label)
+            for piece, start, stop in of_label(study.pieces, fold.test, label)
             for first in range(start, stop - window + 1, window)
         ]
-        kept = _evenly(np.array(places, int).reshape(-1, 2), min(most, len(places)))
-        by_class.append(Places(kept, without_overlap=len(kept)))
+        side_by_side = Places(np.array(places, int).reshape(-1, 2), without_overlap=len(places))
+        by_class.append(side_by_side.exactly(min(most, len(places))))
     part = windows.cut(recordings, by_class, window)
     preprocessing.standardize(part.windows)
     return part._replace(without_overlap=study.pieces.separate_windows(part.places, window))
@@ -111,20 +112,3 @@ def scored(study: Study, fold: Fold, preprocessing: Preprocessing, *, seed: int)
 
 def _values(study: Study, window: int) -> int:
     return window * len(study.pieces.recordings[0].channels)
-
-
-def _balanced(study: Study, stretches: Sequence[Stretch], *, window: int, count: int) -> Part:
-    by_class = [
-        _exactly(of_label(study, stretches, label), window, count) for label in study.classes
-    ]
-    return windows.cut(study.pieces.recordings, by_class, window)
-
-
-def _exactly(stretches: Sequence[Stretch], window: int, count: int) -> Places:
-    placed = splits.place(stretches, window, count)
-    return placed._replace(places=_evenly(placed.places, count))
-
-
-def _evenly(places: np.ndarray, count: int) -> np.ndarray:
-    """Thin or repeat the places, until there are `count`."""
-    return places[np.arange(count) * len(places) // max(count, 1)]

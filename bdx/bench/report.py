@@ -1,10 +1,9 @@
 """A benchmark's page and tables."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,9 +12,10 @@ from bdx.bench.config import BenchConfig
 from bdx.bench.result import Benchmark, Figures, Standing
 from bdx.bench.standings import Folds
 from bdx.bench.study import Study
-from bdx.bench.tasks import TASKS, noise_name
+from bdx.bench.tasks import TASKS, Fold, noise_name
 from bdx.core import files
 from bdx.pipeline import splits
+from bdx.pipeline.pieces import Pieces
 from bdx.report import page, plots, tables
 from bdx.report.page import Picture, Table
 from bdx.report.tables import Interval, Mean
@@ -27,6 +27,15 @@ _HOW_TO_READ = (
 )
 _FIGURES = tuple(field.name for field in fields(Figures))
 _RUN_COLUMNS = ("method", "task", "fold", "seed", *_FIGURES, "windows", "seconds")
+
+
+class Drawn(NamedTuple):
+    """A fold of a task and a seed, with the pieces that its stretches lie in."""
+
+    task: str
+    seed: int
+    fold: Fold
+    pieces: Pieces
 
 
 def publish(
@@ -81,7 +90,24 @@ def write(result: Benchmark, study: Study, folds: Mapping[str, Folds]) -> None:
     )
     listed = [[run[column] for column in _RUN_COLUMNS] for run in result.runs]
     _write_csv(result.workdir / "runs.csv", Table("", _RUN_COLUMNS, listed))
-    _write_csv(result.workdir / "splits.csv", _splits_table(study, folds))
+    drawn = []
+    for task, by_seed in folds.items():
+        for seed, of_seed in by_seed.items():
+            drawn += [Drawn(task, seed, fold, study.pieces) for fold in of_seed]
+    write_splits(result.workdir, drawn)
+
+
+def write_splits(workdir: Path, drawn: Iterable[Drawn]) -> None:
+    """Write splits.csv, with every stretch by its samples in the recording at the common rate."""
+    rows = []
+    for task, seed, fold, pieces in drawn:
+        for part in (*splits.PARTS, "unlabelled"):
+            for piece, start, stop in vars(fold)[part]:
+                recording, first = pieces.recordings[piece], int(pieces.offsets[piece])
+                place = recording.source, recording.label, first + start, first + stop
+                rows.append((task, seed, fold.name, part, *place))
+    header = ("task", "seed", "fold", "part", "source", "label", "start", "stop")
+    _write_csv(workdir / "splits.csv", Table("", header, rows))
 
 
 def tasks_of(result: Benchmark) -> list[str]:
@@ -204,20 +230,6 @@ def _noise_curves(standings: Sequence[Standing], config: BenchConfig, *, colour:
         lines[standing.method] = (levels, 100 * np.array(accuracy))
     limits: dict[str, Any] = {"xlim": (levels[0] - 0.5, levels[-1] + 0.5), "ylim": (0, 102)}
     return plots.curves(lines, "signal-to-noise ratio (dB)", "accuracy (%)", **limits)
-
-
-def _splits_table(study: Study, folds: Mapping[str, Folds]) -> Table:
-    """List every stretch, by its samples in the recording at the common rate."""
-    pieces = study.pieces
-    rows = []
-    for task, by_seed in folds.items():
-        for seed, of_seed in by_seed.items():
-            for fold, part in itertools.product(of_seed, (*splits.PARTS, "unlabelled")):
-                for piece, start, stop in vars(fold)[part]:
-                    recording, first = pieces.recordings[piece], int(pieces.offsets[piece])
-                    place = recording.source, recording.label, first + start, first + stop
-                    rows.append((task, seed, fold.name, part, *place))
-    return Table("", ("task", "seed", "fold", "part", "source", "label", "start", "stop"), rows)
 
 
 def _write_csv(path: Path, table: Table) -> None:

@@ -13,30 +13,24 @@ import numpy as np
 from bdx.bench.config import NOISE_SLOPES
 from bdx.bench.study import Study
 from bdx.core.errors import BdxError
-from bdx.pipeline import folds, splits
+from bdx.pipeline import folds, protocols, splits
+from bdx.pipeline.protocols import Split, Stretches, of_label, whole
 from bdx.pipeline.splits import Stretch
-
-Stretches = tuple[Stretch, ...]
 
 _FITTING_SHARES = (0.8, 0.2)  # training and validation, where whole recordings are the test
 _ADAPTING_SHARES = (0.5, 0.5)  # of a new condition: unlabelled, and scored
 _DEALS = 20  # tries to deal the units so that every fold trains on every label
 
 
-class UnsupportedError(BdxError):
-    """The data cannot support a task. The message gives the reason and the cure."""
-
-
 @dataclass(frozen=True, kw_only=True)
-class Fold:
+class Fold(Split):
     """One test, and what a model may learn from before it.
+
+    Folds that train and validate on the same stretches share one model.
 
     Attributes:
         name: Tells it from the other folds of its task and seed.
-        train: Labelled stretches. Folds that have the same ones share one model.
-        validation: Those on which a method may choose its settings.
-        test: Those that are scored.
-        unlabelled: Those of the test's condition that a method may adapt to.
+        unlabelled: Stretches of the test's condition that a method may adapt to.
         snr_db: How far below the test stretches the added noise lies, if there is any.
         noise_slope: Its colour, as `augment.noise` takes it.
         groups: What was held out and trained on, if the result depends on that choice. Folds with
@@ -44,9 +38,6 @@ class Fold:
     """
 
     name: str
-    train: Stretches
-    validation: Stretches
-    test: Stretches
     unlabelled: Stretches = ()
     snr_db: float | None = None
     noise_slope: int = 0
@@ -54,7 +45,10 @@ class Fold:
 
 
 class Task(NamedTuple):
-    """A `title` for tables, what its figures mean, and how to `draw` a seed's folds."""
+    """A `title` for tables, what its figures mean, and how to `draw` a seed's folds.
+
+    If the data cannot support the task, `draw` raises a `BdxError` with the reason and the cure.
+    """
 
     title: str
     meaning: str
@@ -102,12 +96,12 @@ def few_shot(study: Study, seed: int) -> list[Fold]:
     drawn = []
     for label in study.classes:
         spans: list[Stretch] = []
-        for stretch in of_label(study, full.train, label):
+        for stretch in of_label(study.pieces, full.train, label):
             for free in splits.without([stretch], spans, study.pieces, shortest=study.span):
                 starts = range(free.start, free.stop - study.span + 1, study.span)
                 spans += [Stretch(free.recording, start, start + study.span) for start in starts]
         if len(spans) < most:
-            raise UnsupportedError(
+            raise BdxError(
                 f"class {label!r} has only {len(spans)} separate examples of {study.span} samples "
                 f"to train on, and {most} are wanted. Lower --config.shots or --window."
             )
@@ -124,7 +118,7 @@ def unit(study: Study, seed: int) -> list[Fold]:
     """Deal whole units to folds at random, and test on each fold in turn."""
     recordings = study.pieces.recordings
     if not all(recording.unit for recording in recordings):
-        raise UnsupportedError(
+        raise BdxError(
             "not every recording names its physical bearing or machine. Give the manifest a unit "
             "column."
         )
@@ -137,7 +131,7 @@ def unit(study: Study, seed: int) -> list[Fold]:
         if numbers is not None:
             break
     else:
-        raise UnsupportedError(
+        raise BdxError(
             "a class has only one unit, so a model that is tested on it has never seen the class. "
             "Give every class at least two units that share no samples."
         )
@@ -147,7 +141,9 @@ def unit(study: Study, seed: int) -> list[Fold]:
         others = sorted(order[numbers != number].tolist())
         train, validation = _in_time(study, others, _FITTING_SHARES, rng)
         name = f"units {count}"
-        fold = _fold(study, name, train=train, validation=validation, test=_whole(study, tested))
+        fold = _fold(
+            study, name, train=train, validation=validation, test=whole(study.pieces, tested)
+        )
         dealt.append(replace(fold, groups=(name,)))
     return dealt
 
@@ -168,24 +164,26 @@ def condition(study: Study, seed: int) -> list[Fold]:
             sources[names] = pieces
     if not sources:
         trained_on = "no condition has" if way == "pairs" else "no other conditions have"
-        raise UnsupportedError(
+        raise BdxError(
             f"{trained_on} every label to train on. Record each class under several conditions."
         )
 
     rng = _rng(seed, "condition")
     drawn = []
     for names, pieces in sources.items():
-        targets = {name: _whole(study, pieces_under[name]) for name in pieces_under.keys() - names}
+        targets = {
+            name: whole(study.pieces, pieces_under[name]) for name in pieces_under.keys() - names
+        }
         train, validation = _in_time(study, pieces, _FITTING_SHARES, rng)
         # One model serves every target, so it keeps clear of them all.
-        every_target = [stretch for test in targets.values() for stretch in test]
+        every_target = tuple(stretch for test in targets.values() for stretch in test)
         source = _fold(study, "", train=train, validation=validation, test=every_target)
         for target in filter(targets.__contains__, pieces_under):
             if way == "pairs":
                 name, groups = f"{names[0]} to {target}", (target, *names)
             else:
                 name, groups = f"others to {target}", (target,)
-            drawn.append(replace(source, name=name, test=tuple(targets[target]), groups=groups))
+            drawn.append(replace(source, name=name, test=targets[target], groups=groups))
     return drawn
 
 
@@ -195,19 +193,19 @@ def adapt(study: Study, seed: int) -> list[Fold]:
     for fold in condition(study, seed):
         target = [stretch.recording for stretch in fold.test]
         # Each source gets the same halves of a target.
-        unlabelled, test = _in_time(study, target, _ADAPTING_SHARES, _rng(seed, "adapt"))
-        unlabelled = splits.without(unlabelled, test, study.pieces, shortest=study.span)
+        given, test = _in_time(study, target, _ADAPTING_SHARES, _rng(seed, "adapt"))
+        unlabelled = splits.without(given, test, study.pieces, shortest=study.span)
         if not unlabelled:
-            raise UnsupportedError(
+            raise BdxError(
                 f"in the fold {fold.name}, all that could be adapted to shares its samples with "
                 "the test. Give recordings that do not overlap."
             )
-        if study.config.healthy_share and not of_label(study, unlabelled, study.healthy):
-            raise UnsupportedError(
+        if study.config.healthy_share and not of_label(study.pieces, unlabelled, study.healthy):
+            raise BdxError(
                 f"the fold {fold.name} has no healthy recording to adapt to. Leave out "
                 "--config.healthy_share."
             )
-        adapted.append(replace(fold, test=tuple(test), unlabelled=tuple(unlabelled)))
+        adapted.append(replace(fold, test=test, unlabelled=tuple(unlabelled)))
     return adapted
 
 
@@ -238,18 +236,8 @@ TASKS = {
 }
 
 
-def of_label(study: Study, stretches: Iterable[Stretch], label: str | None) -> list[Stretch]:
-    """Return those of the stretches whose recording has this label."""
-    recordings = study.pieces.recordings
-    return [stretch for stretch in stretches if recordings[stretch.recording].label == label]
-
-
 def _rng(seed: int, task: str) -> np.random.Generator:
     return np.random.default_rng([seed, *task.encode()])
-
-
-def _whole(study: Study, pieces: Iterable[int]) -> list[Stretch]:
-    return [Stretch(piece, 0, len(study.pieces.recordings[piece].signal)) for piece in pieces]
 
 
 def _has_every_label(study: Study, pieces: Iterable[int]) -> bool:
@@ -261,7 +249,7 @@ def _by_condition(study: Study) -> dict[str, list[int]]:
     recordings = study.pieces.recordings
     conditions = folds.conditions_of(recordings) or []
     if len(set(conditions)) < 2:
-        raise UnsupportedError(
+        raise BdxError(
             "the recordings do not state two operating conditions. Give the manifest a condition "
             "or an rpm column, with a value in every row."
         )
@@ -276,38 +264,12 @@ def _by_condition(study: Study) -> dict[str, list[int]]:
 
 def _in_time(
     study: Study, pieces: Iterable[int], shares: Sequence[float], rng: np.random.Generator
-) -> list[list[Stretch]]:
-    """Cut the pieces of each class into blocks at random, and return each part's stretches."""
-    whole = _whole(study, pieces)
-    parts: list[list[Stretch]] = [[] for _ in shares]
-    for label in study.classes:
-        lengths = {piece: stop for piece, _, stop in of_label(study, whole, label)}
-        if not lengths:
-            continue
-        try:
-            of_class = splits.blocks(lengths, study.span, shares, study.pieces, rng)
-        except BdxError as error:
-            raise UnsupportedError(f"class {label!r}: {error}") from None
-        for part, stretches in zip(parts, of_class, strict=True):
-            part += stretches
-    return parts
+) -> list[Stretches]:
+    return protocols.in_time(study.pieces, pieces, shares, window=study.span, rng=rng)
 
 
 def _fold(
-    study: Study,
-    name: str,
-    *,
-    train: Sequence[Stretch],
-    validation: Sequence[Stretch],
-    test: Sequence[Stretch],
+    study: Study, name: str, *, train: Stretches, validation: Stretches, test: Stretches
 ) -> Fold:
-    """Return a fold whose parts share no sample, even where recordings of two classes do."""
-    validation = splits.without(validation, test, study.pieces, shortest=study.span)
-    train = splits.without(train, [*validation, *test], study.pieces, shortest=study.span)
-    for label in study.classes:
-        if not (of_label(study, train, label) and of_label(study, validation, label)):
-            raise UnsupportedError(
-                f"class {label!r} shares so many samples with the test that nothing is left to "
-                "train on. Give recordings that do not overlap."
-            )
-    return Fold(name=name, train=tuple(train), validation=tuple(validation), test=tuple(test))
+    split = Split(train=train, validation=validation, test=test)
+    return Fold(name=name, **vars(protocols.kept_apart(study.pieces, split, window=study.span)))

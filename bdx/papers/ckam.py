@@ -122,7 +122,7 @@ def run(experiment: Experiment) -> Findings:
     return Findings(
         by_run={"accuracy": counts.accuracy.mean(0), "kappa": counts.kappa.mean(0)},
         rows=rows,
-        dataset=datasets[0],
+        datasets=by_load,
         sections=sections,
         epochs=training.epochs,
         facts={

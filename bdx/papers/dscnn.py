@@ -150,7 +150,7 @@ def run(experiment: Experiment) -> Findings:
     return Findings(
         by_run=counts.by_run(),
         rows=rows,
-        dataset=dataset,
+        datasets={"all": dataset},
         sections=sections,
         epochs=round(epochs, 2),
         facts={"best": {**best.widths, "learning_rate": best.learning_rate}},

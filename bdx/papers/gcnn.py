@@ -18,7 +18,6 @@ from bdx.papers import comparison, curves, paper
 from bdx.papers.paper import Experiment, Findings, Minutes, Paper, PaperConfig, PaperData
 from bdx.papers.rivals import networks, pipelines
 from bdx.papers.rivals.contest import Budget, Rival, ablation
-from bdx.pipeline.windows import Dataset, Part
 from bdx.report import plots, tables
 from bdx.report.page import Picture, Table
 
@@ -62,7 +61,7 @@ def run(experiment: Experiment) -> Findings:
     datasets = list(by_load.values())
     job = experiment.job(datasets, runs=config.runs)
     fits = gcnn.METHOD.complete(config.method, job)
-    tests = [[_as_seen_by(source, target) for target in datasets] for source in datasets]
+    tests = [[target.test_for(source) for target in datasets] for source in datasets]
     rows = comparison.run(
         experiment.contest(job, training, fits),
         "gcnn",
@@ -85,19 +84,11 @@ def run(experiment: Experiment) -> Findings:
     return Findings(
         by_run=_by_run(counts),
         rows=rows,
-        dataset=datasets[0],
+        datasets=by_load,
         sections=sections,
         epochs=training.epochs,
         facts={"by_pair": accuracy.mean(2).tolist()},
     )
-
-
-def _as_seen_by(source: Dataset, target: Dataset) -> Part:
-    """Return the target's test part under the source's scaling, which is all its model knows."""
-    deviation = np.array(target.preprocessing.deviation, np.float32)
-    mean = np.array(target.preprocessing.mean, np.float32)
-    unscaled = target.test.windows * deviation + mean
-    return target.test._replace(windows=source.preprocessing.standardize(unscaled))
 
 
 def _by_run(counts: np.ndarray) -> statistics.ByRun:

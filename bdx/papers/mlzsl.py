@@ -135,7 +135,7 @@ def run(experiment: Experiment) -> Findings:
     return Findings(
         by_run=_by_draw(counts),
         rows=rows,
-        dataset=draws[0].dataset,
+        datasets={f"draw {number}": draw.dataset for number, draw in enumerate(draws, start=1)},
         sections=sections,
         epochs=method.training.epochs,
         facts={"unseen": [list(draw.unseen) for draw in draws]},

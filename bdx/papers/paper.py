@@ -1,6 +1,6 @@
 """What a paper's experiment is made of: its settings, its inputs, its protocol and its findings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -15,7 +15,9 @@ from bdx.methods.recipe import Fit, Job, TrainingConfig
 from bdx.papers.comparison import Row
 from bdx.papers.rivals import networks
 from bdx.papers.rivals.contest import Budget, Contest, Fitter, Network, Rival
-from bdx.pipeline import sources, windows
+from bdx.pipeline import protocols, sources, windows
+from bdx.pipeline.pieces import Pieces, vetted, whole
+from bdx.pipeline.protocols import Plan
 from bdx.pipeline.sources import DataConfig
 from bdx.pipeline.windows import Dataset
 from bdx.readers.manifest import Inputs
@@ -108,32 +110,34 @@ class Experiment(NamedTuple):
 
     def cut(self, recordings: Sequence[Recording], shares: Sequence[float]) -> Dataset:
         """Split recordings into training, validation and test windows, by their three `shares`."""
-        return windows.build(
-            recordings,
-            protocol=self.config.protocol,
-            window=self.config.data.window,
-            windows_per_class=self.config.data.windows_per_class,
-            scaling="centred" if self.vet else "dataset",
-            vet=self.vet,
-            seed=self.seed,
-            shares=shares,
-        )
+        pieces = self._pieces(recordings)
+        return self._dataset(pieces, self._plan(pieces, range(len(pieces.recordings)), shares))
 
     def cut_by_load(self, shares: Sequence[float]) -> dict[str, Dataset]:
-        """Return a data set for each operating condition."""
-        datasets = {}
-        kinds = set()
-        for load in loads_of(self.recordings):
-            at_load = [recording for recording in self.recordings if _load_of(recording) == load]
-            dataset = self.cut(at_load, shares)
-            datasets[load] = dataset
-            rate_hz = round(dataset.preprocessing.sample_rate_hz)
-            kinds.add((dataset.classes, dataset.train.windows.shape[1:], rate_hz))
-        if len(kinds) > 1:
+        """Return a data set for each operating condition. They share their pieces."""
+        pieces = self._pieces(self.recordings)
+        loads = list(map(_load_of, pieces.recordings))
+        plans = {}
+        for load in dict.fromkeys(loads):
+            at_load = [piece for piece, other in enumerate(loads) if other == load]
+            plans[load] = self._plan(pieces, at_load, shares)
+        if len({protocols.labels_of(pieces, plan.stretches.train) for plan in plans.values()}) > 1:
             raise BdxError(
-                "The conditions differ in their labels, channels or sample rates. Give each the "
-                "same ones, or drop the manifest's condition column."
+                "The conditions differ in their labels. Give each the same ones, or drop the "
+                "manifest's condition column."
             )
+
+        # A model may be scored at every load, and recordings at two loads may share samples.
+        tests = [stretch for plan in plans.values() for stretch in plan.stretches.test]
+        datasets = {}
+        for load, plan in plans.items():
+            if plan.kind != "shuffled":
+                window = self.config.data.window
+                apart = protocols.kept_apart(
+                    pieces, plan.stretches, window=window, other_tests=tests
+                )
+                plan = plan._replace(stretches=apart)
+            datasets[load] = self._dataset(pieces, plan)
         return datasets
 
     def job(
@@ -157,6 +161,29 @@ class Experiment(NamedTuple):
             title=self.title,
         )
 
+    def _pieces(self, recordings: Sequence[Recording]) -> Pieces:
+        data = self.config.data
+        classes = windows.classes_of(recordings)
+        windows.require_room(recordings, len(classes) * data.windows_per_class * data.window)
+        if self.vet:
+            return vetted(recordings, data.window)
+        return whole(recordings, data.window)
+
+    def _plan(self, pieces: Pieces, among: Iterable[int], shares: Sequence[float]) -> Plan:
+        return protocols.plan(
+            self.config.protocol,
+            pieces,
+            among,
+            window=self.config.data.window,
+            windows_per_class=self.config.data.windows_per_class,
+            seed=self.seed,
+            shares=shares,
+        )
+
+    def _dataset(self, pieces: Pieces, plan: Plan) -> Dataset:
+        scaling = "centred" if self.vet else "dataset"
+        return windows.as_planned(pieces, plan, window=self.config.data.window, scaling=scaling)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
@@ -165,7 +192,7 @@ class Findings:
     Attributes:
         by_run: Each metric's value in each of the method's runs.
         rows: The method's row of the comparison, and then each rival's.
-        dataset: One of the data sets, for the notes on the split.
+        datasets: Those that the models trained on, by the name of their load or draw.
         sections: The paper's own tables and pictures.
         epochs: How long the method's networks trained.
         facts: Those fields of `result.Details` that only this paper has.
@@ -173,7 +200,7 @@ class Findings:
 
     by_run: ByRun
     rows: Mapping[str, Row]
-    dataset: Dataset
+    datasets: Mapping[str, Dataset]
     sections: Sequence[Picture | Table]
     epochs: float
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -182,6 +209,11 @@ class Findings:
     def method(self) -> Row:
         """The row of the paper's own method."""
         return next(iter(self.rows.values()))
+
+    @property
+    def first_dataset(self) -> Dataset:
+        """It stands for all in the notes on the split."""
+        return next(iter(self.datasets.values()))
 
 
 class Minutes(NamedTuple):

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bdx.bench.report import publish
+from bdx.bench.report import Drawn, publish, write_splits
+from bdx.bench.tasks import Fold
 from bdx.papers import comparison
 from bdx.papers.comparison import metric_name
 from bdx.papers.paper import Findings
@@ -18,7 +19,7 @@ OTHER_DATA = "The published figures are for other data than these, so the tables
 def write(
     result: Reproduction, findings: Findings, as_published: Findings | None, *, paper_title: str
 ) -> None:
-    """Write report.html into the result's workdir, and each of its tables as CSV and LaTeX.
+    """Write report.html into the result's workdir, its tables as CSV and LaTeX, and splits.csv.
 
     Args:
         result: The figures.
@@ -40,6 +41,11 @@ def write(
         sections=sections,
         settings=settings,
     )
+    drawn = []
+    for name, dataset in findings.datasets.items():
+        fold = Fold(name=name, **vars(dataset.stretches))
+        drawn.append(Drawn(result.protocol, result.seed, fold, dataset.pieces))
+    write_splits(result.workdir, drawn)
 
 
 def overview(result: Reproduction) -> Table:

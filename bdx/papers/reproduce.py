@@ -200,7 +200,7 @@ def _headline(
 
 def _details(findings: Findings) -> Details:
     method = findings.method
-    test = findings.dataset.test
+    test = findings.first_dataset.test
     by_run = {name: list(map(float, values)) for name, values in findings.by_run.items()}
     return Details(
         runs=len(by_run["accuracy"]),
@@ -216,7 +216,7 @@ def _details(findings: Findings) -> Details:
 
 
 def _notes(paper: Paper, experiment: Experiment, findings: Findings) -> list[str]:
-    notes = on_split(findings.dataset)
+    notes = on_split(findings.first_dataset)
     notes.append(f"The figures are {paper.average}.")
     if paper.departs(experiment.config):
         notes.append(paper.departure)

@@ -66,7 +66,7 @@ def run(experiment: Experiment) -> Findings:
     return Findings(
         by_run={"accuracy": scoring.accuracies(counts)},
         rows=rows,
-        dataset=dataset,
+        datasets={"all": dataset},
         sections=sections,
         epochs=config.method.training.epochs,
         facts={"structure": structure},

@@ -182,7 +182,8 @@ def flat_channels(signal: np.ndarray) -> np.ndarray:
         >>> flat_channels(np.array([[1.0, 7.0], [2.0, 7.0]])).tolist()
         [False, True]
     """
-    return np.array([(channel == channel[0]).all() for channel in signal.T])
+    # The two ends spare nearly every live channel a pass over all its samples.
+    return np.array([one[0] == one[-1] and (one == one[0]).all() for one in signal.T])
 
 
 def _rate(recording: Recording) -> float:

@@ -46,8 +46,6 @@ class Pieces:
     Example:
         >>> noise = np.random.default_rng(0).normal(size=(2, 1000, 1))
         >>> pieces = whole([Recording(run, 1000, ("x",), "good") for run in noise], window=100)
-        >>> pieces.lengths("good")
-        {0: 1000, 1: 1000}
         >>> places = np.array([[0, 0], [0, 50], [1, 120]])
         >>> pieces.touching(places, others=np.array([[0, 120]]), window=100).tolist()
         [False, True, False]
@@ -66,11 +64,6 @@ class Pieces:
     def timelines(self) -> np.ndarray:
         """`[piece]`, the number of each one's timeline."""
         return _timelines(self.starts)
-
-    def lengths(self, label: str) -> dict[int, int]:
-        """Return the samples of each piece that has this label, by its index."""
-        pieces = enumerate(self.recordings)
-        return {index: len(piece.signal) for index, piece in pieces if piece.label == label}
 
     def positions(self, places: np.ndarray) -> np.ndarray:
         """Map places `[window, 2]`, a piece and a sample in it, to the common axis."""

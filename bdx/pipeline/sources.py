@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bdx import datasets
 from bdx.core.errors import BdxError, require, require_choice
 from bdx.core.recording import Recording
-from bdx.pipeline import windows
+from bdx.pipeline import protocols, windows
 from bdx.pipeline.align import names_bearing
 from bdx.pipeline.preprocessing import SCALINGS
 from bdx.readers import manifest
@@ -50,7 +50,7 @@ class DataConfig:
 
     def __post_init__(self) -> None:
         require_choice("data.source", self.source, (OWN, *datasets.names()))
-        require_choice("data.protocol", self.protocol, windows.PROTOCOLS)
+        require_choice("data.protocol", self.protocol, protocols.NAMES)
         require_choice("data.scaling", self.scaling, ("auto", *SCALINGS))
         require_choice("data.seu_set", self.seu_set, ("gearset", "bearingset"))
         _require_some_of("data.cwru_loads", self.cwru_loads, (0, 1, 2, 3))

@@ -48,37 +48,17 @@ class Places(NamedTuple):
     places: np.ndarray  # [window, 2]: the recording and the first sample
     without_overlap: int  # how many windows its stretches would hold end to end
 
+    def exactly(self, count: int) -> "Places":
+        """Thin or repeat the places evenly, until there are `count`."""
+        kept = np.arange(count) * len(self.places) // max(count, 1)
+        return self._replace(places=self.places[kept])
+
 
 class _Timeline(NamedTuple):
     """Recordings that lie over each other where they share samples."""
 
     length: int
     offsets: dict[int, int]  # where each recording begins, by its index
-
-
-def blocked(
-    lengths: dict[int, int],
-    window: int,
-    count: int,
-    shares: Sequence[float] = SHARES,
-    pieces: Pieces | None = None,
-) -> list[Places]:
-    """Cut one class's recordings into `blocks`, then place windows. No two parts share a sample.
-
-    Args:
-        lengths: Samples by recording index; each is at least `window`.
-        window: Samples per window.
-        count: Windows wanted in all. They overlap within a part as far as that needs.
-        shares: Of each part, in order of time. The first is the largest.
-        pieces: Says where the recordings lie. Without it, they share nothing.
-
-    Example:
-        >>> [part.places[:, 1].tolist() for part in blocked({0: 100}, window=20, count=5)]
-        [[0, 20, 40], [60], [80]]
-    """
-    parts = blocks(lengths, window, shares, pieces)
-    counts = np.maximum(_apportion(count, shares), 1)
-    return [place(part, window, wanted) for part, wanted in zip(parts, counts, strict=True)]
 
 
 def blocks(
@@ -91,9 +71,15 @@ def blocks(
     """Cut one class's recordings in time, and return each part's stretches of `window` or more.
 
     Recordings that share samples are cut as the one timeline that they lie on. A timeline too
-    short to cut goes whole to the part that is furthest below its share. With `rng`, the parts lie
-    anywhere on each timeline, and the short ones are dealt in any order. `blocked` explains the
-    other arguments.
+    short to cut goes whole to the part that is furthest below its share.
+
+    Args:
+        lengths: Samples by recording index; each is at least `window`.
+        window: Samples per window.
+        shares: Of each part, in order of time. The first is the largest.
+        pieces: Says where the recordings lie. Without it, they share nothing.
+        rng: With it, the parts lie anywhere on each timeline, and the short timelines are dealt
+            in any order.
 
     Example:
         >>> blocks({0: 100}, window=20)[-1]
@@ -200,46 +186,36 @@ def _timelines(lengths: dict[int, int], pieces: Pieces | None) -> list[_Timeline
     return timelines
 
 
-def grouped(
-    lengths: dict[int, int],
-    window: int,
-    count: int,
-    shares: Sequence[float],
-    pieces: Pieces,
-    *,
-    tested: set[int],
-) -> list[Places]:
-    """Test on the whole recordings in `tested`, and cut a class's others in time.
-
-    `blocked` explains the other arguments.
-    """
-    held = {index: length for index, length in lengths.items() if index in tested}
-    kept = {index: length for index, length in lengths.items() if index not in tested}
-    train_share, validation_share, test_share = shares
-    kept_share = train_share + validation_share
-    inner_shares = (train_share / kept_share, validation_share / kept_share)
-    train, validation = blocked(kept, window, round(kept_share * count), inner_shares, pieces)
-    return [train, validation, spread(held, window, round(test_share * count))]
-
-
 def shuffled(
     lengths: dict[int, int],
     window: int,
     count: int,
     rng: np.random.Generator,
     shares: Sequence[float] = SHARES,
-) -> list[Places]:
-    """Place one class's windows, then deal them at random, as the papers do.
+) -> list[list[Stretch]]:
+    """Place `count` windows of one class, then deal them at random, as the papers do.
 
-    Overlapping windows end in different parts, so this leaks. `blocked` explains the arguments.
+    Each stretch is one window. Overlapping windows end in different parts, so this leaks. `blocks`
+    explains the other arguments.
     """
-    whole = spread(lengths, window, count)
-    if len(whole.places) < 3:
+    places = spread(lengths, window, count).places
+    if len(places) < 3:
         raise BdxError(f"it is too short for three windows of {window} samples. Record for longer.")
-    counts = 1 + _apportion(len(whole.places) - 3, shares)  # at least one for each part
-    parts = np.split(rng.permutation(whole.places), np.cumsum(counts)[:-1])
-    separate = _apportion(whole.without_overlap, shares).tolist()
-    return [Places(places, fitting) for places, fitting in zip(parts, separate, strict=True)]
+    sizes = 1 + _apportion(len(places) - 3, shares)  # at least one for each part
+    parts = []
+    for part in np.split(rng.permutation(places), np.cumsum(sizes)[:-1]):
+        parts.append([Stretch(piece, start, start + window) for piece, start in part.tolist()])
+    return parts
+
+
+def counts(total: int, shares: Sequence[float]) -> list[int]:
+    """Share out a class's windows, so that each part gets at least one.
+
+    Example:
+        >>> counts(50, SHARES), counts(2, SHARES)
+        ([30, 10, 10], [1, 1, 1])
+    """
+    return np.maximum(_apportion(total, shares), 1).tolist()
 
 
 def spread(lengths: dict[int, int], window: int, count: int) -> Places:

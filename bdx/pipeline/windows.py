@@ -2,19 +2,20 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bdx.core.errors import BdxError
 from bdx.core.recording import Recording
-from bdx.pipeline import splits
+from bdx.pipeline import protocols, splits
 from bdx.pipeline.pieces import Pieces, vetted, whole
 from bdx.pipeline.preprocessing import Preprocessing, fit_preprocessing, speed_of
+from bdx.pipeline.protocols import Plan, Split
+from bdx.pipeline.splits import Stretch
 
 MAX_VALUES = 2**28  # 1 GiB of windows
-PROTOCOLS = ("grouped", "blocked", "paper")
 
 
 class Part(NamedTuple):
@@ -60,6 +61,7 @@ class Dataset:
     preprocessing: Preprocessing
     split: str  # a key of `splits.MEANINGS`
     pieces: Pieces
+    stretches: Split
     train: Part
     validation: Part
     test: Part
@@ -72,6 +74,12 @@ class Dataset:
             digest.update(part.windows.data)
             digest.update(part.labels.data)
         return digest.hexdigest()
+
+    def test_for(self, source: "Dataset") -> Part:
+        """Return the test part under the scaling of `source`, which is all that its model knows."""
+        window = self.preprocessing.window
+        unscaled = _copied(self.pieces.recordings, self.test.places, window)
+        return self.test._replace(windows=source.preprocessing.standardize(unscaled))
 
 
 @dataclass(frozen=True)
@@ -93,20 +101,17 @@ def build(
     scaling: str = "dataset",
     vet: bool = False,
     seed: int = 0,
-    shares: Sequence[float] = splits.SHARES,
 ) -> Dataset:
     """Split labelled recordings into three parts of windows, standardised by the training part.
 
     Args:
         recordings: Those of at least two classes.
-        protocol: "grouped" tests on whole units or recordings, where each class has several.
-            "blocked" cuts each recording in time. "paper" deals windows at random, which leaks.
+        protocol: One of `protocols.NAMES`.
         window: Samples per window.
         windows_per_class: In the three parts together.
         scaling: One of `preprocessing.SCALINGS`.
         vet: Leave idle stretches out, and keep the samples that recordings share in one part.
         seed: Fixes what is held out or dealt at random.
-        shares: Of training, validation and test.
 
     Example:
         >>> from bdx.datasets.simulate import simulate
@@ -118,47 +123,47 @@ def build(
     classes = classes_of(recordings)
     require_room(recordings, len(classes) * windows_per_class * window)
     pieces = vetted(recordings, window) if vet else whole(recordings, window)
-    rng = np.random.default_rng(seed)
-    split, tested = _choose_split(protocol, pieces, rng)
+    plan = protocols.plan(
+        protocol, pieces, window=window, windows_per_class=windows_per_class, seed=seed
+    )
+    dataset = as_planned(pieces, plan, window=window, scaling=scaling)
+    if protocol != "grouped":
+        return dataset
+    count = round(splits.SHARES[0] * windows_per_class)
+    everything = spread_over_all(pieces, classes, window=window, count=count)
+    dataset.preprocessing.standardize(everything.windows)
+    return replace(dataset, everything=everything)
 
-    def place(label: str) -> list[splits.Places]:
-        lengths = pieces.lengths(label)
-        if split == "shuffled":
-            return splits.shuffled(lengths, window, windows_per_class, rng, shares)
-        if split == "blocks":
-            return splits.blocked(lengths, window, windows_per_class, shares, pieces)
-        return splits.grouped(lengths, window, windows_per_class, shares, pieces, tested=tested)
 
-    by_class = []
-    for label in classes:
-        try:
-            by_class.append(place(label))
-        except BdxError as error:
-            raise BdxError(f"Class {label!r}: {error}") from None
-    by_part = [list(placed) for placed in zip(*by_class, strict=True)]
-    some_share_samples = len(set(pieces.timelines)) < len(pieces.recordings)
-    if some_share_samples and split != "shuffled":
-        by_part = _without_shared_samples(pieces, by_part, classes, window)
+def as_planned(pieces: Pieces, plan: Plan, *, window: int, scaling: str) -> Dataset:
+    """Cut a protocol's three parts, and standardise them by the training part.
 
-    train, validation, test = (cut(pieces.recordings, placed, window) for placed in by_part)
-    preprocessing = fit_preprocessing(pieces.recordings, pieces.band, train.windows, scaling)
-    for part in (train, validation, test):
-        preprocessing.standardize(part.windows)
-    everything = None
-    if protocol == "grouped":
-        count = round(shares[0] * windows_per_class)
-        everything = spread_over_all(pieces, classes, window=window, count=count)
-        preprocessing.standardize(everything.windows)
+    `build` explains the keywords.
+    """
+    stretches = plan.stretches
+    classes = protocols.labels_of(pieces, stretches.train)
+    parts = []
+    for name, count in zip(splits.PARTS, plan.counts, strict=True):
+        parts.append(spread(pieces, vars(stretches)[name], classes, window=window, count=count))
+    train, validation, test = parts
     return Dataset(
         classes=classes,
-        preprocessing=preprocessing,
-        split=split,
+        preprocessing=standardize_by_first(pieces, parts, scaling=scaling),
+        split=plan.kind,
         pieces=pieces,
+        stretches=stretches,
         train=train,
         validation=validation,
         test=test,
-        everything=everything,
     )
+
+
+def standardize_by_first(pieces: Pieces, parts: Sequence[Part], *, scaling: str) -> Preprocessing:
+    """Scale the parts' windows in place by the levels of the first part, and return those steps."""
+    preprocessing = fit_preprocessing(pieces.recordings, pieces.band, parts[0].windows, scaling)
+    for part in parts:
+        preprocessing.standardize(part.windows)
+    return preprocessing
 
 
 def pool(
@@ -179,8 +184,7 @@ def pool(
     pieces = vetted(recordings, window)
     count = round(splits.SHARES[0] * windows_per_class)
     part = spread_over_all(pieces, classes, window=window, count=count)
-    preprocessing = fit_preprocessing(pieces.recordings, pieces.band, part.windows, scaling)
-    preprocessing.standardize(part.windows)
+    preprocessing = standardize_by_first(pieces, [part], scaling=scaling)
     return Pool(classes, preprocessing, pieces, part)
 
 
@@ -203,17 +207,6 @@ def cover(recordings: Sequence[Recording], preprocessing: Preprocessing, count: 
     lengths = {index: len(recording.signal) for index, recording in enumerate(prepared)}
     placed = splits.spread(lengths, preprocessing.window, count)
     return preprocessing.standardize(cut(prepared, [placed], preprocessing.window).windows)
-
-
-def _choose_split(protocol: str, pieces: Pieces, rng: np.random.Generator) -> tuple[str, set[int]]:
-    """Return the key in `splits.MEANINGS`, and the pieces that go whole to the test part."""
-    if protocol == "paper":
-        return "shuffled", set()
-    if protocol == "grouped":
-        labels = [piece.label for piece in pieces.recordings]
-        units = [piece.unit for piece in pieces.recordings]
-        return splits.held_out(labels, units, pieces.groups, rng)
-    return "blocks", set()
 
 
 def classes_of(recordings: Sequence[Recording]) -> tuple[str, ...]:
@@ -241,44 +234,48 @@ def require_room(recordings: Sequence[Recording], samples: int) -> None:
 
 def spread_over_all(pieces: Pieces, classes: Sequence[str], *, window: int, count: int) -> Part:
     """Cut about `count` windows of each class from all its pieces."""
-    by_class = [splits.spread(pieces.lengths(label), window, count) for label in classes]
-    return cut(pieces.recordings, by_class, window)
+    everything = protocols.whole(pieces, range(len(pieces.recordings)))
+    return spread(pieces, everything, classes, window=window, count=count)
 
 
-def _without_shared_samples(
-    pieces: Pieces, by_part: list[list[splits.Places]], classes: Sequence[str], window: int
-) -> list[list[splits.Places]]:
-    """Drop the windows that touch a later part, as those of two classes on one timeline can."""
-    later = np.empty((0, 2), int)
-    cleared: list[list[splits.Places]] = []
-    for placed in reversed(by_part):
-        kept = []
-        for label, part in zip(classes, placed, strict=True):
-            places = part.places[~pieces.touching(part.places, later, window)]
-            if not len(places):
-                raise BdxError(
-                    f"Class {label!r}: its recordings share so many samples with others that no "
-                    "test could be held out. Give recordings that do not overlap."
-                )
-            kept.append(splits.Places(places, pieces.separate_windows(places, window)))
-        later = np.concatenate([later, *(part.places for part in kept)])
-        cleared.insert(0, kept)
-    return cleared
+def spread(
+    pieces: Pieces,
+    stretches: Sequence[Stretch],
+    classes: Sequence[str],
+    *,
+    window: int,
+    count: int,
+    exactly: bool = False,
+) -> Part:
+    """Cut about `count` windows of each class, evenly from its stretches, and leave them unscaled.
+
+    With `exactly`, the windows are thinned or repeated until each class has that many.
+    """
+    by_class = []
+    for label in classes:
+        placed = splits.place(protocols.of_label(pieces, stretches, label), window, count)
+        by_class.append(placed.exactly(count) if exactly else placed)
+    part = cut(pieces.recordings, by_class, window)
+    # Stretches can overlap, where recordings share samples or windows were dealt at random.
+    separate = pieces.separate_windows(part.places, window)
+    return part._replace(without_overlap=min(part.without_overlap, separate))
 
 
 def cut(recordings: Sequence[Recording], by_class: Sequence[splits.Places], window: int) -> Part:
     """Copy one part's windows out of the recordings, as they are. A class may have no places."""
     places = np.concatenate([part.places for part in by_class])
-    windows = np.stack(
-        [recordings[piece].signal[start : start + window] for piece, start in places]
-    )
     counts = [len(part.places) for part in by_class]
     labels = np.repeat(np.arange(len(by_class), dtype=np.int32), counts)
     speeds = np.array([speed_of(recording) for recording in recordings], np.float32)
     return Part(
-        windows=np.ascontiguousarray(windows),
+        windows=_copied(recordings, places, window),
         labels=labels,
         speeds=speeds[places[:, 0]],
         places=places,
         without_overlap=sum(part.without_overlap for part in by_class),
     )
+
+
+def _copied(recordings: Sequence[Recording], places: np.ndarray, window: int) -> np.ndarray:
+    windows = [recordings[piece].signal[start : start + window] for piece, start in places]
+    return np.ascontiguousarray(np.stack(windows))

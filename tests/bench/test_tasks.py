@@ -10,7 +10,8 @@ import bdx
 from bdx.bench import cutting, tasks
 from bdx.bench.config import BenchConfig
 from bdx.bench.study import prepare
-from bdx.bench.tasks import TASKS, UnsupportedError
+from bdx.bench.tasks import TASKS
+from bdx.core.errors import BdxError
 
 LABELS = ("healthy", "inner", "outer")
 WINDOW = 64
@@ -109,7 +110,7 @@ def test_speeds_stand_for_conditions():
     ],
 )
 def test_a_task_that_the_data_cannot_support_says_why(task, change, reason):
-    with pytest.raises(UnsupportedError, match=reason):
+    with pytest.raises(BdxError, match=reason):
         TASKS[task].draw(study_of([replace(one, **change(one)) for one in plant()]), 0)
 
 

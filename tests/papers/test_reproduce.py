@@ -104,6 +104,11 @@ def test_a_paper_runs_and_resumes(name, tmp_path, monkeypatch):
     assert f"{summary['parameters']:,}" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "report.html").read_text().count("<img") >= 3
 
+    stretches = list(csv.DictReader((tmp_path / "splits.csv").read_text("utf-8-sig").splitlines()))
+    tested = [int(row["stop"]) - int(row["start"]) for row in stretches if row["part"] == "test"]
+    share = {"gcnn": 0.1, "ckam": 0.1, "sadbn": 0.25, "dscnn": 0.2}[name]
+    assert tested == [share * 30_000] * 9 and len(stretches) == 27
+
     trained = []
     run = Population.run
 
@@ -154,6 +159,27 @@ def test_no_window_of_an_unseen_class_touches_the_model(tmp_path):
         assert summary["metrics"][metric] == pytest.approx(np.mean(right))
     assert summary["metrics"]["accuracy"] > 0.8
     assert summary["metrics"]["unseen_accuracy"] > summary["metrics"]["generalized_accuracy"]
+
+
+def test_no_load_trains_on_samples_that_another_load_is_tested_on():
+    first, second, _, *others = recordings()
+    # The second file begins with the end of the first, as if one run was cut with an overlap.
+    joined = np.concatenate([first.signal[-10_000:], second.signal[:20_000]])
+    given = [first, replace(second, signal=joined), *(r for r in others if r.condition != "32")]
+    experiment = Experiment(short("gcnn"), given, seed=0, journal=Journal(), vet=True)
+    by_load = experiment.cut_by_load((0.7, 0.2, 0.1))
+    assert (0, 27_000, 30_000) in by_load["28"].stretches.test
+    of_second = [stretch for stretch in by_load["30"].stretches.train if stretch.recording == 1]
+    assert of_second == [(1, 0, 7_000), (1, 10_000, 21_000)]
+
+
+def test_another_loads_test_gets_the_scaling_of_the_load_that_was_trained_on():
+    given = [replace(r, signal=r.signal * int(r.condition) ** 3) for r in recordings()]
+    experiment = Experiment(short("gcnn"), given, seed=0, journal=Journal())
+    source, _, target = experiment.cut_by_load((0.7, 0.2, 0.1)).values()
+    np.testing.assert_array_equal(target.test_for(target).windows, target.test.windows)
+    louder = target.test_for(source).windows.std() / source.test.windows.std()
+    assert louder == pytest.approx((32 / 28) ** 3, rel=0.05)
 
 
 def test_an_ablation_has_its_own_title_and_published_figures(real_data, tmp_path):

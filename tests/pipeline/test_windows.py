@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bdx import BdxError, Recording
-from bdx.pipeline import splits, windows
+from bdx.pipeline import pieces, protocols, splits, windows
 from bdx.pipeline.align import align
 
 
@@ -17,16 +17,25 @@ def samples(part, window):
     }
 
 
+def parts_of(protocol, lengths, window, count):
+    """Return the three parts of one class, whose recordings have these lengths."""
+    given = [noise("a", seed, length) for seed, length in lengths.items()]
+    whole = pieces.whole(given, window)
+    plan = protocols.plan(protocol, whole, window=window, windows_per_class=count)
+    dataset = windows.as_planned(whole, plan, window=window, scaling="dataset")
+    return dataset.train, dataset.validation, dataset.test
+
+
 @given(
-    st.integers(1, 40), st.lists(st.integers(0, 400), min_size=1, max_size=6), st.integers(5, 200)
+    st.integers(2, 40), st.lists(st.integers(0, 400), min_size=1, max_size=6), st.integers(5, 200)
 )
 def test_blocked_parts_share_no_sample(window, extras, count):
     lengths = {i: window + extra for i, extra in enumerate(extras)}
     if len(lengths) < 3 and max(lengths.values()) < 3 * window:
         with pytest.raises(BdxError, match="too short"):
-            splits.blocked(lengths, window, count)
+            parts_of("blocked", lengths, window, count)
         return
-    parts = splits.blocked(lengths, window, count)
+    parts = parts_of("blocked", lengths, window, count)
     train, validation, test = (samples(part, window) for part in parts)
     assert train and validation and test
     assert not (train & validation or train & test or validation & test)
@@ -35,14 +44,14 @@ def test_blocked_parts_share_no_sample(window, extras, count):
 
 
 def test_blocked_by_hand():
-    parts = splits.blocked({0: 100}, window=10, count=10)
+    parts = parts_of("blocked", {0: 100}, window=10, count=10)
     assert [p.places[:, 1].tolist() for p in parts] == [[0, 10, 20, 30, 40, 50], [60, 70], [80, 90]]
-    crowded = splits.blocked({0: 100}, window=10, count=50)
+    crowded = parts_of("blocked", {0: 100}, window=10, count=50)
     assert [(len(p.places), p.without_overlap) for p in crowded] == [(30, 6), (10, 2), (10, 2)]
 
 
 def test_the_papers_protocol_leaks():
-    parts = splits.shuffled({0: 500}, 50, 103, np.random.default_rng(0))
+    parts = parts_of("paper", {0: 500}, window=50, count=103)
     assert [len(part.places) for part in parts] == [61, 21, 21]
     assert len(np.unique(np.concatenate([part.places for part in parts]), axis=0)) == 103
     assert samples(parts[0], 50) & samples(parts[2], 50)
