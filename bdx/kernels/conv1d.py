@@ -8,10 +8,12 @@ from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from bdx.kernels import accelerator
 from bdx.kernels.backend import on_accelerator
 from bdx.kernels.fusion import barrier
+from bdx.kernels.products import linear
 
 _COLUMNS = 32  # a product with fewer leaves the vector registers part empty
 
@@ -33,10 +35,7 @@ def convolve(x: jax.Array, kernel: jax.Array, *, stride: int = 1) -> jax.Array:
         >>> jax.jit(convolve)(x, jnp.ones((3, 1, 1))).ravel().tolist()
         [3.0, 6.0, 9.0, 7.0]
     """
-    patches = _patches(x, len(kernel), stride)
-    batch, length, values = patches.shape
-    product = patches.reshape(-1, values) @ kernel.reshape(values, -1)
-    return product.reshape(batch, length, -1)
+    return _project(_patches(x, len(kernel), stride), kernel)
 
 
 @on_accelerator(accelerator.wide_convolve)
@@ -69,23 +68,47 @@ def wide_convolve(x: jax.Array, kernel: jax.Array, *, stride: int, length: int) 
     needed = (groups + span - 1) * block
 
     x = jnp.pad(x[:, :needed], ((0, 0), (0, max(0, needed - time)), (0, 0)))
-    blocks = barrier(x.reshape(batch, groups + span - 1, -1))
-    shifts = [blocks[:, shift : shift + groups] for shift in range(span)]
-    patches = barrier(jnp.concatenate(shifts, axis=-1)).reshape(batch * groups, -1)
+    patches = _runs(x, span * block, every=block)
     placed = [
         jnp.pad(kernel, ((start, span * block - width - start), (0, 0), (0, 0)))
         for start in range(0, block, stride)
     ]
-    weights = jnp.stack(placed, axis=-2).reshape(patches.shape[-1], -1)
-    return (patches @ weights).reshape(batch, -1, outputs)[:, :length]
+    by_group = _project(patches, jnp.stack(placed, axis=-2))
+    return by_group.reshape(batch, -1, outputs)[:, :length]
+
+
+def _project(patches: jax.Array, weights: jax.Array) -> jax.Array:
+    """Map `[batch, run, value]` by `weights`, whose leading axes are those of the values."""
+    batch, runs, values = patches.shape
+    product = linear(patches.reshape(-1, values), weights.reshape(values, -1), rounds=False)
+    return product.reshape(batch, runs, -1)
+
+
+def _runs(x: jax.Array, width: int, *, every: int) -> jax.Array:
+    """Return the runs of `width` samples that start `every` so many: `[batch, run, value]`.
+
+    Each run is one copy of adjacent values. Joining shifted slices would copy them twice.
+    """
+    batch, time, channels = x.shape
+    starts = jnp.arange(batch)[:, None] * time + jnp.arange(0, time - width + 1, every)
+    axes = lax.GatherDimensionNumbers(
+        offset_dims=(2,), collapsed_slice_dims=(), start_index_map=(0,)
+    )
+    runs = lax.gather(
+        barrier(x).ravel(),
+        channels * starts[..., None],
+        axes,
+        slice_sizes=(width * channels,),
+        mode="promise_in_bounds",
+    )
+    return barrier(runs)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _patches(x: jax.Array, width: int, stride: int) -> jax.Array:
     """Return `[batch, time // stride, width * channel]`."""
-    padded = jnp.pad(barrier(x), ((0, 0), (width // 2, width // 2), (0, 0)))
-    taps = [padded[:, tap : tap + x.shape[1] - stride + 1 : stride] for tap in range(width)]
-    return barrier(jnp.concatenate(taps, axis=-1))
+    padding = (0, 0, 0), (width // 2, width // 2 + 1 - stride, 0), (0, 0, 0)
+    return _runs(lax.pad(barrier(x), 0.0, padding), width, every=stride)
 
 
 def _patches_forward(x: jax.Array, width: int, stride: int) -> tuple[jax.Array, None]:
@@ -98,7 +121,7 @@ def _patches_backward(width: int, stride: int, _: None, gradient: jax.Array) -> 
     phases: list[list[jax.Array]] = [[jnp.zeros_like(taps[0])] for _ in range(stride)]
     for offset, tap in enumerate(taps, start=-(width // 2)):
         shift, phase = divmod(offset, stride)
-        phases[phase].append(jax.lax.pad(tap, 0.0, ((0, 0, 0), (shift, -shift, 0), (0, 0, 0))))
+        phases[phase].append(lax.pad(tap, 0.0, ((0, 0, 0), (shift, -shift, 0), (0, 0, 0))))
     sums = barrier(jnp.stack([reduce(jnp.add, phase) for phase in phases], axis=2))
     return (barrier(sums.reshape(len(sums), -1, sums.shape[-1])),)
 

@@ -5,6 +5,7 @@ That library takes float32 or bfloat16 operands, and sums in float32. It wants t
 to a routine without bfloat16, which is also slow on small matrices.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -19,6 +20,7 @@ Pair = tuple[jax.Array, jax.Array]
 
 _WORTH_ROUNDING = 40  # products for each value that is rounded
 _SHORT_SUM = 512  # rows; a longer float32 sum is as fast in XLA's other routine
+_BLOCK = 256  # rows
 
 _einsum = partial(jnp.einsum, precision=lax.Precision.HIGHEST, preferred_element_type=jnp.float32)
 
@@ -70,7 +72,7 @@ def _backward(rounds: bool, operands: Pair, gradient: jax.Array) -> Pair:
     if rounds:
         gradient = precision.rounded(gradient)
     if x.dtype == jnp.float32 and x.shape[-2] > _SHORT_SUM:
-        of_weights = matmul(x.mT, gradient)
+        of_weights = _summed_in_blocks(x, gradient)
     else:
         of_weights = matmul(rearranged(_stored_transpose, x), gradient)
     return inner(gradient, weights), of_weights
@@ -84,6 +86,17 @@ def mix(x: jax.Array, weights: jax.Array) -> jax.Array:
     inputs, outputs = weights.shape
     products_per_value = inputs * outputs / (inputs + outputs)
     return linear(x, weights, rounds=products_per_value >= _WORTH_ROUNDING)
+
+
+def _summed_in_blocks(x: jax.Array, gradient: jax.Array) -> jax.Array:
+    """Return `x.mT @ gradient`. A block of rows stays in the cache while XLA transposes it."""
+    *leading, rows, _ = x.shape
+    block = math.gcd(rows, _BLOCK)
+    if block < _BLOCK // 2:
+        return matmul(x.mT, gradient)
+    x = x.reshape(*leading, rows // block, block, -1)
+    gradient = gradient.reshape(*leading, rows // block, block, -1)
+    return barrier(_einsum("...ri,...ro->...io", x, gradient)).sum(-3)
 
 
 def _stored_transpose(x: jax.Array) -> jax.Array:

@@ -16,6 +16,7 @@ from bdx.kernels import (
     masks,
     pooling,
     precision,
+    products,
     selection,
     winograd,
 )
@@ -75,6 +76,12 @@ def test_wide_convolution(width, stride, outputs):
         draw(2, 300, 2),
         draw(width, 2, outputs),
     )
+
+
+@pytest.mark.parametrize("rows", [768, 640, 600])  # blocks of 256, blocks of 128, and none
+def test_a_long_sum_gives_the_weights_gradient(rows):
+    fast = partial(products.linear, rounds=False)
+    assert_same(fast, jnp.matmul, draw(2, rows, 3), draw(2, 3, 5))
 
 
 @pytest.mark.parametrize("kernel", [(3, 3), (1, 3), (3, 1), (1, 1)])
