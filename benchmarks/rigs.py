@@ -1,4 +1,4 @@
-"""The real recordings as labelled lists, and ways to cut them, for the accuracy benchmark."""
+"""The real recordings as labelled lists, and ways to cut them."""
 
 import csv
 from dataclasses import replace

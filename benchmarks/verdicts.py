@@ -1,6 +1,6 @@
 """How often a verdict is wrong, and how often a right one is withheld.
 
-    python -m benchmarks.verdicts DATA [--tasks speeds mixed lines]
+    python -m benchmarks.verdicts DATA [--tasks speeds mixed lines left_out healthy]
 
 DATA holds cwru/, hit/, adi/, mfpt/, gearbox/ and ims/. Every model is `bdx.train` with its
 defaults. The constants were chosen without mfpt, so its figures are those of a rig left out.
@@ -13,11 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 import bdx
 from bdx.datasets.simulate import FAULTS, simulate
 from benchmarks import common, rigs
 
+RIGS = ("cwru", "hit", "mfpt", "gearbox")  # for the unseen faults
 SIMULATED_SAMPLES = 51_200  # 10 s, as `bdx simulate` writes
 
 
@@ -152,8 +154,58 @@ def lines(data):
     return found
 
 
+def left_out(data):
+    """Leave each class out in turn, and score later stretches of every recording.
+
+    On cwru a second test holds out the load of 2 hp too. The detector is the same for every method,
+    so it is fitted without a classifier, whose doubt could only flag more.
+    """
+    from bdx.diagnosis import novelty, verdict
+
+    def novelty_of(detector, signal):
+        seen = detector.look(signal)
+        even = np.ones((seen[detector.finest].count, 2))  # two labels, of which none is favoured
+        evidence = verdict.evidence(seen, np.array(len(signal)), np.array(1), even[0], even)
+        return float(verdict.assess(detector, evidence, trained_labels=False).novelty)
+
+    found = {}
+    for name in ("cwru", "cwru at a new load", *RIGS[1:]):
+        recordings = rigs.rig(data, name.split()[0])
+        seen, test = rigs.between(recordings, 0, 0.7), rigs.between(recordings, 0.7, 1)
+        if " " in name:
+            seen, test = (
+                [r for r in recordings if (r.condition == "2") == side] for side in (0, 1)
+            )
+        rows, areas = [], []
+        for label in sorted({r.label for r in recordings}):
+            detector = novelty.fit([r for r in seen if r.label != label])
+            scored = [(r.label == label, novelty_of(detector, r.signal)) for r in test]
+            areas.append(roc_auc_score(*zip(*scored, strict=True)))
+            rows += scored
+        known, unknown = (np.mean([s > 1 for new, s in rows if new == side]) for side in (0, 1))
+        found[name] = {"auroc": np.mean(areas), "known_flagged": known, "unknown_flagged": unknown}
+    return found
+
+
+def healthy(data):
+    """Train on the first 60% of the healthy recordings. Test on four later stretches of each."""
+    found = {}
+    for name in RIGS:
+        good, bad = (
+            [r for r in rigs.rig(data, name) if rigs.is_healthy(r) == side] for side in (1, 0)
+        )
+        model = bdx.train(rigs.between(good, 0, 0.6))
+        later = [r for k in range(6, 10) for r in rigs.between(good, k / 10, (k + 1) / 10)]
+        flags = [[model.diagnose(r).flagged for r in side] for side in (bad, later)]
+        found[name] = {
+            "faulty": f"{sum(flags[0])} of {len(bad)}",
+            "healthy": f"{sum(flags[1])} of {len(later)}",
+        }
+    return found
+
+
 def main():
-    tasks = {task.__name__: task for task in (lines, mixed, speeds)}
+    tasks = {task.__name__: task for task in (lines, mixed, speeds, left_out, healthy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--tasks", nargs="+", choices=tasks, default=list(tasks))
