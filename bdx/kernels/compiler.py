@@ -1,8 +1,9 @@
-"""The options of XLA that the kernels rely on."""
+"""The options of XLA that the kernels rely on, and what it compiles badly."""
 
 from functools import cache
 
 import jax
+from jax.extend.core import Jaxpr, subjaxprs
 
 
 @cache
@@ -18,3 +19,21 @@ def options() -> dict[str, object]:
         # would split each loop over cores that already have members of their own to train.
         "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
     }
+
+
+def is_slow_in_loops(traced: Jaxpr) -> bool:
+    """Tell whether a function's gradient would take many times as long within a compiled loop.
+
+    That holds on a CPU for XLA's own convolution, which `nn.Conv` uses. XLA hands its gradient to
+    the fast library only outside of loops.
+
+    Example:
+        >>> ones = jax.numpy.ones(3)
+        >>> is_slow_in_loops(jax.make_jaxpr(jax.numpy.convolve)(ones, ones).jaxpr)
+        True
+    """
+    if jax.default_backend() != "cpu":
+        return False
+    if any(step.primitive is jax.lax.conv_general_dilated_p for step in traced.eqns):
+        return True
+    return any(map(is_slow_in_loops, subjaxprs(traced)))

@@ -296,7 +296,9 @@ def _fill_gaps(signal: np.ndarray, source: str) -> np.ndarray:
         if longest > MAX_GAP or len(places) < _LEAST_KNOWN * len(signal):
             raise BdxError(
                 f"{source}: channel {channel + 1} lacks {len(signal) - len(places)} values, up to "
-                f"{longest} in a row. Cut the gaps out, or leave the channel out with --channels."
+                f"{longest} in a row. bdx bridges at most {MAX_GAP} in a row, and "
+                f"{1 - _LEAST_KNOWN:.0%} in all. Cut the gaps out, or leave the channel out with "
+                "--channels."
             )
         signal[:, channel] = np.interp(np.arange(len(signal)), places, signal[places, channel])
     return signal

@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from bdx.kernels import compiler
 from bdx.kernels.precision import FLOAT32
 from bdx.pipeline.front_ends import FrontEnd, Unchanged
 from bdx.training import traces
@@ -184,6 +185,23 @@ def traced_shapes(network: nn.Module, window: Shape, front_end: FrontEnd = Uncha
         front_end: Makes the network's input.
     """
     return traces.shapes(_init, (network, window, front_end))
+
+
+@lru_cache(maxsize=256)
+def is_slow_in_loops(network: nn.Module, window: Shape, front_end: FrontEnd) -> bool:
+    """Tell whether a network's steps should not run in a compiled loop.
+
+    `traced_shapes` explains the arguments.
+
+    >>> from bdx.nets.gcnn import GlobalPoolCNN
+    >>> is_slow_in_loops(GlobalPoolCNN(classes=2), (1024, 1), Unchanged())
+    False
+    """
+    return traces.answer(_is_slow_in_loops, (network, window, front_end))
+
+
+def _is_slow_in_loops(static: tuple[nn.Module, Shape, FrontEnd]) -> bool:
+    return compiler.is_slow_in_loops(jax.make_jaxpr(partial(_init, static))().jaxpr)
 
 
 def logits_shape(network: nn.Module, variables: Tree, window: Shape) -> Shape | None:

@@ -161,9 +161,21 @@ class Population:
             schedule = Schedule(steps, checkpoints=1, batch_size=batch_size)
             [chunk] = schedule.chunks(checkpoint=1, windows=len(train.inputs))
             started = time.perf_counter()
-            stack = _advance(setup, stack, train, chunk)
+            stack = self._advance(setup, stack, train, chunk)
             jax.block_until_ready(stack.states)
         return (time.perf_counter() - started) / _TIMED_STEPS
+
+    def _advance(self, setup: Setup, stack: Stack, train: Batch, chunk: Chunk) -> Stack:
+        advance = over_members(trainer.advance)
+        if not padding.is_slow_in_loops(self.family.widest, self.window, self.family.front_end):
+            return stack._replace(states=advance(setup, stack.states, train, chunk))
+        states = stack.states
+        total_loss = 0
+        for step in chunk.single_steps():
+            # Without the wait, every step in the queue would hold a copy of the weights.
+            states = jax.block_until_ready(advance(setup, states, train, step))
+            total_loss += states.loss
+        return stack._replace(states=states._replace(loss=total_loss / int(chunk.steps)))
 
     def _scores(self, member: Member, outcome: Outcome) -> dict[str, float]:
         """Return the training loss and the held-out figure of the latest checkpoint."""
@@ -227,7 +239,7 @@ class Population:
                 if all(should_end(index, outcome.errors) for index, outcome in going.items()):
                     yield from going.items()
                     return
-                packed = [_advance(setup, stack, train, chunk) for stack in packed]
+                packed = [self._advance(setup, stack, train, chunk) for stack in packed]
             for stack in packed:
                 going |= _scored(setup, stack, held_out, going)
             for index, outcome in going.items():
@@ -334,10 +346,6 @@ def mapped(function: Callable[..., Tree]) -> Callable[..., Tree]:
 
     over_states.__name__ = function.__name__
     return over_states
-
-
-def _advance(setup: Setup, stack: Stack, train: Batch, chunk: Chunk) -> Stack:
-    return stack._replace(states=over_members(trainer.advance)(setup, stack.states, train, chunk))
 
 
 def _scored(

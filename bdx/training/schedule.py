@@ -19,6 +19,16 @@ class Chunk(NamedTuple):
     first: np.int32
     steps: np.int32
 
+    def single_steps(self) -> Iterator["Chunk"]:
+        """Yield each step that counts as a chunk of one row."""
+        for index in range(self.steps):
+            yield Chunk(
+                batches=self.batches[index : index + 1],
+                rates=self.rates[index : index + 1],
+                first=np.int32(self.first + index),
+                steps=np.int32(1),
+            )
+
 
 @dataclass(frozen=True)
 class Schedule:

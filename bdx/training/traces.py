@@ -88,6 +88,15 @@ def shapes(function: Callable[[Any], Tree], static: Any) -> Tree:
         return evaluate()
 
 
+def answer(question: Callable[[Any], bool], static: Any) -> bool:
+    """Return `question(static)`, which takes a trace to answer, from the store if it can."""
+    if is_open():
+        with suppress(UnknownError):
+            recalled, _ = _recalled(("answer", question, static), lambda: (question(static), b""))
+            return recalled
+    return question(static)
+
+
 def _recalled(what: Any, compute: Callable[[], tuple[Any, bytes]]) -> tuple[Any, bytes]:
     """Return the JSON value and the bytes that are stored for `what`, or compute and store them."""
     assert runtime.trace_store is not None

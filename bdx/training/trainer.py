@@ -139,15 +139,21 @@ def step(setup: Setup, state: State, batch: Batch, rate: Any, number: Any) -> St
 
 
 def advance(setup: Setup, state: State, examples: Batch, chunk: Chunk) -> State:
-    """Take the steps of `chunk` on the training `examples`, in one loop on the device."""
+    """Take the steps of `chunk` on the training `examples`, in one loop on the device.
 
-    def take_step(index: jax.Array, state: State) -> State:
+    A chunk of one row needs no loop, and gets none.
+    """
+
+    def take_step(index: jax.Array | int, state: State) -> State:
         rows = chunk.batches[index]
         if state.rows is not None:
             rows = state.rows[rows]
         return step(setup, state, select(examples, rows), chunk.rates[index], chunk.first + index)
 
-    state = jax.lax.fori_loop(0, chunk.steps, take_step, state._replace(loss=np.float32(0)))
+    state = state._replace(loss=np.float32(0))
+    if len(chunk.rates) == 1:
+        return take_step(0, state)
+    state = jax.lax.fori_loop(0, chunk.steps, take_step, state)
     return state._replace(loss=state.loss / chunk.steps)
 
 

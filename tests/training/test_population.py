@@ -283,3 +283,32 @@ def test_a_fold_sees_its_own_rows_alone(mode):
         apart = Population(PLAIN, [Task(trainer.select(train, halves[index]), held_out)])
         [(_, alone)] = apart.run([Member(0.01)], SCHEDULE)
         assert_close(outcome.variables, alone.variables, 1e-6)
+
+
+class Convolving(nn.Module):
+    @nn.compact
+    def __call__(self, windows, *, train):
+        filtered = nn.Dropout(0.3, deterministic=not train)(nn.Conv(4, (5,))(windows))
+        return nn.Dense(3)(filtered.mean(1))
+
+
+def test_flaxs_convolution_trains_outside_a_loop_and_to_the_same_weights(monkeypatch):
+    rows = []
+    advance = placement.over_members(trainer.advance)
+    program = type(advance).__call__
+
+    def noting(self, setup, *arrays):
+        if self is advance:
+            rows.append(len(arrays[-1].rates))
+        return program(self, setup, *arrays)
+
+    monkeypatch.setattr(type(advance), "__call__", noting)
+    schedule = Schedule(steps=6, checkpoints=2, decay=optax.linear_schedule(1, 0, 6))
+    convolving = population("cores", Family(Convolving()))
+    [(_, singly)] = convolving.run([Member(1e-2)], schedule)
+    assert rows == [1] * 6
+
+    monkeypatch.setattr(padding, "is_slow_in_loops", lambda *network: False)
+    [(_, looped)] = convolving.run([Member(1e-2)], schedule)
+    assert len(rows) == 8 and singly.errors == looped.errors
+    assert_close((singly.variables, singly.losses), (looped.variables, looped.losses), 1e-5)
