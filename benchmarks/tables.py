@@ -37,7 +37,8 @@ _WITH_ABLATIONS = (
 )
 _ADAPTING = (
     "--dataset=cwru --tasks=adapt --seeds=1 --methods=gcnn,ckam,sadbn "
-    "--config.sadbn.structure=100-100 --adaptation=none,match,adabn,coral,mmd,dann"
+    "--adaptation=none,match,adabn,coral,mmd,dann --config.adaptation_steps=400 "
+    "--config.sadbn.structure=100-100"
 )
 COMMANDS = {
     "default": "--dataset=hit",

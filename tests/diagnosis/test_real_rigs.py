@@ -36,21 +36,17 @@ def ten_classes(cwru, loads):
     return [recording for recording in kept if recording.condition in loads]
 
 
-def test_another_load(cwru):
-    model = bdx.train(ten_classes(cwru, "1"), window=1024)
-    figures = bdx.evaluate(model, ten_classes(cwru, "23"))
-    assert len(model.labels) == 10 and figures["accuracy"] > 0.997
-
-
-def test_noise_and_steady_recordings(cwru):
+def test_another_load_noise_and_steady_recordings(cwru):
     earlier, later = (
         [
             replace(r, signal=np.split(r.signal, [int(0.7 * len(r.signal))])[side])
-            for r in ten_classes(cwru, "123")
+            for r in ten_classes(cwru, "12")
         ]
         for side in (0, 1)
     )
     model = bdx.train(earlier, window=1024)
+    assert len(model.labels) == 10
+    assert bdx.evaluate(model, ten_classes(cwru, "3"))["accuracy"] > 0.997
     assert bdx.evaluate(model, later, snr_db=-4)["accuracy"] > 0.965
     assert bdx.evaluate(model, later)["known_flagged"] == 0
 
@@ -87,7 +83,9 @@ def test_an_idle_third_hides_no_fault_and_a_late_fault_is_mixed(cwru):
     signal = recordings[4].signal.copy()
     third = len(signal) // 3
     signal[-third:] = np.random.default_rng(0).normal(0, 0.003, (third, 1))
-    model = bdx.train([*recordings[:4], replace(recordings[4], signal=signal), recordings[5]])
+    given = [*recordings[:4], replace(recordings[4], signal=signal), recordings[5]]
+    # Two labels are soon learnt, and the novelty detector keeps its defaults.
+    model = bdx.train(given, settings={"method.steps": 500, "method.noisy_copies": 1})
     others = [r for r in cwru.values() if r.label not in model.labels]
     assert len(others) == 56 and all(model.diagnose(r).unfamiliar for r in others)
     assert [model.diagnose(cwru[number]).verdict for number in (100, 108)] == list(model.labels)

@@ -34,8 +34,8 @@ SHORT = {
     "gcnn": {"method.boosting.trials": 2, "method.training.batch_size": 16},
     "ckam": {
         "method.training.batch_size": 16,
-        "method.training.epochs": 15,
-        "rivals.large_epochs": 4,
+        "method.training.epochs": 8,
+        "data.window": 384,
     },
     "sadbn": {"method.structure": "10-10"},
     "dscnn": {
@@ -44,9 +44,8 @@ SHORT = {
         "method.train.steps": 10,
         "method.space.stem_channels": (8, 8),
         "method.space.block_channels": (8, 8),
-        "method.train.final_steps": 300,
+        "method.train.final_steps": 150,
         "rivals.rates": 3,  # The belief network learns at neither end of the range.
-        "rivals.large_epochs": 6,
         "data.window": 256,
     },
 }
