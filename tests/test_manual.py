@@ -1,6 +1,8 @@
 import re
 from pathlib import Path
 
+from benchmarks import tables
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -19,3 +21,9 @@ def test_the_manuals_links_lead_somewhere():
                 page,
                 anchor,
             )
+
+
+def test_the_page_of_results_shows_the_benchmarks_stored_figures():
+    page = tables.PAGE.read_text()
+    assert sorted(re.findall(r"<!-- (?!end)([\w ]+) -->", page)) == sorted(tables.BLOCKS)
+    assert tables.filled(page) == page

@@ -110,12 +110,12 @@ class Experiment(NamedTuple):
 
     def cut(self, recordings: Sequence[Recording], shares: Sequence[float]) -> Dataset:
         """Split recordings into training, validation and test windows, by their three `shares`."""
-        pieces = self._pieces(recordings)
+        pieces = self._pieces(recordings, by_load=False)
         return self._dataset(pieces, self._plan(pieces, range(len(pieces.recordings)), shares))
 
     def cut_by_load(self, shares: Sequence[float]) -> dict[str, Dataset]:
         """Return a data set for each operating condition. They share their pieces."""
-        pieces = self._pieces(self.recordings)
+        pieces = self._pieces(self.recordings, by_load=True)
         loads = list(map(_load_of, pieces.recordings))
         plans = {}
         for load in dict.fromkeys(loads):
@@ -161,13 +161,13 @@ class Experiment(NamedTuple):
             title=self.title,
         )
 
-    def _pieces(self, recordings: Sequence[Recording]) -> Pieces:
+    def _pieces(self, recordings: Sequence[Recording], *, by_load: bool) -> Pieces:
         data = self.config.data
         classes = windows.classes_of(recordings)
         windows.require_room(recordings, len(classes) * data.windows_per_class * data.window)
         if self.vet:
-            return vetted(recordings, data.window)
-        return whole(recordings, data.window)
+            return vetted(recordings, data.window, once_per_condition=by_load)
+        return whole(recordings, data.window, once_per_condition=by_load)
 
     def _plan(self, pieces: Pieces, among: Iterable[int], shares: Sequence[float]) -> Plan:
         return protocols.plan(

@@ -95,15 +95,16 @@ class Pieces:
         return 1 + int(np.minimum(gaps, window).sum() // window)
 
 
-def whole(given: Sequence[Recording], window: int) -> Pieces:
+def whole(given: Sequence[Recording], window: int, *, once_per_condition: bool = False) -> Pieces:
     """Return each recording, aligned, as one piece. This suits data that is known to be clean.
 
     Args:
         given: Labelled recordings. An exact copy of another one is refused.
         window: The samples that each must at least have.
+        once_per_condition: Lets one recording, such as the only healthy one, serve every condition.
     """
     recordings, band = align(given)
-    refuse_copies(recordings)
+    refuse_copies(recordings, once_per_condition=once_per_condition)
     for recording in recordings:
         require_window(recording, window)
     numbers = np.arange(len(recordings))
@@ -118,12 +119,13 @@ def whole(given: Sequence[Recording], window: int) -> Pieces:
     )
 
 
-def vetted(given: Sequence[Recording], window: int) -> Pieces:
+def vetted(given: Sequence[Recording], window: int, *, once_per_condition: bool = False) -> Pieces:
     """Return a user's recordings without their idle stretches, and find the samples they share.
 
     Args:
         given: Labelled recordings.
         window: The samples that a piece must at least have.
+        once_per_condition: As for `whole`.
 
     Example:
         >>> noise = np.random.default_rng(0).normal(size=(5000, 1))
@@ -131,7 +133,7 @@ def vetted(given: Sequence[Recording], window: int) -> Pieces:
         >>> vetted([Recording(part, 1000, ("x",), "good") for part in parts], 100).groups.tolist()
         [0, 0, 2]
     """
-    aligned = whole(given, window)
+    aligned = whole(given, window, once_per_condition=once_per_condition)
     recordings = aligned.recordings
     spans = idle.running_spans(recordings, window=window)
     shared = _shared(given, recordings)
@@ -180,11 +182,11 @@ def digest(recording: Recording) -> str:
     return hashlib.sha256(np.ascontiguousarray(recording.signal).data).hexdigest()[:16]
 
 
-def refuse_copies(recordings: Sequence[Recording]) -> None:
+def refuse_copies(recordings: Sequence[Recording], *, once_per_condition: bool = False) -> None:
     """Refuse an exact copy, which is most often a file that was listed under two labels."""
-    seen: dict[str, Recording] = {}
+    seen: dict[object, Recording] = {}
     for recording in recordings:
-        key = digest(recording)
+        key = digest(recording), recording.condition if once_per_condition else None
         if key in seen:
             raise BdxError(
                 f"{recording.source} holds the same signal as {seen[key].source}. "

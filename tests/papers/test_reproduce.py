@@ -173,6 +173,18 @@ def test_no_load_trains_on_samples_that_another_load_is_tested_on():
     assert of_second == [(1, 0, 7_000), (1, 10_000, 21_000)]
 
 
+@pytest.mark.parametrize("vet", [False, True])
+def test_one_recording_may_serve_every_load(vet):
+    first, *_ = recordings()
+    given = [replace(r, signal=first.signal) if r.label == "inner" else r for r in recordings()]
+    experiment = Experiment(short("gcnn"), given, seed=0, journal=Journal(), vet=vet)
+    by_load = experiment.cut_by_load((0.7, 0.2, 0.1))
+    for piece, dataset in enumerate(by_load.values()):
+        assert dataset.stretches.train[-2] == (piece, 0, 21_000)
+    with pytest.raises(bdx.BdxError, match="same signal"):
+        experiment._replace(recordings=[*given, first]).cut_by_load((0.7, 0.2, 0.1))
+
+
 def test_another_loads_test_gets_the_scaling_of_the_load_that_was_trained_on():
     given = [replace(r, signal=r.signal * int(r.condition) ** 3) for r in recordings()]
     experiment = Experiment(short("gcnn"), given, seed=0, journal=Journal())
