@@ -22,9 +22,9 @@ def options() -> dict[str, object]:
 
 
 def is_slow_in_loops(traced: Jaxpr) -> bool:
-    """Tell whether a function's gradient would take many times as long within a compiled loop.
+    """Tell whether a function's gradient would take many times as long in a loop on a CPU.
 
-    That holds on a CPU for XLA's own convolution, which `nn.Conv` uses. XLA hands its gradient to
+    That holds for XLA's own convolution, which `nn.Conv` uses. XLA hands its gradient to
     the fast library only outside of loops.
 
     Example:
@@ -32,8 +32,6 @@ def is_slow_in_loops(traced: Jaxpr) -> bool:
         >>> is_slow_in_loops(jax.make_jaxpr(jax.numpy.convolve)(ones, ones).jaxpr)
         True
     """
-    if jax.default_backend() != "cpu":
-        return False
     if any(step.primitive is jax.lax.conv_general_dilated_p for step in traced.eqns):
         return True
     return any(map(is_slow_in_loops, subjaxprs(traced)))

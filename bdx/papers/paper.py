@@ -16,7 +16,7 @@ from bdx.papers.comparison import Row
 from bdx.papers.rivals import networks
 from bdx.papers.rivals.contest import Budget, Contest, Fitter, Network, Rival
 from bdx.pipeline import protocols, sources, windows
-from bdx.pipeline.pieces import Pieces, vetted, whole
+from bdx.pipeline.pieces import Pieces
 from bdx.pipeline.protocols import Plan
 from bdx.pipeline.sources import DataConfig
 from bdx.pipeline.windows import Dataset
@@ -162,12 +162,13 @@ class Experiment(NamedTuple):
         )
 
     def _pieces(self, recordings: Sequence[Recording], *, by_load: bool) -> Pieces:
-        data = self.config.data
-        classes = windows.classes_of(recordings)
-        windows.require_room(recordings, len(classes) * data.windows_per_class * data.window)
-        if self.vet:
-            return vetted(recordings, data.window, once_per_condition=by_load)
-        return whole(recordings, data.window, once_per_condition=by_load)
+        return windows.pieces_of(
+            recordings,
+            window=self.config.data.window,
+            windows_per_class=self.config.data.windows_per_class,
+            vet=self.vet,
+            once_per_condition=by_load,
+        )
 
     def _plan(self, pieces: Pieces, among: Iterable[int], shares: Sequence[float]) -> Plan:
         return protocols.plan(

@@ -120,9 +120,7 @@ def build(
         >>> dataset.split, dataset.train.windows.shape, dataset.test.labels.tolist()
         ('blocks', (12, 256, 3), [0, 0, 1, 1])
     """
-    classes = classes_of(recordings)
-    require_room(recordings, len(classes) * windows_per_class * window)
-    pieces = vetted(recordings, window) if vet else whole(recordings, window)
+    pieces = pieces_of(recordings, window=window, windows_per_class=windows_per_class, vet=vet)
     plan = protocols.plan(
         protocol, pieces, window=window, windows_per_class=windows_per_class, seed=seed
     )
@@ -130,9 +128,27 @@ def build(
     if protocol != "grouped":
         return dataset
     count = round(splits.SHARES[0] * windows_per_class)
-    everything = spread_over_all(pieces, classes, window=window, count=count)
+    everything = spread_over_all(pieces, dataset.classes, window=window, count=count)
     dataset.preprocessing.standardize(everything.windows)
     return replace(dataset, everything=everything)
+
+
+def pieces_of(
+    recordings: Sequence[Recording],
+    *,
+    window: int,
+    windows_per_class: int,
+    vet: bool,
+    once_per_condition: bool = False,
+) -> Pieces:
+    """Return the pieces to cut, if the recordings have two classes and their windows would fit.
+
+    `build` and `pieces.whole` explain the keywords.
+    """
+    require_room(recordings, len(classes_of(recordings)) * windows_per_class * window)
+    if vet:
+        return vetted(recordings, window, once_per_condition=once_per_condition)
+    return whole(recordings, window, once_per_condition=once_per_condition)
 
 
 def as_planned(pieces: Pieces, plan: Plan, *, window: int, scaling: str) -> Dataset:
@@ -180,8 +196,7 @@ def pool(
         (12, 256, 3)
     """
     classes = classes_of(recordings)
-    require_room(recordings, len(classes) * windows_per_class * window)
-    pieces = vetted(recordings, window)
+    pieces = pieces_of(recordings, window=window, windows_per_class=windows_per_class, vet=True)
     count = round(splits.SHARES[0] * windows_per_class)
     part = spread_over_all(pieces, classes, window=window, count=count)
     preprocessing = standardize_by_first(pieces, [part], scaling=scaling)

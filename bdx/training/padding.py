@@ -197,6 +197,8 @@ def is_slow_in_loops(network: nn.Module, window: Shape, front_end: FrontEnd) -> 
     >>> is_slow_in_loops(GlobalPoolCNN(classes=2), (1024, 1), Unchanged())
     False
     """
+    if jax.default_backend() != "cpu":
+        return False
     return traces.answer(_is_slow_in_loops, (network, window, front_end))
 
 

@@ -113,6 +113,7 @@ def match(
         centres = means_of(means[members], numbers)
         sizes = np.bincount(numbers, weights=windows[members])
         naming = _named(whitening, centres, sizes, healthy=healthy)
+        holds_most = _holds_most(sizes)
         for number, label in enumerate(naming.classes.tolist()):
             alike = members[numbers == number]
             off_centre = np.linalg.norm(means[alike] - centres[number], axis=1)
@@ -122,7 +123,7 @@ def match(
                 label=label,
                 is_complete=naming.is_complete,
                 misfit=float(naming.misfits[number]),
-                holds_most=bool(_holds_most(sizes)[number]),
+                holds_most=bool(holds_most[number]),
             )
             groups.append(group)
     return groups
@@ -160,6 +161,7 @@ def _named(
     claims = np.log(sizes) - _CLAIM_POWER * np.log(distances)
     named = np.full(len(means), UNMATCHED)
     misfits = np.ones(len(means))
+    holds_most = _holds_most(sizes)
     for group in np.flatnonzero(guess.is_clear & _nameable(whitening, healthy)[classes]):
         others = np.arange(len(means)) != group
         if others.any():
@@ -170,7 +172,7 @@ def _named(
         if (claims[group] - rivals < np.log(_LEAST_CLAIM)).any():
             continue
         # A plant runs healthy most of the time, and a false alarm on all of that costs most.
-        if _holds_most(sizes)[group] and healthy not in (None, classes[group]):
+        if holds_most[group] and healthy not in (None, classes[group]):
             continue
         named[group] = classes[group]
     return _Naming(named, misfits, is_complete)
