@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 
 def shell(command, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    options = {"cwd": folder, "env": os.environ | {"PATH": path}, "timeout": 600}
+    options = {"cwd": folder, "env": os.environ | {"PATH": path}, "timeout": 300}
     return subprocess.run(command, shell=True, capture_output=True, text=True, **options)
 
 

@@ -36,17 +36,21 @@ def ten_classes(cwru, loads):
     return [recording for recording in kept if recording.condition in loads]
 
 
-def test_another_load_noise_and_steady_recordings(cwru):
+def test_another_load(cwru):
+    model = bdx.train(ten_classes(cwru, "1"), window=1024)
+    figures = bdx.evaluate(model, ten_classes(cwru, "23"))
+    assert len(model.labels) == 10 and figures["accuracy"] > 0.997
+
+
+def test_noise_and_steady_recordings(cwru):
     earlier, later = (
         [
             replace(r, signal=np.split(r.signal, [int(0.7 * len(r.signal))])[side])
-            for r in ten_classes(cwru, "12")
+            for r in ten_classes(cwru, "123")
         ]
         for side in (0, 1)
     )
     model = bdx.train(earlier, window=1024)
-    assert len(model.labels) == 10
-    assert bdx.evaluate(model, ten_classes(cwru, "3"))["accuracy"] > 0.997
     assert bdx.evaluate(model, later, snr_db=-4)["accuracy"] > 0.965
     assert bdx.evaluate(model, later)["known_flagged"] == 0
 

@@ -20,14 +20,16 @@ def samples(part, window):
 def parts_of(protocol, lengths, window, count):
     """Return the three parts of one class, whose recordings have these lengths."""
     given = [noise("a", seed, length) for seed, length in lengths.items()]
-    whole = pieces.whole(given, window)
+    # Aligning would refuse a recording of one sample as flat, so longer ones stand in for that.
+    whole = pieces.whole([noise("a", seed) for seed in lengths], window)
+    whole = replace(whole, recordings=given)
     plan = protocols.plan(protocol, whole, window=window, windows_per_class=count)
     dataset = windows.as_planned(whole, plan, window=window, scaling="dataset")
     return dataset.train, dataset.validation, dataset.test
 
 
 @given(
-    st.integers(2, 40), st.lists(st.integers(0, 400), min_size=1, max_size=6), st.integers(5, 200)
+    st.integers(1, 40), st.lists(st.integers(0, 400), min_size=1, max_size=6), st.integers(5, 200)
 )
 def test_blocked_parts_share_no_sample(window, extras, count):
     lengths = {i: window + extra for i, extra in enumerate(extras)}
